@@ -22,6 +22,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
 	"github.com/holdfast-gitops/holdfast/internal/sops"
+	"github.com/holdfast-gitops/holdfast/internal/terminal"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 	"github.com/holdfast-gitops/holdfast/source"
 )
@@ -169,11 +170,11 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 	if request.Path = path.Clean(request.Path); !fs.ValidPath(request.Path) {
 		return Result{}, textfile.Problemf(request.Path, 0, "the path leaves the repository; write it from the repository's root")
 	}
-	host := newHost(snapshot, r.remotes)
+	name, host := terminal.OneLine(request.Path), newHost(snapshot, r.remotes)
 	host.cluster, host.substitute, host.unwrap = request.Surroundings.Cluster, request.Surroundings.Substitute, r.unwrapFor(request)
 	needsFolder := request.Helm.Chart == "" && request.Type != "helm-release"
 	if host.locate(build.Place{Name: request.Path}).Kind == build.Absent && needsFolder {
-		return Result{Inputs: host.inputs()}, fmt.Errorf("%s: %w; correct the path, or remove it from the configuration", request.Path, ErrMissing)
+		return Result{Inputs: host.inputs()}, fmt.Errorf("%s: %w; correct the path, or remove it from the configuration", name, ErrMissing)
 	}
 
 	outcome, err := r.run(ctx, host, job{
@@ -185,7 +186,7 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 		MemoryBytes: r.options.MemoryBytes,
 	})
 	if err != nil {
-		return Result{}, fmt.Errorf("%s: %w", request.Path, err)
+		return Result{}, fmt.Errorf("%s: %w", name, err)
 	}
 	result := Result{Inputs: host.inputs(), Details: outcome.Details}
 	if outcome.Problems != "" && outcome.Details.NeedsKeys {

@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/status"
+	"github.com/holdfast-gitops/holdfast/internal/terminal"
 	"github.com/holdfast-gitops/holdfast/source"
 )
 
@@ -109,7 +110,7 @@ func finish(result Plan, cluster status.Cluster) (Plan, error) {
 	for _, path := range cluster.Paths {
 		result.Unchanged += path.Objects
 		if ready := path.Condition(status.Ready); ready.Status != metav1.ConditionTrue {
-			unready = append(unready, fmt.Sprintf("%s (%s)", path.Path, ready.Reason))
+			unready = append(unready, fmt.Sprintf("%s (%s)", terminal.OneLine(path.Path), ready.Reason))
 		}
 	}
 	for i, step := range result.Steps {

@@ -48,7 +48,8 @@ func (r *pathRequest) approve(ctx context.Context) error {
 	if !r.running {
 		_, err := r.store.File(ctx, request)
 		if err == nil {
-			fmt.Printf("\napproved %s; no daemon is running, so the next sync carries it out\n", count(len(steps), "deletion"))
+			stdout.Linef("")
+			stdout.Linef("approved %s; no daemon is running, so the next sync carries it out", count(len(steps), "deletion"))
 		}
 		return err
 	}
@@ -62,7 +63,8 @@ func (r *pathRequest) approve(ctx context.Context) error {
 	if ready := after.Condition(status.Ready); len(approved) < len(steps) || ready.Reason == status.PruneFailed || ready.Reason == status.ApplyFailed {
 		return fmt.Errorf("approved, but not all is carried out yet: %s", ready.Message)
 	}
-	fmt.Printf("\napproved and carried out %s\n", count(len(steps), "deletion"))
+	stdout.Linef("")
+	stdout.Linef("approved and carried out %s", count(len(steps), "deletion"))
 	return nil
 }
 
@@ -78,7 +80,7 @@ func (r *pathRequest) acceptLostState(ctx context.Context) error {
 	if err == nil && len(after.Held) > 0 {
 		err = errors.New("accepted, and it takes effect with the next plan that succeeds")
 	} else if err == nil {
-		fmt.Printf("the Terraform state of %s is accepted as it is now\n", r.path.Path)
+		stdout.Linef("the Terraform state of %s is accepted as it is now", r.path.Path)
 	}
 	return err
 }

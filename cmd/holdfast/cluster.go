@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -26,6 +28,8 @@ type clusterFlags struct {
 	// labels is nil unless they are given.
 	labels labelSet
 	flags  *pflag.FlagSet
+	// destination is what config found the kubeconfig to lead to.
+	destination struct{ context, server string }
 }
 
 func (f *clusterFlags) register(flags *pflag.FlagSet) {
@@ -104,14 +108,37 @@ func (f *clusterFlags) config() (*rest.Config, error) {
 	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context}).ClientConfig()
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context})
+	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster is configured; pass --kubeconfig, or set KUBECONFIG")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the kubeconfig: %s", strings.TrimSpace(err.Error()))
 	}
+	kubeconfig, _ := loader.RawConfig() // It has just been read.
+	f.destination.context, f.destination.server = cmp.Or(f.context, kubeconfig.CurrentContext, "in-cluster"), config.Host
+	if address, err := url.Parse(config.Host); err == nil {
+		f.destination.server = address.Redacted()
+	}
 	return config, nil
+}
+
+// announce says, before a command writes, what it acts on. It follows config.
+func (f *clusterFlags) announce() {
+	stderr.Linef("Acting on context %s (%s), namespace %s, cluster %s", f.destination.context, f.destination.server, f.Namespace, f.Cluster)
+}
+
+// words returns the flags that lead another command to the same installation.
+func (f *clusterFlags) words() []string {
+	words := []string{"--namespace", f.Namespace, "--cluster", f.Cluster}
+	if f.context != "" {
+		words = append(words, "--context", f.context)
+	}
+	if f.kubeconfig != "" {
+		words = append(words, "--kubeconfig", f.kubeconfig)
+	}
+	return words
 }
 
 func (f *clusterFlags) store() (*state.Store, error) {

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -69,7 +67,7 @@ func (c *historyCommand) run(ctx context.Context, args []string) error {
 			return err
 		}
 		for _, problem := range damage {
-			fmt.Fprintln(os.Stderr, "note: some entries are missing:", problem)
+			stderr.Linef("note: some entries are missing: %s", problem)
 		}
 		entries = append(entries, own...)
 	}
@@ -126,7 +124,7 @@ func parseTime(flag, text string) (time.Time, error) {
 
 func printHistory(entries []audit.Entry, isFleet bool) error {
 	if len(entries) == 0 {
-		fmt.Fprintln(os.Stderr, "No entry matches.")
+		stderr.Linef("No entry matches.")
 		return nil
 	}
 	rows := []string{"TIME\tTYPE\tPATH\tCOMMIT\tBY\tWHAT"}
@@ -145,7 +143,6 @@ func printHistory(entries []audit.Entry, isFleet bool) error {
 			rows = append(rows, "\t\t\t\t\t  "+change.String())
 		}
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, strings.Join(rows, "\n"))
-	return table.Flush()
+	printRows(rows)
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -73,7 +74,9 @@ func (c *initCommand) run(ctx context.Context, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	fmt.Print(draft.Summary())
+	if _, err := io.WriteString(stdout, draft.Summary()); err != nil {
+		return err
+	}
 	active := len(draft.Active())
 	if searched := filepath.Join(root, c.tree.folder); len(draft.Entries) == 0 {
 		return fmt.Errorf("%s has no manifest, kustomization, chart or Terraform module, so nothing was written; name the folder that has them", searched)
@@ -87,11 +90,12 @@ func (c *initCommand) run(ctx context.Context, args []string) (err error) {
 	if err := createFile(file, text); err != nil {
 		return err
 	}
-	fmt.Printf("\nwrote %s with %s", file, count(active, "path"))
+	written := count(active, "path")
 	if leftOut := len(draft.Entries) - active; leftOut > 0 {
-		fmt.Printf(", and %d more as comments", leftOut)
+		written += fmt.Sprintf(", and %d more as comments", leftOut)
 	}
-	fmt.Println("; read it, then run 'holdfast diff' to see what a sync would do")
+	stdout.Linef("")
+	stdout.Linef("wrote %s with %s; read it, then run 'holdfast diff' to see what a sync would do", file, written)
 	return nil
 }
 

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"unicode"
@@ -17,6 +16,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/install"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/shell"
 )
 
 // maxShardName leaves room for the prefix in a Service's name.
@@ -90,7 +90,7 @@ func (c *installCommand) run(ctx context.Context) error {
 	if err := site.Apply(ctx, c.cluster.Cluster, objects); err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "Follow the first sync with: holdfast status --wait --namespace %s --cluster %s\n", c.cluster.Namespace, c.cluster.Cluster)
+	stderr.Linef("Follow the first sync with: %s", shell.Join(append([]string{"holdfast", "status", "--wait"}, c.cluster.words()...)...))
 	return nil
 }
 
@@ -187,7 +187,7 @@ func printManifests(objects []*unstructured.Unstructured) error {
 		if err != nil {
 			return err
 		}
-		if _, err := fmt.Printf("---\n%s", text); err != nil {
+		if _, err := fmt.Fprintf(stdout, "---\n%s", text); err != nil {
 			return err
 		}
 	}
@@ -200,7 +200,7 @@ func (f *clusterFlags) site() (install.Site, error) {
 	if err != nil {
 		return install.Site{}, err
 	}
-	fmt.Fprintf(os.Stderr, "Namespace %s at %s\n", f.Namespace, config.Host)
+	f.announce()
 	client, err := kube.New(config, zap.NewNop())
-	return install.Site{Client: client, Namespace: f.Namespace, Progress: os.Stdout}, err
+	return install.Site{Client: client, Namespace: f.Namespace, Progress: stdout}, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-gitops/holdfast/internal/logging"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
@@ -38,6 +39,7 @@ const (
 func execute(ctx context.Context) int {
 	started := false
 	root := newRoot()
+	_, _ = logging.New("warn", "text") // Libraries log even where a command does not. These arguments are valid.
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
 		err := flagsFromEnvironment(command.Flags())
 		started = err == nil
@@ -50,12 +52,12 @@ func execute(ctx context.Context) int {
 	case errors.Is(err, errDifferences):
 		return exitFailure
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
-		fmt.Fprintln(os.Stderr, "holdfast: interrupted")
+		stderr.Linef("holdfast: interrupted")
 	case !errors.As(err, new(loggedError)):
-		fmt.Fprintln(os.Stderr, "holdfast:", err)
+		_, _ = fmt.Fprintln(stderr, "holdfast:", err) // It has a line for each problem.
 	}
 	if !started || errors.As(err, new(usageError)) {
-		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
+		stderr.Linef("See '%s --help'.", command.CommandPath())
 		return exitTrouble
 	}
 	if command.Name() == "diff" || command.Name() == "scan" {
@@ -81,6 +83,8 @@ Every flag can also be set as HOLDFAST_<FLAG>, as in HOLDFAST_REPO for --repo.`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetOut(stdout)
+	root.SetErr(stderr)
 	root.AddCommand(newRun(), newSync(), newRender(), newValidate(), newDiff(), newScan(), newStatus(), newHistory(), newRunner(), newVersion())
 	root.AddCommand(newApprove(), newRevert(), newAccept(), newUnlock(), newLock(), newSuspend(), newPin(), newResume())
 	root.AddCommand(newInit(), newInstall(), newUninstall())

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -98,7 +97,7 @@ func (r *overrideRequest) send(ctx context.Context) error {
 	if !r.running {
 		_, err := r.store.File(ctx, r.request)
 		if err == nil {
-			fmt.Println("stored; no daemon is running, and the next one acts on it before anything else")
+			stdout.Linef("stored; no daemon is running, and the next one acts on it before anything else")
 		}
 		return err
 	}
@@ -110,10 +109,10 @@ func (r *overrideRequest) send(ctx context.Context) error {
 		return err
 	}
 	for _, override := range after.Overrides {
-		fmt.Printf("%s is %s\n", r.path.Path, fields.Printable(override.String()))
+		stdout.Linef("%s is %s", r.path.Path, fields.Printable(override.String()))
 	}
 	if len(after.Overrides) == 0 {
-		fmt.Printf("%s follows Git again, with `drift: %s`\n", r.path.Path, r.path.Drift)
+		stdout.Linef("%s follows Git again, with `drift: %s`", r.path.Path, r.path.Drift)
 	}
 	return nil
 }

@@ -2,20 +2,22 @@ package main
 
 import (
 	"encoding/json"
-	"os"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/internal/logging"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/terminal"
 )
 
+// All output goes through these, which keep escape codes from the terminal.
+var stdout, stderr = terminal.Stdout, terminal.Stderr
+
 func printJSON[T any](value T) error {
-	encoder := json.NewEncoder(os.Stdout)
+	encoder := json.NewEncoder(stdout)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }
 
 func stepPrinter() plan.Printer {
-	return plan.Printer{Out: os.Stdout, Colour: logging.UsesColour(os.Stdout), Now: time.Now()}
+	return plan.Printer{Out: stdout, Now: time.Now()}
 }

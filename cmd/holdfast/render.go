@@ -1,17 +1,16 @@
 package main
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
 	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/terminal"
 )
 
 func newRender() *cobra.Command {
@@ -55,17 +54,29 @@ func printList(rendered []engine.Rendered) error {
 }
 
 func printDocuments(rendered []engine.Rendered) error {
-	out := bufio.NewWriter(os.Stdout)
 	separator := ""
 	for _, path := range rendered {
 		for _, object := range path.Objects {
-			document, err := yaml.JSONToYAML(object.JSON)
+			document, err := asYAML(object.JSON)
 			if err != nil {
 				return fmt.Errorf("%s: %w", object.File, err)
 			}
-			_, _ = fmt.Fprintf(out, "%s# %s\n%s", separator, fields.Printable(object.File), document) // Flush returns the error.
+			if _, err := fmt.Fprintf(stdout, "%s# %s\n%s", separator, fields.Printable(object.File), document); err != nil {
+				return err
+			}
 			separator = "---\n"
 		}
 	}
-	return out.Flush()
+	return nil
+}
+
+// asYAML returns a document that means the same after the terminal's escapes. Those keep their
+// meaning only between double quotes, so it falls back on JSON, which is YAML too.
+func asYAML(object []byte) (string, error) {
+	escaped := terminal.Escape(string(object))
+	document, err := yaml.JSONToYAML([]byte(escaped))
+	if text := string(document); terminal.Escape(text) == text {
+		return text, err
+	}
+	return escaped + "\n", err
 }

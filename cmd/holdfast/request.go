@@ -53,6 +53,7 @@ func (r *pathRequest) bind(command *cobra.Command, act func(context.Context) err
 		if r.path, err = findPath(cluster, args[0]); err != nil {
 			return cmp.Or(r.clustersWith(ctx, args[0]), err)
 		}
+		r.cluster.announce()
 		holder, err := r.store.Holder(ctx)
 		if err != nil {
 			return err

@@ -138,7 +138,8 @@ func (c *runCommand) run(ctx context.Context) error {
 		return err
 	}
 	log.Info("starting", zap.String("version", buildVersion()), zap.String("repo", remote.URL()), zap.String("ref", remote.Ref()),
-		zap.String("cluster", c.cluster.Cluster), zap.String("namespace", c.cluster.Namespace))
+		zap.String("cluster", c.cluster.Cluster), zap.String("namespace", c.cluster.Namespace),
+		zap.String("context", c.cluster.destination.context), zap.String("server", c.cluster.destination.server))
 	if err := daemon.Run(ctx, options); err != nil {
 		log.Error("cannot go on", zap.Error(err))
 		return loggedError{err}

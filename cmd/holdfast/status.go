@@ -179,9 +179,10 @@ func selectPaths(clusters []status.Cluster, args []string) ([]status.Cluster, er
 }
 
 func findPath(cluster status.Cluster, name string) (status.Path, error) {
-	for _, path := range cluster.Paths {
-		if path.Path == engine.CleanPath(name) {
-			return path, nil
+	// A folder's own name may hold what cleaning would change.
+	for _, spelling := range []string{strings.TrimPrefix(name, "./"), engine.CleanPath(name)} {
+		if i := slices.IndexFunc(cluster.Paths, func(path status.Path) bool { return path.Path == spelling }); i >= 0 {
+			return cluster.Paths[i], nil
 		}
 	}
 	return status.Path{}, fmt.Errorf("there is no path %q; `holdfast status` lists those that there are", name)

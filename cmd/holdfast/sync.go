@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -49,6 +48,7 @@ func (c *syncCommand) run(ctx context.Context) error {
 		return err
 	}
 	defer options.Renderer.Close()
+	c.cluster.announce()
 	options.Concurrency, options.ChangeSource = c.sync.concurrency, c.sync.changeSource
 	result, err := sync.Run(ctx, options, remote)
 	if result.Steps == nil || err != nil && len(result.Steps)+result.Unchanged == 0 {
@@ -77,8 +77,8 @@ func printPlan(result sync.Plan, format *output, done bool) error {
 		return printJSON(result)
 	}
 	if stepPrinter().Steps(result.Steps...); len(result.Steps) > 0 {
-		fmt.Println()
+		stdout.Linef("")
 	}
-	_, err := fmt.Fprintln(os.Stdout, result.Summary(done))
+	_, err := fmt.Fprintln(stdout, result.Summary(done))
 	return err
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,7 +22,7 @@ func printStatus(clusters []status.Cluster, namespace string) {
 	}
 	isFleet := len(clusters) > 1
 	if len(paths) == 0 {
-		fmt.Printf("Nothing has been synced yet in namespace %s.\n", namespace)
+		stdout.Linef("Nothing has been synced yet in namespace %s.", namespace)
 	} else {
 		printTable(paths, isFleet)
 	}
@@ -83,7 +82,7 @@ func printTable(paths []status.Path, isFleet bool) {
 }
 
 func printRows(rows []string) {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, strings.Join(rows, "\n"))
 	_ = table.Flush()
 }
@@ -138,10 +137,11 @@ func printDetails(path status.Path, prefix string) {
 }
 
 func printSection(title string, texts ...string) {
-	fmt.Println("\n" + fields.Printable(title))
+	stdout.Linef("")
+	stdout.Linef("%s", title)
 	for _, text := range texts {
 		for line := range strings.Lines(text) {
-			fmt.Println("  " + fields.Printable(strings.TrimSuffix(line, "\n")))
+			stdout.Linef("  %s", strings.TrimSuffix(line, "\n"))
 		}
 	}
 }

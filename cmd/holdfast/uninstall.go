@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,6 +34,7 @@ holds the passwords that charts generated; a later install takes it up again.`,
 		if cluster.Cluster != resource.DefaultCluster || command.Flags().Changed("cluster") {
 			removal.Cluster = cluster.Cluster
 		}
+		cluster.assumeOwn(command.Context())
 		site, err := cluster.site()
 		if err != nil {
 			return err
@@ -44,9 +44,9 @@ holds the passwords that charts generated; a later install takes it up again.`,
 			return err
 		}
 		if removed.Objects == 0 {
-			fmt.Printf("nothing to remove in namespace %s; --namespace and --context choose another installation\n", cluster.Namespace)
+			stdout.Linef("nothing to remove in namespace %s; --namespace and --context choose another installation", cluster.Namespace)
 		} else {
-			fmt.Printf("removed %s; the workloads and namespace %s stay\n", count(removed.Objects, "object"), cluster.Namespace)
+			stdout.Linef("removed %s; the workloads and namespace %s stay", count(removed.Objects, "object"), cluster.Namespace)
 		}
 		var notes []string
 		if removed.StateKept {

@@ -51,7 +51,7 @@ Exits with 1 if anything is wrong.
 			return errors.Join(failure, printJSON(result))
 		}
 		if printNotes(notes); failure == nil {
-			fmt.Printf("valid: %s in %s\n", count(result.Objects, "object"), count(result.Paths, "path"))
+			stdout.Linef("valid: %s in %s", count(result.Objects, "object"), count(result.Paths, "path"))
 		}
 		return failure
 	}

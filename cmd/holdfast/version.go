@@ -39,7 +39,7 @@ func newVersion() *cobra.Command {
 				StateFormat int    `json:"stateFormat"`
 			}{buildVersion(), runtime.Version(), state.Format})
 		}
-		_, err := fmt.Printf("holdfast %s (%s, state format %d)\n", buildVersion(), runtime.Version(), state.Format)
+		_, err := fmt.Fprintf(stdout, "holdfast %s (%s, state format %d)\n", buildVersion(), runtime.Version(), state.Format)
 		return err
 	}
 	return command

@@ -121,6 +121,6 @@ func (f *renderFlags) renderWorkTree(ctx context.Context, args []string) (render
 
 func printNotes(notes []string) {
 	for _, note := range notes {
-		fmt.Fprintln(os.Stderr, "note:", note)
+		stderr.Linef("note: %s", note)
 	}
 }

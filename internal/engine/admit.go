@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -165,10 +166,11 @@ func fateOf(judgement plan.Judgement, settings config.Path, override *status.Ove
 }
 
 func (e *Engine) unlockCommand(path string, id resource.ID) string {
+	more := []string{"--for", "1h", "--reason", "TEXT"}
 	if id.Kind != "" {
-		path += " " + id.Kind + "/" + id.Name
+		more = slices.Insert(more, 0, id.Kind+"/"+id.Name)
 	}
-	return e.command("unlock", path, "--for 1h --reason TEXT")
+	return e.command("unlock", path, more...)
 }
 
 // AdmitContainerDeletion denies that of a Namespace or CRD which would take blocked objects with it.

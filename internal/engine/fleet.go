@@ -4,13 +4,12 @@ import (
 	"bytes"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
-	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/shell"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/source"
@@ -24,15 +23,9 @@ func (e *Engine) identity() config.Cluster {
 	return config.Cluster{Name: e.instance.Cluster, Labels: e.Labels, Member: e.Home != nil, Idle: e.Idle}
 }
 
-// command is one that a message offers. It names the cluster, since another may have the same path.
-func (e *Engine) command(words ...string) string {
-	if e.instance.Namespace != resource.DefaultNamespace {
-		words = append(words, "--namespace", e.instance.Namespace)
-	}
-	if e.instance.Cluster != resource.DefaultCluster {
-		words = append(words, "--cluster", e.instance.Cluster)
-	}
-	return "holdfast " + strings.Join(words, " ")
+// command is one that a message offers for a path.
+func (e *Engine) command(verb, path string, more ...string) string {
+	return shell.Holdfast(e.instance, verb, path, more...)
 }
 
 // SetUnreachable says why the cluster does not answer, or with "" that it does. Then all that failed is tried again.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/shell"
 )
 
 // write is an object to apply, and what it replaces.
@@ -28,7 +29,8 @@ func (s Site) Apply(ctx context.Context, cluster string, objects []*unstructured
 	if installed, err := s.installedCluster(ctx); err != nil {
 		return err
 	} else if installed != "" && installed != cluster {
-		return fmt.Errorf("the daemon in namespace %s calls its cluster %q, and under the name %q would refuse its own objects; pass --cluster %[2]s, or uninstall first", s.Namespace, installed, cluster)
+		return fmt.Errorf("the daemon in namespace %s calls its cluster %q, and under the name %q would refuse its own objects; pass %s, or uninstall first",
+			s.Namespace, installed, cluster, shell.Join("--cluster", installed))
 	}
 	s, err := s.scoped(ctx)
 	if err != nil {

@@ -9,16 +9,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/terminal"
 )
 
 type look struct {
 	action       Action
 	symbol       string
-	colour       int
+	colour       terminal.Colour
 	future, past string
 }
 
-const red, green, yellow, cyan = 31, 32, 33, 36
+const red, green, yellow, cyan = terminal.Red, terminal.Green, terminal.Yellow, terminal.Cyan
 
 var looks = []look{
 	{Create, "+", green, "to create", "created"},
@@ -37,8 +38,8 @@ var looks = []look{
 
 // Printer writes plans for people.
 type Printer struct {
+	// Out gets colours only if it is a terminal.Writer that wants them.
 	Out    io.Writer
-	Colour bool
 	Indent string
 	// Now is the time that ages are counted from.
 	Now time.Time
@@ -54,13 +55,12 @@ func (p Printer) Steps(steps ...Step) {
 		actionWidth = max(actionWidth, len(step.Action))
 		objectWidth = max(objectWidth, min(len(subject(step)), maxObjectColumn))
 	}
-	var out strings.Builder
+	screen, isScreen := p.Out.(*terminal.Writer)
+	if !isScreen {
+		screen = terminal.New(p.Out)
+	}
 	for _, step := range steps {
-		for _, l := range looks {
-			if l.action == step.Action {
-				out.WriteString(p.Indent + p.paint(l.colour, fmt.Sprintf("%s %-*s", l.symbol, actionWidth, step.Action)))
-			}
-		}
+		var out strings.Builder
 		detail := strings.Split(p.detail(step), "\n")
 		line := fmt.Sprintf("  %-*s  %s", objectWidth, subject(step), detail[0])
 		out.WriteString(strings.TrimRight(fields.Printable(line), " ") + "\n")
@@ -72,8 +72,18 @@ func (p Printer) Steps(steps ...Step) {
 				out.WriteString(p.Indent + "    " + line + "\n")
 			}
 		}
+		l := lookOf(step.Action)
+		screen.Paint(p.Indent, l.colour, fmt.Sprintf("%s %-*s", l.symbol, actionWidth, step.Action), out.String())
 	}
-	_, _ = io.WriteString(p.Out, out.String())
+}
+
+func lookOf(action Action) look {
+	for _, l := range looks {
+		if l.action == action {
+			return l
+		}
+	}
+	return look{symbol: " ", colour: cyan}
 }
 
 func subject(step Step) string {
@@ -100,13 +110,6 @@ func (p Printer) detail(step Step) string {
 		parts = append(parts, duration.ShortHumanDuration(max(p.Now.Sub(step.Time), 0))+" ago")
 	}
 	return strings.Join(parts, ", ")
-}
-
-func (p Printer) paint(colour int, text string) string {
-	if !p.Colour {
-		return text
-	}
-	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", colour, text)
 }
 
 // Summary counts the steps in one line, as foreseen or as done.

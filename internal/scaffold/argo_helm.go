@@ -13,6 +13,7 @@ import (
 	"helm.sh/helm/v4/pkg/strvals"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/shell"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
@@ -66,7 +67,7 @@ func setChartRepo(e *Entry, repo string) {
 	}
 	rest, _, _ = strings.Cut(rest, "?")
 	e.Helm.Repo = scheme + "://" + rest
-	e.notef("the daemon and `holdfast validate` need --allow-remote %s", e.Helm.Repo)
+	e.notef("the daemon and `holdfast validate` need %s", shell.Join("--allow-remote", e.Helm.Repo))
 	if _, err := semver.StrictNewVersion(strings.TrimPrefix(e.Helm.Version, "v")); err != nil {
 		e.leaveOutf("the chart's version %q is not exact; write the one that is deployed", e.Helm.Version)
 	}
