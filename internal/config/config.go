@@ -128,9 +128,22 @@ type ShowValues string
 
 // The values of showValues.
 const (
-	ShowAuto  ShowValues = "auto"
-	ShowNever ShowValues = "never"
+	ShowAuto   ShowValues = "auto"
+	ShowAlways ShowValues = "always"
+	ShowNever  ShowValues = "never"
 )
+
+// Exposure says what may go to a place outside the cluster. A private one is the operator's own,
+// such as the log, or has the readers of a repository that is known to be private.
+func (s ShowValues) Exposure(private bool) fields.Exposure {
+	switch {
+	case s == ShowAlways:
+		return fields.AllValues
+	case s == ShowAuto && private:
+		return fields.HarmlessValues
+	}
+	return fields.NoValues
+}
 
 // Prune says what happens to objects that left Git.
 type Prune string

@@ -11,11 +11,13 @@ import (
 )
 
 // Change is one field's difference, safe to print and to store: it never
-// holds a sensitive value.
+// holds a sensitive value. It leaves the cluster only through an Exposure.
 type Change struct {
 	// Path is in the syntax that ignoreFields accepts.
 	Path string `json:"path"`
-	Op   Op     `json:"op"`
+	// PublicPath takes its place outside the cluster, where one of its keys is free text.
+	PublicPath string `json:"publicPath,omitempty"`
+	Op         Op     `json:"op"`
 	// Old and New are JSON. Each is empty where the field is unset or the values are hidden.
 	Old json.RawMessage `json:"old,omitempty"`
 	New json.RawMessage `json:"new,omitempty"`
@@ -27,6 +29,9 @@ type Change struct {
 	Time    time.Time `json:"time,omitzero"`
 	// User is who the API server authenticated, where admission has told.
 	User string `json:"user,omitempty"`
+
+	// harmless holds the lines of Old and New that may leave the cluster. It is not stored, so what was read back has none.
+	harmless map[string]bool
 }
 
 // Op says how a field differs.
@@ -52,7 +57,7 @@ func Actor(user, manager string) string {
 
 // WithoutValues returns the change with its values hidden.
 func (c Change) WithoutValues() Change {
-	c.Old, c.New, c.Hidden = nil, nil, true
+	c.Old, c.New, c.Hidden, c.harmless = nil, nil, true, nil
 	return c
 }
 

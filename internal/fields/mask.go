@@ -42,7 +42,7 @@ func MaskText(message string, objects ...Object) string {
 			}
 		}
 	}
-	if len(message) > maxMessage {
+	if message = maskTokens(message); len(message) > maxMessage {
 		// The cause comes last, after the dump.
 		message = message[:maxMessage*6/10] + " ... " + message[len(message)-maxMessage*4/10:]
 	}

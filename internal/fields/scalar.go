@@ -37,7 +37,7 @@ func (w *walker) sameLeaf(path Path, before, after any) bool {
 		a, errA := parseQuantity(before)
 		b, errB := parseQuantity(after)
 		return errA == nil && errB == nil && a.Cmp(b) == 0
-	case hasSuffix(path.LastKey(), "duration", "interval", "timeout", "period", "renewbefore"):
+	case isDuration(path):
 		a, errA := time.ParseDuration(fmt.Sprint(before))
 		b, errB := time.ParseDuration(fmt.Sprint(after))
 		return errA == nil && errB == nil && a == b
@@ -63,6 +63,10 @@ func isQuantity(path Path) bool {
 		return true
 	}
 	return hasSuffix(path.LastKey(), "cpu", "memory", "storage", "size", "sizelimit", "averagevalue")
+}
+
+func isDuration(path Path) bool {
+	return hasSuffix(path.LastKey(), "duration", "interval", "timeout", "period", "renewbefore")
 }
 
 func hasSuffix(key string, suffixes ...string) bool {

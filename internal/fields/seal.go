@@ -103,22 +103,40 @@ func HasSealedJSON(data []byte) bool { return bytes.Contains(data, []byte(`"\u00
 // looked up in the two objects, which must be sealed, because only its place in
 // the object tells whether a value is sensitive.
 func Show(d Difference, sealedBefore, sealedAfter Object) Change {
+	return InGit(nil).Show(d, sealedBefore, sealedAfter)
+}
+
+// Show is the function Show, and lets the texts that Git holds leave the cluster.
+func (g InGit) Show(d Difference, sealedBefore, sealedAfter Object) Change {
 	change := Change{Path: d.Path.String(), Op: d.Op}
+	if public := g.PublicPath(d.Path); public != change.Path {
+		change.PublicPath = public
+	}
 	before, after := d.Old, d.New
-	if !d.Reordered {
+	if d.Reordered {
+		g = isName // The values list the items' names.
+	} else {
 		before, _ = Get(sealedBefore, d.Path)
 		after, _ = Get(sealedAfter, d.Path)
 	}
 	if d.Op != Added {
 		change.Old = showValue(before)
+		g.vouch(&change, d.Path, before)
 	}
 	if d.Op != Removed {
 		change.New = showValue(after)
+		g.vouch(&change, d.Path, after)
 	}
-	if isSealed(before) || isSealed(after) || bytes.Equal(change.Old, change.New) {
+	if isMasked(before) || isMasked(after) || bytes.Equal(change.Old, change.New) {
 		return change.WithoutValues()
 	}
 	return change
+}
+
+// isMasked also knows a token that is not sealed, as in a record from before its shape was known.
+func isMasked(value any) bool {
+	text, _ := value.(string)
+	return isSealed(value) || holdsToken(text)
 }
 
 func showValue(value any) json.RawMessage {
@@ -127,7 +145,7 @@ func showValue(value any) json.RawMessage {
 	encoder.SetEscapeHTML(false)
 	// Decoded JSON always encodes.
 	_ = encoder.Encode(mapValue(value, false, func(leaf any, _ bool) any {
-		if isSealed(leaf) {
+		if isMasked(leaf) {
 			return hiddenText
 		}
 		return leaf

@@ -54,10 +54,10 @@ func isReferenceName(name string) bool {
 	return len(words) > 0 && slices.Contains(referenceWords, words[len(words)-1])
 }
 
-// holdsCredential looks inside a text: a private key, a password in a URL, or a
+// holdsCredential looks inside a text: a private key, a token, a password in a URL, or a
 // setting such as "--token=x" or "password: x".
 func holdsCredential(text string) bool {
-	if strings.Contains(text, "PRIVATE KEY-----") || strings.Contains(text, "@") && urlPassword.MatchString(text) {
+	if strings.Contains(text, "PRIVATE KEY-----") || strings.Contains(text, "@") && urlPassword.MatchString(text) || holdsToken(text) {
 		return true
 	}
 	if !strings.ContainsAny(text, ":=") && !strings.Contains(text, "--") {
