@@ -105,6 +105,9 @@ func (dr declarer) declare(ctx context.Context, settings config.Path, rendered r
 		if err == nil {
 			m.Declared, err = plan.Declare(content, id, dr.instance, settings, object.File, dr.sealer, taint)
 		}
+		if err == nil {
+			m.Literal = !details.Private
+		}
 		if err == nil && object.release != "" && releases.add(object.release, m, helm.HookOf(content)) {
 			continue
 		}

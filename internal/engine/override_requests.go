@@ -124,7 +124,7 @@ func (e *Engine) applyOverride(ctx context.Context, request state.Request, filed
 			}
 		}
 		if len(entries) == 0 {
-			return nil, nil, refusal{fmt.Errorf("there is nothing to %s; `holdfast status %s` shows what is in force", request.Action, request.Path)}
+			return nil, nil, refusal{fmt.Errorf("there is nothing to %s; `%s` shows what is in force", request.Action, e.command("status", request.Path))}
 		}
 		return kept, entries, nil
 	})

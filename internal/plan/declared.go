@@ -24,6 +24,8 @@ type Declared struct {
 	Blocked bool
 	// Hidden holds the seals of the values that are sensitive for where they came from.
 	Hidden []string
+	// Literal says that the repository's readers know every text in JSON: none was decrypted, generated or looked up.
+	Literal bool
 }
 
 // Record is what is remembered of an object's last apply. Its JSON form is a stored format.
