@@ -128,6 +128,9 @@ type Engine struct {
 	// filed holds the requests from before the start that are still to be acted on. It is guarded by fetching.
 	filed []*corev1.ConfigMap
 
+	// secrets holds the values of the paths' Secrets, which are masked wherever else they turn up.
+	secrets fields.KnownSecrets
+
 	// mu guards all below, and the marked fields of paths and objects.
 	mu sync.Mutex
 	// changed is closed and replaced whenever something that the status shows may have changed.
