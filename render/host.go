@@ -21,7 +21,7 @@ type host struct {
 	remotes    *remotes
 	record     record
 	substitute func(string) (string, error)
-	unwrap     sops.Unwrap
+	unwrap     func(sops.Demand) ([]byte, error)
 	// cluster may be nil. askedCluster says that a chart looked something up there.
 	cluster      build.Cluster
 	askedCluster bool

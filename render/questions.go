@@ -15,7 +15,7 @@ func (h *host) answerChart(ctx context.Context, question build.Question) (answer
 	switch question.Verb {
 	case build.Unwrap:
 		// The keys do not change while the process runs, so a refusal lasts.
-		if data, err = h.unwrap(question.Messages); err != nil {
+		if data, err = h.unwrap(question.Demand); err != nil {
 			return build.Answer{Kind: build.Refused, Refusal: err.Error()}, true
 		}
 	case build.Substitute:

@@ -94,6 +94,10 @@ type Request struct {
 	// Namespace is that of a chart's release; the default is "default".
 	Namespace string
 	Helm      Helm
+	// NotPlain, unless empty, is the error of a path that turns out to be a plain folder.
+	NotPlain string
+	// Confinement is for Holdfast's engine. It limits what the path of one team may decrypt.
+	Confinement sops.Confinement
 	// Surroundings is for Holdfast's engine. Without it, a chart is rendered as by helm template.
 	Surroundings build.Surroundings
 }
@@ -181,6 +185,7 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 		Build: build.Job{
 			Path: request.Path, Type: request.Type, Skip: request.Skip, MaxObjects: r.options.MaxObjects,
 			Namespace: cmp.Or(request.Namespace, "default"), Helm: build.Helm(request.Helm),
+			NotPlain: request.NotPlain, Namespaces: request.Confinement.Namespaces,
 			Concealed: request.Surroundings.Concealed, Comparing: request.Surroundings.Comparing,
 		},
 		MemoryBytes: r.options.MemoryBytes,
@@ -205,15 +210,15 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 	return result, nil
 }
 
-func (r *Renderer) unwrapFor(request Request) sops.Unwrap {
+func (r *Renderer) unwrapFor(request Request) func(sops.Demand) ([]byte, error) {
 	refusal := r.keyErr
 	if request.Surroundings.Concealed {
 		refusal = ErrEncrypted
 	}
 	if refusal != nil {
-		return func([]string) ([]byte, error) { return nil, refusal }
+		return func(sops.Demand) ([]byte, error) { return nil, refusal }
 	}
-	return r.keys.For(request.Path)
+	return r.keys.For(request.Path, request.Confinement).Unwrap
 }
 
 // run gives a job to a worker. An error means that the job did not finish.

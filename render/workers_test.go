@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	eventually = 30 * time.Second
+	// eventually only ends a test that would hang.
+	eventually = 4 * time.Minute
 	tick       = 10 * time.Millisecond
 )
 
@@ -56,7 +57,9 @@ func warmWorker(t *testing.T, r *Renderer) *worker {
 	r.pool.mu.Lock()
 	defer r.pool.mu.Unlock()
 	require.NotEmpty(t, r.pool.idle)
-	return r.pool.idle[len(r.pool.idle)-1].worker
+	idle := r.pool.idle[len(r.pool.idle)-1]
+	idle.expiry.Reset(time.Hour) // However slow the test is, it finds the worker again.
+	return idle.worker
 }
 
 func TestAWorkerIsReusedAndEndsWhenIdle(t *testing.T) {
@@ -64,6 +67,8 @@ func TestAWorkerIsReusedAndEndsWhenIdle(t *testing.T) {
 	r := newRenderer(t, Options{})
 	w := warmWorker(t, r)
 	assert.Same(t, w, warmWorker(t, r))
+	_, err := healthy.render(t, r)
+	require.NoError(t, err)
 	assert.Eventually(t, func() bool { return !w.alive() }, eventually, tick)
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
 )
 
 var abbreviation = regexp.MustCompile(`^[0-9a-f]{7,40}$`)
@@ -22,10 +24,7 @@ func (r *Remote) Ancestor(ctx context.Context, digits string) (revision string, 
 	err = r.call(ctx, "find commit "+digits+" of "+r.URL(), func(ctx context.Context) error {
 		return r.inTurn(ctx, func() error {
 			for _, depth := range historyDepths {
-				tip, err := r.fetchHistory(ctx, request{depth: depth, commitsOnly: true}, true)
-				if worthAnotherWay(ctx, err) {
-					tip, err = r.fetchHistory(ctx, request{depth: depth}, false)
-				}
+				tip, err := r.fetchCommits(ctx, plumbing.ZeroHash, depth)
 				if err != nil {
 					return err
 				}

@@ -40,7 +40,7 @@ func (r *Remote) fetchTip(ctx context.Context, incremental bool) (*Snapshot, err
 		return nil, err
 	}
 	defer session.close()
-	tip, err := session.resolve(r.ref)
+	tip, err := r.advance(ctx, session)
 	if err != nil {
 		return nil, err
 	}
@@ -94,12 +94,21 @@ func (r *Remote) fetchHistory(ctx context.Context, request request, incremental 
 	defer session.close()
 	start := target{object: request.want, commit: request.want}
 	if request.want.IsZero() {
-		if start, err = session.resolve(r.ref); err != nil {
+		if start, _, err = r.resolve(session); err != nil {
 			return plumbing.ZeroHash, err
 		}
 	}
 	request.want = start.object
 	return start.commit, r.download(ctx, session, request, incremental)
+}
+
+// fetchCommits is fetchHistory without the files, where the origin can leave those out.
+func (r *Remote) fetchCommits(ctx context.Context, want plumbing.Hash, depth int) (plumbing.Hash, error) {
+	start, err := r.fetchHistory(ctx, request{want: want, depth: depth, commitsOnly: true}, true)
+	if worthAnotherWay(ctx, err) {
+		return r.fetchHistory(ctx, request{want: want, depth: depth}, false)
+	}
+	return start, err
 }
 
 func (r *Remote) download(ctx context.Context, session session, request request, incremental bool) error {

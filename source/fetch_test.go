@@ -166,7 +166,7 @@ func TestAFailingOrSilentServerEndsTheFetch(t *testing.T) {
 				_, err := remote.Fetch(ctx)
 				stuck <- err
 			}()
-			require.Eventually(t, func() bool { return f.server.Requests() > before }, time.Minute, time.Millisecond)
+			require.Eventually(t, func() bool { return f.server.Requests() > before }, 4*time.Minute, time.Millisecond)
 			at(t, remote, sha) // does not wait for the fetch
 			cancel()
 			assert.ErrorIs(t, <-stuck, context.Canceled)

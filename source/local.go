@@ -101,6 +101,28 @@ func (s *localSession) resolve(name plumbing.ReferenceName) (target, error) {
 	}
 }
 
+func (s *localSession) defaultBranch() string {
+	head, err := s.storage.Reference(plumbing.HEAD)
+	if err != nil || !head.Target().IsBranch() {
+		return ""
+	}
+	return strings.TrimPrefix(head.Target().String(), branchPrefix)
+}
+
+func (s *localSession) branches() (map[string]plumbing.Hash, error) {
+	refs, err := s.storage.IterReferences()
+	if err != nil {
+		return nil, fmt.Errorf("list the refs: %w", err)
+	}
+	tips := map[string]plumbing.Hash{}
+	return tips, refs.ForEach(func(ref *plumbing.Reference) error {
+		if name, isBranch := strings.CutPrefix(ref.Name().String(), branchPrefix); isBranch {
+			tips[name] = ref.Hash()
+		}
+		return nil
+	})
+}
+
 func (s *localSession) isEmpty() bool {
 	refs, err := s.storage.IterReferences()
 	if err != nil {

@@ -68,11 +68,7 @@ func (r *Remote) mergeBase(ctx context.Context, base, head plumbing.Hash) (plumb
 			return fork, nil
 		}
 		for _, start := range []plumbing.Hash{base, head} {
-			_, err := r.fetchHistory(ctx, request{want: start, depth: depth, commitsOnly: true}, true)
-			if worthAnotherWay(ctx, err) {
-				_, err = r.fetchHistory(ctx, request{want: start, depth: depth}, false)
-			}
-			if err != nil {
+			if _, err := r.fetchCommits(ctx, start, depth); err != nil {
 				return plumbing.ZeroHash, err
 			}
 		}

@@ -21,6 +21,9 @@ type origin interface {
 // session is good for one download at most.
 type session interface {
 	resolve(ref plumbing.ReferenceName) (target, error)
+	// defaultBranch is "" where HEAD is detached, or the origin does not say.
+	defaultBranch() string
+	branches() (map[string]plumbing.Hash, error)
 	download(ctx context.Context, request request, out *segmentWriter) error
 	close()
 }
@@ -53,6 +56,8 @@ func missingRef(ref plumbing.ReferenceName) error {
 	}
 	return errors.New("the default branch does not exist: name a branch with --branch")
 }
+
+const branchPrefix = "refs/heads/"
 
 // serverSaid quotes a server's complaint for the end of an error message.
 func serverSaid(text string) string {

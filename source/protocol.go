@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
@@ -55,6 +56,25 @@ func (s *serverSession) resolve(ref plumbing.ReferenceName) (target, error) {
 		return target{object: hash, commit: commit}, nil
 	}
 	return target{object: hash, commit: hash}, nil
+}
+
+func (s *serverSession) defaultBranch() string {
+	for _, link := range s.refs.Capabilities.Get(capability.SymRef) {
+		if name, found := strings.CutPrefix(link, "HEAD:"+branchPrefix); found {
+			return name
+		}
+	}
+	return ""
+}
+
+func (s *serverSession) branches() (map[string]plumbing.Hash, error) {
+	tips := map[string]plumbing.Hash{}
+	for ref, hash := range s.refs.References {
+		if name, isBranch := strings.CutPrefix(ref, branchPrefix); isBranch {
+			tips[name] = hash
+		}
+	}
+	return tips, nil
 }
 
 func (s *serverSession) download(ctx context.Context, request request, out *segmentWriter) error {

@@ -26,6 +26,8 @@ type Remote struct {
 	cache     *cache
 	signers   *signers // nil unless commits must be signed
 	temporary bool
+	// following is empty unless ref is HEAD.
+	following *following
 
 	// lifetime ends at Close, and ends the calls in progress.
 	lifetime context.Context
@@ -62,7 +64,7 @@ func Open(options Options) (*Remote, error) {
 		}
 	}
 
-	r.cache = &cache{limits: limits}
+	r.cache, r.following = &cache{limits: limits}, &following{}
 	if r.temporary {
 		r.cache.dir, err = os.MkdirTemp("", "holdfast-git-")
 	} else {
@@ -85,7 +87,8 @@ func (r *Remote) Ref() string { return r.ref.String() }
 
 // Fetch returns the commit that the ref points to now. If that has not changed,
 // it costs one listing of refs and returns the same *Snapshot as before.
-// Otherwise it downloads the objects that the cache lacks.
+// Otherwise it downloads the objects that the cache lacks. HEAD stands for one
+// branch from the first call on; see [Position].
 func (r *Remote) Fetch(ctx context.Context) (*Snapshot, error) {
 	var snapshot *Snapshot
 	err := r.call(ctx, "fetch "+r.URL(), func(ctx context.Context) error {

@@ -3,11 +3,13 @@ package sync
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/state"
@@ -21,9 +23,13 @@ func delegate(ctx context.Context, options engine.Options) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	if err := engine.CheckSource(cluster, status.Source{Repo: options.Remote.URL(), Ref: options.Remote.Ref()}); err != nil && !options.ChangeSource {
-		return Plan{}, err
-	} else if err != nil {
+	refusal := engine.CheckSource(cluster, status.Source{Repo: options.Remote.URL(), Ref: options.Remote.Ref()})
+	if layout := cluster.Layout; refusal == nil && options.ConfigFile != "" && layout != nil && layout.File != config.FileName(options.ConfigFile) {
+		refusal = fmt.Errorf("the writer does not use the configuration %q; leave out --config", options.ConfigFile)
+	}
+	if refusal != nil && !options.ChangeSource {
+		return Plan{}, refusal
+	} else if refusal != nil {
 		// Only the writer can change the source, so all there is to do is to wait for the lease.
 		<-ctx.Done()
 		return Plan{}, ctx.Err()
@@ -43,6 +49,9 @@ func delegate(ctx context.Context, options engine.Options) (Plan, error) {
 	})
 	if err != nil {
 		return Plan{}, err
+	}
+	for _, note := range cluster.BranchNotes() {
+		options.Logger.Warn(note)
 	}
 	result := Plan{Steps: []Step{}}
 	for _, path := range cluster.Paths {

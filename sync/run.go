@@ -23,11 +23,16 @@ import (
 // A cluster's state has one writer. Where a daemon is that writer, Run asks it to
 // sync, and the plan then shows only what is left undone.
 func Run(ctx context.Context, options Options, remote *source.Remote) (Plan, error) {
-	engineOptions, err := options.connect()
+	engineOptions, err := options.connect(ctx)
 	if err != nil {
 		return Plan{}, err
 	}
 	engineOptions.Remote, engineOptions.Once = remote, true
+	if !options.SecondInstallation {
+		if err := engine.CheckFirst(ctx, engineOptions); err != nil {
+			return Plan{}, err
+		}
+	}
 	store := engineOptions.Store
 	if err := store.EnsureNamespace(ctx); err != nil {
 		return Plan{}, err

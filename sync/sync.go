@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/source"
 )
@@ -33,7 +34,7 @@ type Options struct {
 	Renderer *render.Renderer
 	// Namespace holds the state; the default is holdfast-system.
 	Namespace string
-	// Cluster names the cluster within that state; the default is "default".
+	// Cluster names the cluster within that state; the default is the one whose state is there, or else "default".
 	Cluster string
 	// ClusterLabels are what paths select the cluster by; the default is those that the daemon last had.
 	ClusterLabels map[string]string
@@ -41,15 +42,26 @@ type Options struct {
 	ConfigFile string
 	// Concurrency is how many objects are written at once; the default is 16.
 	Concurrency int
-	// ChangeSource lets Run take over state that belongs to another repository or ref.
+	// ChangeSource lets Run take over state that belongs to another repository, ref or configuration file.
 	ChangeSource bool
+	// SecondInstallation lets Run start one for paths that another installation in the cluster deploys.
+	SecondInstallation bool
 	// Progress hears of each write, one call at a time. It must not block.
 	Progress func(Step)
 	Logger   *zap.Logger
 }
 
-func (o Options) connect() (engine.Options, error) {
-	instance := resource.Instance{Namespace: cmp.Or(o.Namespace, resource.DefaultNamespace), Cluster: cmp.Or(o.Cluster, resource.DefaultCluster)}
+func (o Options) connect(ctx context.Context) (engine.Options, error) {
+	instance := resource.Instance{Namespace: cmp.Or(o.Namespace, resource.DefaultNamespace), Cluster: o.Cluster}
+	if instance.Cluster == "" {
+		store, err := state.NewStore(o.Config, instance)
+		if err == nil {
+			instance.Cluster, err = engine.OwnCluster(ctx, store)
+		}
+		if err != nil {
+			return engine.Options{}, err
+		}
+	}
 	options, err := engine.Connect(o.Config, instance, cmp.Or(o.Logger, zap.NewNop()))
 	options.Renderer, options.ConfigFile, options.Concurrency, options.ChangeSource = o.Renderer, o.ConfigFile, o.Concurrency, o.ChangeSource
 	options.Labels = o.ClusterLabels
@@ -60,7 +72,7 @@ func (o Options) connect() (engine.Options, error) {
 // which is "." for all. The server checks each write by a dry run, and what it
 // refuses is a step with the action "fail". Nothing is changed.
 func Diff(ctx context.Context, options Options, snapshot *source.Snapshot, folder string) (Plan, error) {
-	engineOptions, err := options.connect()
+	engineOptions, err := options.connect(ctx)
 	if err != nil {
 		return Plan{}, err
 	}

@@ -113,3 +113,39 @@ func TestKeyGroupsNeedAKeyOfEach(t *testing.T) {
 	assert.Contains(t, e.Holdfast("render", "--age-key-file", filepath.Join(dir, "one")).Stderr, "none of this path's age keys opens it")
 	assert.Contains(t, e.Succeed("render", "--age-key-file", filepath.Join(dir, "both")), "value: plaintext")
 }
+
+func TestConfinedPathGetsNoPlainTextOfAnother(t *testing.T) {
+	e := New(t)
+	shared, encrypt := ageKey(e)
+	own, encryptForOwn := ageKey(e)
+	secret := func(name, namespace string) string {
+		return encrypt("a.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: "+name+", namespace: "+namespace+"}, stringData: {a: plaintext}}", onlyData)
+	}
+	foreign, values := secret("db", "infra"), encrypt("a.yaml", "word: plaintext")
+	chart := valueMap("a", "{{ .Values.word }}")
+	e.Commit(Files{
+		"holdfast.yaml": Config("path: infra, apply: never", "path: 'teams/*', serviceAccount: $NS/team", "path: teams/values, helm: {valuesFiles: [../../infra/values.yaml]}",
+			"path: keyed, serviceAccount: keyed/team"),
+		"infra/kustomization.yaml": "resources: [a.yaml]", "infra/a.yaml": foreign, "infra/values.yaml": values,
+		"teams/base/kustomization.yaml": "{namespace: $NS, resources: [../../infra]}", "teams/copy/a.yaml": foreign,
+		"teams/generator/kustomization.yaml": "secretGenerator: [{name: a, files: [a.yaml]}]", "teams/generator/a.yaml": values,
+		"teams/values/Chart.yaml": chartFile("a", ""), "teams/values/templates/a.yaml": chart,
+		"teams/files/Chart.yaml": chartFile("a", ""), "teams/files/templates/a.yaml": valueMap("a", `{{ .Files.Get "a.yaml" | quote }}`), "teams/files/a.yaml": foreign,
+		"teams/link/README": "", "teams/own/a.yaml": secret("own", "$NS"),
+		"keyed/Chart.yaml": chartFile("a", ""), "keyed/templates/a.yaml": chart, "keyed/values.yaml": encryptForOwn("a.yaml", "word: plaintext"),
+	})
+	require.NoError(t, os.Symlink("../../infra/a.yaml", filepath.Join(e.Repo.Dir(), "teams/link/a.yaml")))
+	keys := "--age-key-file=" + shared + ",keyed=" + own
+	for _, name := range []string{"infra", "teams/own", "keyed"} {
+		assert.Contains(t, e.Succeed("render", name, keys), "plaintext")
+	}
+	e.Commit(nil)
+	e.Sync(keys)
+	const located, copied = "belongs to the path infra", "shares this SOPS file's key"
+	for name, want := range map[string]string{"base": located, "link": located, "values": located, "copy": copied, "generator": copied, "files": copied} {
+		ready := e.Path("teams/" + name).Condition(status.Ready)
+		assert.Equal(t, status.RenderFailed, ready.Reason, name)
+		assert.Contains(t, ready.Message, want, name)
+	}
+	assert.NotEqual(t, status.RenderFailed, e.Path("teams/own").Condition(status.Ready).Reason)
+}

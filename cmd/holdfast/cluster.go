@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -65,6 +66,15 @@ func (f *clusterFlags) fleet(ctx context.Context) ([]*state.Store, error) {
 		stores = append(stores, own)
 	}
 	return stores, err
+}
+
+// own returns the cluster that is named, or else the one whose state is in the namespace.
+func (f *clusterFlags) own(ctx context.Context) (string, error) {
+	store, err := f.store()
+	if err != nil || f.isNamed() {
+		return f.Cluster, err
+	}
+	return engine.OwnCluster(ctx, store)
 }
 
 // assumeOwn takes, where no cluster is named, the name of the only one that is not a member.

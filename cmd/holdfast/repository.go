@@ -102,7 +102,7 @@ type syncFlags struct {
 	sshKeyFile, caFile, verifyKeys string
 	repositorySize                 size
 	concurrency                    int
-	changeSource                   bool
+	changeSource, second           bool
 }
 
 func (f *syncFlags) register(flags *pflag.FlagSet) {
@@ -120,10 +120,18 @@ func (f *syncFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.verifyKeys, "verify-keys", "", "file of OpenPGP or SSH public keys; only commits signed by one deploy")
 	f.github.register(flags)
 	flags.IntVar(&f.concurrency, "concurrency", engine.DefaultConcurrency, "objects written at once")
-	flags.BoolVar(&f.changeSource, "change-source", false, "take over state that belongs to another repository or ref")
+	flags.BoolVar(&f.changeSource, "change-source", false, "take over state that belongs to another repository, ref or --config")
 }
 
-func (f *syncFlags) open() (*source.Remote, error) {
+// registerWriter is for the commands that can start an installation.
+func (f *syncFlags) registerWriter(flags *pflag.FlagSet) {
+	f.register(flags)
+	flags.BoolVar(&f.second, "second-installation", false, "start although another installation in the cluster deploys the same paths")
+}
+
+func (f *syncFlags) open() (*source.Remote, error) { return f.openWith(source.Open) }
+
+func (f *syncFlags) openWith(open func(source.Options) (*source.Remote, error)) (*source.Remote, error) {
 	options := f.remote
 	switch {
 	case options.URL == "":
@@ -150,5 +158,5 @@ func (f *syncFlags) open() (*source.Remote, error) {
 	if options.SSHKey == nil && sshKey != "" {
 		options.SSHKey = []byte(sshKey + "\n")
 	}
-	return source.Open(options)
+	return open(options)
 }

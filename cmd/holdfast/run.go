@@ -17,7 +17,9 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/notify"
 	"github.com/holdfast-gitops/holdfast/internal/review"
+	"github.com/holdfast-gitops/holdfast/internal/shell"
 	"github.com/holdfast-gitops/holdfast/internal/state"
+	"github.com/holdfast-gitops/holdfast/source"
 )
 
 type runCommand struct {
@@ -64,7 +66,7 @@ Secrets come from the environment, or from the file that <NAME>_FILE names:
 	c.cluster.registerLabels(flags)
 	flags.BoolVar(&c.hub, "hub", false, "also serve each cluster that has a Secret labelled "+config.NameLabel+" in --namespace")
 	flags.StringVar(&c.selector, "cluster-selector", "", "with --hub, serve only the clusters with these labels, its own included")
-	c.sync.register(flags)
+	c.sync.registerWriter(flags)
 	c.log.register(flags, "info", "auto")
 	c.terraform.register(flags)
 	flags.BoolVar(&c.readOnly, "read-only", false, "compare every path and apply none, which needs only get, list and watch")
@@ -126,7 +128,7 @@ func (c *runCommand) run(ctx context.Context) error {
 	if options.GitHub != nil {
 		proposals := &options.Review
 		proposals.Repo, proposals.Ref, proposals.Poll, proposals.Logger = options.GitHub.Repo, remote.Ref(), options.Poll, log
-		if err := c.openProposals(proposals); err != nil {
+		if err := c.openProposals(proposals, remote); err != nil {
 			return err
 		}
 		defer func() {
@@ -140,11 +142,29 @@ func (c *runCommand) run(ctx context.Context) error {
 	log.Info("starting", zap.String("version", buildVersion()), zap.String("repo", remote.URL()), zap.String("ref", remote.Ref()),
 		zap.String("cluster", c.cluster.Cluster), zap.String("namespace", c.cluster.Namespace),
 		zap.String("context", c.cluster.destination.context), zap.String("server", c.cluster.destination.server))
-	if err := daemon.Run(ctx, options); err != nil {
+	if err = c.checkInstallation(ctx, options.Engine); err == nil {
+		err = daemon.Run(ctx, options)
+	}
+	if err != nil && ctx.Err() == nil {
 		log.Error("cannot go on", zap.Error(err))
 		return loggedError{err}
 	}
 	return nil
+}
+
+// checkInstallation refuses to start a second one by accident. Unlike sync, a daemon does not
+// take the name that it finds: it would take over with whatever other flags were left out too.
+func (c *runCommand) checkInstallation(ctx context.Context, options engine.Options) error {
+	if c.sync.second || options.Idle {
+		return nil
+	}
+	if name, err := c.cluster.own(ctx); err != nil {
+		return err
+	} else if name != c.cluster.Cluster {
+		return fmt.Errorf("namespace %s has the state of cluster %q; pass %s, or name another cluster to start a second installation",
+			c.cluster.Namespace, name, shell.Join("--cluster", name))
+	}
+	return engine.CheckFirst(ctx, options)
 }
 
 // connect makes no request.
@@ -184,14 +204,14 @@ func (c *runCommand) connectReceivers(options *daemon.Options, log *zap.Logger) 
 }
 
 // openProposals gives changes that are only proposed a cache and a worker of their own, with no keys. It makes no request.
-func (c *runCommand) openProposals(options *review.Options) (err error) {
+func (c *runCommand) openProposals(options *review.Options, followed *source.Remote) (err error) {
 	flags := c.sync
 	flags.verifyKeys, flags.options.Workers = "", 1
 	if flags.options.CacheDir != "" {
 		flags.options.CacheDir = filepath.Join(flags.options.CacheDir, "previews")
 	}
 	if options.Renderer, err = flags.rendererWith(nil); err == nil {
-		options.Remote, err = flags.open()
+		options.Remote, err = flags.openWith(followed.Sibling)
 	}
 	return err
 }

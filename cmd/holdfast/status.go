@@ -65,6 +65,7 @@ func (c *statusCommand) run(ctx context.Context, args []string) error {
 		return err
 	}
 	for i, store := range stores {
+		clusters[i].Layout = nil // It is for the next writer alone.
 		// The stored conditions were true of a running daemon.
 		if holder, err := store.Holder(ctx); err == nil && holder == "" {
 			markNotRunning(clusters[i].Paths)

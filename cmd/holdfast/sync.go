@@ -31,7 +31,7 @@ Where a daemon runs, ask it to sync instead. Exits with 1 unless all paths are r
 	flags := command.Flags()
 	c.cluster.register(flags)
 	c.cluster.registerLabels(flags)
-	c.sync.register(flags)
+	c.sync.registerWriter(flags)
 	c.log.register(flags, "info", "text")
 	c.output = addOutput(flags, "text", "json")
 	return command
@@ -43,13 +43,16 @@ func (c *syncCommand) run(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = remote.Close() }()
+	if c.cluster.Cluster, err = c.cluster.own(ctx); err != nil {
+		return err
+	}
 	options, err := syncOptions(&c.cluster, &c.sync.renderFlags, &c.log)
 	if err != nil {
 		return err
 	}
 	defer options.Renderer.Close()
 	c.cluster.announce()
-	options.Concurrency, options.ChangeSource = c.sync.concurrency, c.sync.changeSource
+	options.Concurrency, options.ChangeSource, options.SecondInstallation = c.sync.concurrency, c.sync.changeSource, c.sync.second
 	result, err := sync.Run(ctx, options, remote)
 	if result.Steps == nil || err != nil && len(result.Steps)+result.Unchanged == 0 {
 		return err

@@ -102,7 +102,7 @@ func (f *renderFlags) renderWorkTree(ctx context.Context, args []string) (render
 				_, _, problems[i] = terraform.Collect(tree.Snapshot, settings)
 				return
 			}
-			request := engine.RequestFor(configuration, f.configFile, settings)
+			request := engine.AmongOthers(engine.RequestFor(configuration, f.configFile, settings), configuration)
 			request.Surroundings.Concealed, request.Surroundings.Substitute = f.concealed, cluster.Substitute
 			if rendered[i].Result, problems[i] = renderer.Render(ctx, tree.Snapshot, request); errors.Is(problems[i], render.ErrEncrypted) {
 				rendered[i].Notes, problems[i] = []string{settings.Path + " is not checked: " + problems[i].Error()}, nil

@@ -25,6 +25,10 @@ type Job struct {
 	// Namespace is that of a release.
 	Namespace string
 	Helm      Helm
+	// NotPlain, unless empty, says why the path must not be read as a plain folder.
+	NotPlain string
+	// Namespaces are those of a confined path, to which a SOPS file can be addressed.
+	Namespaces []string
 	// These are those of Surroundings.
 	Concealed, Comparing bool
 }

@@ -173,7 +173,7 @@ func (w *chartWalk) file(place Place, name string) {
 	isTemplate := slices.Contains(strings.Split(path.Dir(name), "/"), "templates")
 	isOwn := (base == valuesFile || base == chartFile || base == "Chart.lock") && (name == base || path.Base(path.Dir(path.Dir(name))) == "charts")
 	if ok && (isTemplate || isOwn) {
-		data, ok = w.decrypt(label, data)
+		data, ok = w.decrypt(label, place, data)
 	}
 	if text, err := textfile.Decode(label, data); err == nil && (isTemplate || isOwn || strings.HasPrefix(name, "crds/")) {
 		data = text

@@ -42,9 +42,9 @@ func parseEncrypted(label string, data []byte) (*sops.File, error) {
 	return file, err
 }
 
-// decrypt returns a file's plain content, which exists only in memory.
-func (b *builder) decrypt(label string, data []byte) (plain []byte, ok bool) {
-	plain, err := b.tryDecrypt(label, data)
+// decrypt returns a file's plain content, which exists only in memory. Place is zero for a download or a packed file.
+func (b *builder) decrypt(label string, place Place, data []byte) (plain []byte, ok bool) {
+	plain, err := b.tryDecrypt(label, place, data)
 	if err != nil {
 		b.refuseEncrypted(label, err)
 	}
@@ -56,7 +56,7 @@ func (b *builder) refuseEncrypted(label string, cause error) {
 	b.problems.Addf(label, 0, "%v", cause)
 }
 
-func (b *builder) tryDecrypt(label string, data []byte) (plain []byte, err error) {
+func (b *builder) tryDecrypt(label string, place Place, data []byte) (plain []byte, err error) {
 	file, err := parseEncrypted(label, data)
 	var secrets []string
 	switch {
@@ -65,12 +65,22 @@ func (b *builder) tryDecrypt(label string, data []byte) (plain []byte, err error
 	case b.job.Concealed:
 		plain, secrets, err = file.Conceal()
 	default:
-		plain, secrets, err = file.Decrypt(func(messages []string) ([]byte, error) {
-			return b.ask(Question{Verb: Unwrap, Messages: messages})
-		})
+		plain, secrets, err = b.unseal(file, place)
 	}
 	b.details.Private, b.details.Sensitive = b.details.Private || file != nil, append(b.details.Sensitive, secrets...)
 	return plain, err
+}
+
+// unseal has the host judge by where the file really lies, whichever link led to it.
+func (b *builder) unseal(file *sops.File, place Place) (plain []byte, secrets []string, err error) {
+	var name string
+	if place.Tree == 0 && place.Name != "" {
+		name = b.locate(place).Place.Name
+	}
+	unwrap := func(messages []string, shared bool) ([]byte, error) {
+		return b.ask(Question{Verb: Unwrap, Demand: sops.Demand{Messages: messages, File: name, Shared: shared}})
+	}
+	return file.Decrypt(unwrap, b.job.Namespaces)
 }
 
 // readPlain is read for a file that may be encrypted.
@@ -79,7 +89,7 @@ func (b *builder) readPlain(place Place) ([]byte, bool) {
 	if !ok {
 		return nil, false
 	}
-	return b.decrypt(b.label(place), data)
+	return b.decrypt(b.label(place), place, data)
 }
 
 // ask returns an answer's data, which is nil for what is absent.
@@ -107,7 +117,7 @@ func (b *builder) decryptFiles(root *chart.Chart) (ok bool) {
 	for _, c := range helm.WithDependencies(root) {
 		for _, file := range c.Files {
 			label := path.Join(c.ChartFullPath(), file.Name)
-			plain, err := b.tryDecrypt(label, file.Data)
+			plain, err := b.tryDecrypt(label, Place{}, file.Data)
 			if file.Data = plain; err == nil {
 				continue
 			}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/helm"
+	"github.com/holdfast-gitops/holdfast/internal/sops"
 )
 
 // Host answers a build's questions. It is the build's only view of the world.
@@ -16,11 +17,11 @@ type Question struct {
 	Verb  Verb
 	Place Place
 	URL   string
-	// Archive is for Chart, Messages for Unwrap, and Object for Lookup.
-	Archive  Archive
-	Messages []string
-	Object   Reference
-	Text     string
+	// Archive is for Chart, Demand for Unwrap, and Object for Lookup.
+	Archive Archive
+	Demand  sops.Demand
+	Object  Reference
+	Text    string
 }
 
 // Archive names a chart in a chart repository.

@@ -37,6 +37,10 @@ type plainWalk struct {
 }
 
 func (b *builder) plain(root Place) {
+	if b.job.NotPlain != "" {
+		b.problems.Addf(b.job.Path, 0, "%s", b.job.NotPlain)
+		return
+	}
 	walk := plainWalk{builder: b, root: root, skip: map[string]bool{}, visited: map[Place]bool{root: true}}
 	for _, name := range b.job.Skip {
 		walk.skip[path.Clean(name)] = true

@@ -129,7 +129,7 @@ func (k *kustomizer) download(address, file string, line int) *input {
 		k.inputs[address] = nil
 		if answer := k.host(Question{Verb: Download, URL: address}); answer.Kind != File {
 			k.problems.Addf(file, line, "%s: %s", Redact(address), answer.Refusal)
-		} else if data, ok := k.decrypt(Redact(address), answer.Data); ok {
+		} else if data, ok := k.decrypt(Redact(address), Place{}, answer.Data); ok {
 			k.inputs[address] = &input{key: address, label: Redact(address), remote: true, data: data}
 		}
 	}

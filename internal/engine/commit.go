@@ -13,6 +13,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/sops"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/source"
@@ -25,8 +26,10 @@ type target struct {
 	// snapshot is nil where Git could not be used since the start. The path then
 	// handles drift from its stored state, and neither applies nor prunes.
 	snapshot *source.Snapshot
-	settings config.Path
-	request  render.Request
+	// configuration is the snapshot's, or nil.
+	configuration *config.Config
+	settings      config.Path
+	request       render.Request
 	// unlisted says that the configuration no longer has the path, and dropped that no pin keeps it either.
 	unlisted, dropped bool
 	// unselected says that the configuration still has the path, for other clusters.
@@ -51,7 +54,7 @@ func (t *target) applied() string { return cmp.Or(t.pin, t.revision()) }
 func (t *target) revision() string { return t.snapshot.Revision() }
 
 // sync hands a commit to every path and returns at once. The same snapshot again costs nothing.
-func (e *Engine) sync(snapshot *source.Snapshot) {
+func (e *Engine) sync(ctx context.Context, snapshot *source.Snapshot) {
 	e.mu.Lock()
 	known := e.head == snapshot && e.cluster.ConfigError == ""
 	if e.cluster.FetchError != "" {
@@ -63,7 +66,7 @@ func (e *Engine) sync(snapshot *source.Snapshot) {
 	if known {
 		return
 	}
-	configuration, err := config.LoadFor(snapshot, e.ConfigFile, e.identity())
+	configuration, err := e.configurationOf(ctx, snapshot)
 	if err != nil {
 		e.reject(snapshot.Revision(), err)
 		return
@@ -80,14 +83,17 @@ func (e *Engine) sync(snapshot *source.Snapshot) {
 func (e *Engine) targets(snapshot *source.Snapshot, configuration *config.Config) map[*path]*target {
 	e.head = snapshot
 	e.seq++
-	e.cluster.Revision, e.cluster.ConfigError, e.cluster.Notes = snapshot.Revision(), "", configuration.Notes
+	e.cluster.Revision, e.cluster.ConfigError, e.cluster.Notes = snapshot.Revision(), "", slices.Concat(configuration.Notes, e.cluster.BranchNotes())
+	notPlain := e.advanceLayout(snapshot, configuration)
 	targets := map[*path]*target{}
 	for _, settings := range configuration.Paths {
 		p := e.paths[settings.Path]
 		if p == nil {
 			p = e.addPath(settings.Path)
 		}
-		targets[p] = &target{seq: e.seq, snapshot: snapshot, settings: settings, request: RequestFor(configuration, e.ConfigFile, settings), fetched: time.Now()}
+		request := RequestFor(configuration, e.ConfigFile, settings)
+		request.NotPlain = notPlain[settings.Path]
+		targets[p] = &target{seq: e.seq, snapshot: snapshot, configuration: configuration, settings: settings, request: request, fetched: time.Now()}
 	}
 	for _, p := range e.paths {
 		if settings := p.settings; targets[p] == nil {
@@ -98,8 +104,10 @@ func (e *Engine) targets(snapshot *source.Snapshot, configuration *config.Config
 			if settings.Observes() || elsewhere.Prune == config.PruneNever {
 				settings.Prune = config.PruneNever // For what it applied before it stopped doing so.
 			}
-			targets[p] = &target{seq: e.seq, snapshot: snapshot, settings: settings, request: RequestFor(configuration, e.ConfigFile, p.settings), unlisted: true, dropped: true}
-			targets[p].unselected = isElsewhere
+			targets[p] = &target{
+				seq: e.seq, snapshot: snapshot, configuration: configuration, settings: settings, request: RequestFor(configuration, e.ConfigFile, p.settings),
+				unlisted: true, dropped: true, unselected: isElsewhere,
+			}
 		}
 	}
 	return targets
@@ -114,6 +122,13 @@ func RequestFor(configuration *config.Config, file string, settings config.Path)
 		ReleaseName: chart.ReleaseName, Chart: chart.Chart, Repo: chart.Repo, Version: chart.Version, ValuesFiles: chart.ValuesFiles, Values: chart.Values,
 		Generation: chart.Generation, CertificateGeneration: chart.CertificateGeneration,
 	}
+	if account := settings.ServiceAccount; account.Name != "" {
+		request.Confinement = sops.Confinement{Account: userOf(settings), Namespaces: []string{account.Namespace}}
+		// Every path has the default one, so that says nothing of a team.
+		if settings.Namespace != metav1.NamespaceDefault {
+			request.Confinement.Namespaces = append(request.Confinement.Namespaces, settings.Namespace)
+		}
+	}
 	if file != "" {
 		request.Skip = append(request.Skip, CleanPath(file))
 	}
@@ -122,6 +137,23 @@ func RequestFor(configuration *config.Config, file string, settings config.Path)
 			request.Skip = append(request.Skip, other)
 		}
 	}
+	return request
+}
+
+// AmongOthers tells the request of a confined path whose the other folders are. That is no
+// part of a target's request, or each new path would have all confined ones rendered again.
+func AmongOthers(request render.Request, configuration *config.Config) render.Request {
+	if request.Confinement.Account == "" || configuration == nil {
+		return request
+	}
+	accounts := make(map[string]string, len(configuration.Folders))
+	for _, folder := range configuration.Folders {
+		accounts[folder] = userOf(configuration.Elsewhere[folder])
+	}
+	for _, settings := range configuration.Paths {
+		accounts[settings.Path] = userOf(settings)
+	}
+	request.Confinement.Accounts = accounts
 	return request
 }
 

@@ -19,6 +19,7 @@ func (e *Engine) SyncSince(ctx context.Context, since time.Time) error {
 	defer e.fetching.Unlock()
 	snapshot, err := e.Shared.fetch(ctx, e.Remote, since)
 	if unsigned, ok := errors.AsType[*source.UnsignedError](err); ok {
+		e.noteBranch()
 		e.reject(unsigned.Revision, err)
 		return nil
 	}
@@ -27,7 +28,8 @@ func (e *Engine) SyncSince(ctx context.Context, since time.Time) error {
 	}
 	switch {
 	case err == nil:
-		e.sync(snapshot)
+		e.noteBranch()
+		e.sync(ctx, snapshot)
 	case ctx.Err() == nil:
 		e.unreachable(err)
 	}

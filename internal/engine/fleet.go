@@ -53,6 +53,13 @@ func (e *Engine) renderFor(ctx context.Context, renderer *render.Renderer, snaps
 		}
 		defer e.renders.Release(1)
 	}
+	var configuration *config.Config
+	e.mu.Lock()
+	if p := e.paths[settings.Path]; p != nil && p.target != nil {
+		configuration = p.target.configuration
+	}
+	e.mu.Unlock()
+	request = AmongOthers(request, configuration)
 	result, err := e.Shared.render(ctx, snapshot, request, func(request render.Request) (render.Result, error) {
 		started := time.Now()
 		result, err := renderer.Render(ctx, snapshot, request)

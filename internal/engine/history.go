@@ -42,7 +42,7 @@ func (e *Engine) declaredIn(ctx context.Context, name string, snapshot *source.S
 	if settings.Type == config.TypeTerraform {
 		return &declaration{}, false, nil
 	}
-	request := RequestFor(configuration, e.ConfigFile, settings)
+	request := AmongOthers(RequestFor(configuration, e.ConfigFile, settings), configuration)
 	request.Surroundings = e.surroundings(chartCluster{settings: settings})
 	result, err := e.renderFor(ctx, e.Renderer, snapshot, settings, request)
 	if errors.Is(err, render.ErrMissing) {

@@ -17,7 +17,10 @@ import (
 )
 
 // sweep looks through every kind for objects that carry our marks and are in no inventory.
-func (e *Engine) sweep(ctx context.Context) error {
+func (e *Engine) sweep(ctx context.Context) error { return e.eachMarked(ctx, e.reclaim) }
+
+// eachMarked visits the objects with our label, several at a time.
+func (e *Engine) eachMarked(ctx context.Context, visit func(resource.ID, fields.Object)) error {
 	kinds, _, err := e.Client.AllKinds(ctx)
 	if err != nil {
 		return err
@@ -29,7 +32,7 @@ func (e *Engine) sweep(ctx context.Context) error {
 		}
 		for _, item := range items {
 			if live, err := resource.Decode(item.JSON); err == nil {
-				e.reclaim(item.ID(kind), live)
+				visit(item.ID(kind), live)
 			}
 		}
 	})

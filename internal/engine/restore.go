@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -21,10 +22,19 @@ func (e *Engine) restore(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	current := status.Source{Repo: e.Remote.URL(), Ref: e.Remote.Ref()}
+	current := e.source()
 	if contents.Status != nil && !e.ChangeSource {
 		if err := CheckSource(*contents.Status, current); err != nil {
 			return err
+		}
+	}
+	if err := e.resumeBranch(ctx, e.cluster); err != nil {
+		return err
+	}
+	if before := e.cluster.Source; !sameSource(before, current) {
+		e.cluster.Branch, e.cluster.DefaultBranch, e.cluster.Notes = "", "", nil
+		if e.ChangeSource && before.Repo != "" && !sameRepository(before.Repo, current.Repo) {
+			e.cluster.Layout = &config.Layout{} // Another repository is laid out in its own way.
 		}
 	}
 	e.cluster.Source = current
@@ -65,9 +75,11 @@ func otherWayOfServing(stored status.Cluster) error {
 	return fmt.Errorf("the state of cluster %q is that of the hub's own cluster; give the Secret another name in its label", stored.Cluster)
 }
 
-func sameSource(a, b status.Source) bool {
+func sameSource(a, b status.Source) bool { return sameRepository(a.Repo, b.Repo) && a.Ref == b.Ref }
+
+func sameRepository(a, b string) bool {
 	trim := func(repo string) string { return strings.TrimSuffix(strings.TrimRight(repo, "/"), ".git") }
-	return trim(a.Repo) == trim(b.Repo) && a.Ref == b.Ref
+	return trim(a) == trim(b)
 }
 
 func (e *Engine) load(ctx context.Context, writer bool) (contents state.Contents, err error) {
@@ -91,6 +103,10 @@ func (e *Engine) load(ctx context.Context, writer bool) (contents state.Contents
 		}
 		if e.cluster = *contents.Status; e.Labels == nil && (!e.isWriter || e.Once) {
 			e.Labels = e.cluster.Labels
+		}
+		// Without a file, the daemon's own cluster would have had the root as a path.
+		if c := &e.cluster; c.Layout == nil && c.Revision != "" && c.ConfigError == "" && len(c.Paths) == 0 && !c.Member && !c.Idle {
+			c.Layout = &config.Layout{File: config.FileName(e.ConfigFile)}
 		}
 		for _, stored := range contents.Status.Paths {
 			e.restoreStatus(stored)

@@ -82,12 +82,21 @@ func storeFor(name string, text []byte) sops.Store {
 	return sopsyaml.NewStore(&settings.YAML)
 }
 
-// Unwrap returns the content of the first of the age messages that it has a key for.
-type Unwrap func(messages []string) ([]byte, error)
+// Unwrap returns the content of the first of the age messages that it has a key for, among the path's own keys or its shared ones.
+type Unwrap func(messages []string, shared bool) ([]byte, error)
 
 // Decrypt returns the plain file, and the values that were encrypted.
-func (f *File) Decrypt(unwrap Unwrap) (plain []byte, secrets []string, err error) {
-	key, err := f.dataKey(unwrap)
+// With a shared key, the file must be addressed to one of the namespaces.
+func (f *File) Decrypt(unwrap Unwrap, namespaces []string) (plain []byte, secrets []string, err error) {
+	byShared, stored := false, f.leaves()
+	key, err := f.dataKey(func(messages []string) ([]byte, error) {
+		key, err := unwrap(messages, false)
+		if err != nil && len(namespaces) > 0 {
+			key, err = unwrap(messages, true)
+			byShared = byShared || err == nil
+		}
+		return key, err
+	})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -98,6 +107,12 @@ func (f *File) Decrypt(unwrap Unwrap) (plain []byte, secrets []string, err error
 	}
 	if stated, err := cipher.Cipher.Decrypt(metadata.MessageAuthenticationCode, key, metadata.LastModified.Format(time.RFC3339)); err != nil || stated != sum {
 		return nil, nil, errDamaged
+	}
+	if byShared {
+		if err := f.checkAddress(stored, namespaces); err != nil {
+			return nil, nil, fmt.Errorf("the path has a serviceAccount and shares this SOPS file's key with other paths, so it opens only "+
+				"the team's own objects, and %w; or encrypt it for a key that only this team gets, with --age-key-file PATHS=FILE", err)
+		}
 	}
 	return f.emit(cipher.secrets)
 }
@@ -111,7 +126,7 @@ func (f *File) emit(secrets []string) ([]byte, []string, error) {
 }
 
 // dataKey needs one key of the only group, or of as many groups as the file's threshold asks for.
-func (f *File) dataKey(unwrap Unwrap) ([]byte, error) {
+func (f *File) dataKey(unwrap func(messages []string) ([]byte, error)) ([]byte, error) {
 	var parts [][]byte
 	groups, refusal := f.tree.Metadata.KeyGroups, errNoAge
 	for _, group := range groups {

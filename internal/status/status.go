@@ -3,11 +3,13 @@
 package status
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/shell"
 )
 
 // Cluster is the state of all paths of one cluster. It holds no sensitive value.
@@ -17,6 +19,11 @@ type Cluster struct {
 	// Member says that a hub in another cluster serves it.
 	Member bool   `json:"member,omitempty"`
 	Source Source `json:"source,omitzero"`
+	// Branch is the one that the ref HEAD stands for, and DefaultBranch the repository's where that is another by now.
+	Branch        string `json:"branch,omitempty"`
+	DefaultBranch string `json:"defaultBranch,omitempty"`
+	// Layout is that of the last commit in force. It is nil where that is not known.
+	Layout *config.Layout `json:"layout,omitempty"`
 	// Revision is the newest commit seen.
 	Revision string `json:"revision,omitempty"`
 	// ConfigError says why Revision deploys nothing at all.
@@ -36,6 +43,15 @@ type Cluster struct {
 	Notes []string `json:"notes,omitempty"`
 	// Paths is sorted by name.
 	Paths []Path `json:"paths"`
+}
+
+// BranchNotes says, where that is so, that the default branch is not the one that is deployed.
+func (c Cluster) BranchNotes() []string {
+	if c.DefaultBranch == "" {
+		return nil
+	}
+	return []string{fmt.Sprintf("the repository's default branch is now %q, and %q is still the one that is deployed; to switch, start Holdfast with %s",
+		c.DefaultBranch, c.Branch, shell.Join("--branch", c.DefaultBranch, "--change-source"))}
 }
 
 // Source names the repository and ref that a cluster follows. It holds no credentials.
