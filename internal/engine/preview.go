@@ -50,7 +50,7 @@ func (e *Engine) passesFor(ctx context.Context, snapshot *source.Snapshot) (pass
 	if _, err := e.load(ctx, false); err != nil {
 		return nil, err
 	}
-	configuration, err := config.LoadFor(snapshot, e.ConfigFile, e.identity())
+	configuration, err := e.configurationOf(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}

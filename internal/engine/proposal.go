@@ -93,7 +93,7 @@ func (e *Engine) PreviewMerge(ctx context.Context, remote *source.Remote, render
 	} else if err != nil {
 		return preview, err
 	}
-	proposed, err := config.LoadFor(merged, e.ConfigFile, e.identity())
+	proposed, err := e.configurationOf(ctx, merged)
 	if preview.Conflicts = conflicts; err != nil {
 		return refuse(err)
 	}
@@ -139,6 +139,7 @@ func (e *Engine) twin(ctx context.Context, remote *source.Remote, renderer *rend
 	twin.concealed = true
 	err := e.await(ctx, func() bool {
 		twin.sealer, twin.head, twin.seq, twin.overrides, twin.cluster.Revision = e.sealer, e.head, e.seq, e.overrides, e.cluster.Revision
+		twin.cluster.Layout = e.cluster.Layout
 		if e.head != nil {
 			if rendering, _ := e.otherRenders(); rendering != "" {
 				return false
@@ -206,6 +207,9 @@ func (e *Engine) prepareProposal(ctx context.Context, merged *source.Snapshot, p
 		if base, found := known[settings.Path]; found {
 			// Which chart is rendered, and with which values, is content and no right.
 			base.Helm, base.Terraform, base.Substitute = settings.Helm, settings.Terraform, settings.Substitute
+			if base.Type == "" && settings.Type == config.TypePlain {
+				base.Type = config.TypePlain // That is how a folder stops being a kustomization or chart.
+			}
 			trusted.Paths[i] = base
 		} else {
 			change.unknown[settings.Path] = true

@@ -84,7 +84,7 @@ func Scan(ctx context.Context, options Options, what ScanOptions) (plan.Scan, er
 	e := newEngine(ctx, options)
 	defer e.halt()
 	e.scanning = true
-	snapshot, err := e.Shared.fetch(ctx, e.Remote, time.Time{})
+	snapshot, err := e.fetchAsWriter(ctx)
 	if err != nil {
 		return plan.Scan{}, err
 	}

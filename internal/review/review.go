@@ -97,5 +97,8 @@ func (r *Reviewer) branch(ctx context.Context) (string, error) {
 	if name, isBranch := strings.CutPrefix(r.Ref, "refs/heads/"); isBranch {
 		return name, nil
 	}
+	if name := r.Remote.Position().Branch; name != "" {
+		return name, nil
+	}
 	return r.github.DefaultBranch(ctx)
 }
