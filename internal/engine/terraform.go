@@ -10,13 +10,17 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/terraform"
 )
 
-// planRetry is the pause after a plan that failed.
-const planRetry = 5 * time.Minute
+const (
+	// planRetry is the pause after a plan that failed.
+	planRetry = 5 * time.Minute
+	// planLifetime is how long a plan stands without a schedule. Nothing watches the resources, so only a plan finds their drift.
+	planLifetime = time.Hour
+)
 
 // never is a time for what is not due.
 var never = time.Unix(1<<40, 0)
 
-// inspectTerraform plans if forced, after a change in Git, and after a failure. Otherwise the last plan stands.
+// inspectTerraform plans if forced, after a change in Git, after a failure, and when the last plan is too old. Otherwise that one stands.
 func (ps *pass) inspectTerraform(ctx context.Context, forced bool) findings {
 	in, id := &ps.inspection, terraform.StateID(ps.name)
 	switch {
@@ -31,10 +35,14 @@ func (ps *pass) inspectTerraform(ctx context.Context, forced bool) findings {
 			in.planAt = time.Now().Add(planRetry)
 		} else if in.planErr != nil {
 			in.planAt = time.Now().Add(lastRetry / 2) // The runner may only be starting.
+		} else if ps.t.settings.Schedule == "" {
+			in.planAt = time.Now().Add(planLifetime)
 		}
 	}
-	if in.planErr != nil {
+	if in.planAt.Before(never) {
 		ps.runAgainIn(time.Until(in.planAt))
+	}
+	if in.planErr != nil {
 		return blindFor(id, in.planErr)
 	}
 	ps.acceptLostState()
