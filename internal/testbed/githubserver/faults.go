@@ -45,16 +45,16 @@ func (s *Server) LoseReply(method, pathPart string) {
 	s.changeFaults(func(f *faults) { f.lostReplies = append(f.lostReplies, selector{method, pathPart}) })
 }
 
-// RateLimit imposes a secondary limit: for that long, requests get code (403
-// or 429) and Retry-After. A client that does not wait commits a violation.
+// RateLimit imposes a secondary limit: for that long from the next one, requests get code
+// (403 or 429) and Retry-After. A client that does not wait commits a violation.
 func (s *Server) RateLimit(code int, duration time.Duration) {
-	s.changeFaults(func(f *faults) { f.rateLimit = rateLimit{code: code, until: time.Now().Add(duration)} })
+	s.changeFaults(func(f *faults) { f.rateLimit = rateLimit{code: code, lasts: duration} })
 }
 
 // ExhaustQuota is RateLimit for the primary limit, which gives a reset time
 // in place of Retry-After.
 func (s *Server) ExhaustQuota(code int, duration time.Duration) {
-	s.changeFaults(func(f *faults) { f.rateLimit = rateLimit{code: code, until: time.Now().Add(duration), primary: true} })
+	s.changeFaults(func(f *faults) { f.rateLimit = rateLimit{code: code, lasts: duration, primary: true} })
 }
 
 // DisableIssues answers 410 to requests for an issue and leaves only pull

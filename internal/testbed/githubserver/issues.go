@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Issue is an issue or a pull request; the two share one sequence of numbers.
@@ -24,6 +25,7 @@ type Issue struct {
 	Head, Base string
 	Fork       bool
 
+	updated time.Time
 	deleted bool
 }
 
@@ -65,7 +67,7 @@ func (s *Server) DeleteIssue(number int) {
 
 func (s *Server) add(issue Issue) *Issue {
 	issue.Number = len(s.issues) + 1
-	issue.State = cmp.Or(issue.State, "open")
+	issue.State, issue.updated = cmp.Or(issue.State, "open"), s.options.Now()
 	s.issues = append(s.issues, &issue)
 	return &issue
 }
@@ -128,6 +130,7 @@ func (s *Server) editIssue(w http.ResponseWriter, r *http.Request) {
 		StateReason        *string `json:"state_reason"`
 	}{&edited.Title, &edited.Body, &edited.State, &edited.StateReason}
 	if s.decode(w, r, &request) && s.passes(w, r, checkIssue(edited)) {
+		edited.updated = s.options.Now()
 		*issue = edited
 		writeJSON(w, http.StatusOK, s.issueJSON(issue))
 	}
@@ -163,6 +166,7 @@ func (s *Server) issueJSON(issue *Issue) object {
 	value := object{
 		"number": issue.Number, "title": issue.Title, "body": issue.Body, "state": issue.State,
 		"user": userJSON(issue.Author), "labels": labels, "comments": len(issue.Comments), "html_url": url,
+		"updated_at": issue.updated.Format(time.RFC3339),
 	}
 	if issue.PullRequest {
 		value["pull_request"] = object{"html_url": url}

@@ -48,16 +48,21 @@ func (s *Server) passes(w http.ResponseWriter, r *http.Request, checks ...error)
 
 // rateLimit is a time during which every request is turned away.
 type rateLimit struct {
-	code    int
-	until   time.Time
+	code  int
+	until time.Time
+	// lasts sets until at the next request, so that no client can miss the limit by being slow.
+	lasts   time.Duration
 	primary bool
 	// announced is set once a client was told, after which asking again is a violation.
 	announced bool
 }
 
 func (s *Server) withinRateLimits(w http.ResponseWriter, r *http.Request) bool {
-	now := time.Now()
+	now := s.options.Now()
 	limit := &s.faults.rateLimit
+	if limit.lasts > 0 {
+		limit.until, limit.lasts = now.Add(limit.lasts), 0
+	}
 	if now.Before(limit.until) {
 		if limit.announced {
 			s.violate(r, "sent before the announced rate limit ended")

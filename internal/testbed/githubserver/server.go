@@ -43,6 +43,8 @@ type Options struct {
 	NoPushAccess bool
 	// WritesPerMinute and WritesPerHour default to GitHub's 80 and 500.
 	WritesPerMinute, WritesPerHour int
+	// Now is the clock of the limits, issues and comments. It defaults to the real one.
+	Now func() time.Time
 }
 
 // Request is one request as it was answered. Code is 0 where the client got no reply.
@@ -80,6 +82,9 @@ func Start(options Options) (*Server, error) {
 	}
 	options.WritesPerMinute = cmp.Or(options.WritesPerMinute, 80)
 	options.WritesPerHour = cmp.Or(options.WritesPerHour, 500)
+	if options.Now == nil {
+		options.Now = time.Now
+	}
 	spec, err := loadSpec()
 	if err != nil {
 		return nil, err

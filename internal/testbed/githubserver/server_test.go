@@ -150,6 +150,7 @@ func TestAContextTakesAThousandStatuses(t *testing.T) {
 
 func TestTooManyWritesMeetTheSecondaryLimit(t *testing.T) {
 	for allowed, options := range map[int]githubserver.Options{80: {}, 500: {WritesPerMinute: 1000}} {
+		options.Now = func() time.Time { return time.Unix(0, 0) }
 		c := start(t, options)
 		for range allowed {
 			require.Equal(t, 201, c.do("POST", statuses, object{"state": "success"}).code)
