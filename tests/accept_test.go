@@ -1,10 +1,9 @@
 package tests
 
 import (
-	"fmt"
+	"encoding/json"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,22 +13,33 @@ import (
 	. "github.com/holdfast-gitops/holdfast/tests/internal/harness"
 )
 
-func deliverComment(daemon *Daemon, issue int, id int64, author, body string) {
-	daemon.DeliverEvent("issue_comment", fmt.Sprintf(`{"action": "created", "repository": {"full_name": %q}, "issue": {"number": %d},
-		"comment": {"id": %d, "body": %q, "user": {"login": %q}}}`, githubRepo, issue, id, body, author))
+// writeComment comments on an issue, and returns what GitHub delivers of that.
+func writeComment(github *githubserver.Server, number int, author, body string) (delivery string) {
+	issue := github.Issues()[number-1]
+	payload, _ := json.Marshal(map[string]any{ // It holds only texts and numbers.
+		"action": "created", "repository": map[string]any{"full_name": githubRepo},
+		"issue":   map[string]any{"number": number, "state": issue.State, "body": issue.Body},
+		"comment": map[string]any{"id": github.AddComment(number, author, body), "body": body, "user": map[string]any{"login": author}},
+	})
+	return string(payload)
 }
 
-// command comments on the first issue, and returns Holdfast's answer.
-func command(e *Env, github *githubserver.Server, daemon *Daemon, author, body string) (answer string) {
+// answerTo delivers a comment on the first issue, and returns Holdfast's answer.
+func answerTo(e *Env, github *githubserver.Server, daemon *Daemon, delivery string) (answer string) {
 	e.T.Helper()
-	id := github.AddComment(1, author, body)
-	deliverComment(daemon, 1, id, author, body)
+	before := len(github.Issues()[0].Comments)
+	daemon.DeliverEvent("issue_comment", delivery)
 	e.Eventually(func(c *assert.CollectT) {
 		comments := github.Issues()[0].Comments
-		require.Greater(c, comments[len(comments)-1].ID, id)
-		answer = comments[len(comments)-1].Body
+		require.Len(c, comments, before+1)
+		answer = comments[before].Body
 	})
 	return answer
+}
+
+func command(e *Env, github *githubserver.Server, daemon *Daemon, author, body string) (answer string) {
+	e.T.Helper()
+	return answerTo(e, github, daemon, writeComment(github, 1, author, body))
 }
 
 // proposed returns the newest pull request, which Holdfast opened.
@@ -51,6 +61,7 @@ func TestHandEditThroughIssueAcceptAndMergeToClosedIssue(t *testing.T) {
 	e.Kubectl("set", "env", "deployment/web", "DEBUG=1", "REGION-")
 	e.Kubectl("delete", "configmap/unused")
 	awaitIssue(e, github, "open", "The object was deleted")
+	awaitIssue(e, github, "open", "env[DEBUG]")
 
 	assert.Contains(t, command(e, github, daemon, "stranger", "/holdfast accept"), "commands need write access")
 	assert.Contains(t, command(e, github, daemon, "writer", "/holdfast accept\r\nThe hotfix stays."), "/pull/2 puts the drift into Git")
@@ -106,24 +117,49 @@ func TestAcceptPatchesAKustomizationAndRefusesWhatItCannotMap(t *testing.T) {
 	assert.Equal(t, "4 2", e.Field("deployment/p-web", ".spec.replicas")+" "+e.Field("deployment/t-web", ".spec.replicas"))
 }
 
-func TestRevertAndApproveByCommentActOnce(t *testing.T) {
+func TestACommentCoversWhatItsAuthorSawOnce(t *testing.T) {
 	e := New(t)
 	github := startGitHub(e)
-	daemon := running(e, "drift: notify", ConfigMap("a", "git"), Claim("data"))
-	awaitHeld(e, "app", e.Commit(Files{"app/all.yaml": ConfigMap("a", "git")}), "PersistentVolumeClaim data: HoldsData")
+	kept := Documents(ConfigMap("a", "git"), ConfigMap("b", "git"), ConfigMap("c", "git"))
+	daemon := running(e, "drift: notify", kept, Claim("data"), Claim("later"))
+	awaitHeld(e, "app", e.Commit(Files{"app/all.yaml": Documents(kept, Claim("later"))}), "PersistentVolumeClaim data: HoldsData")
 	setValue(e, "a", "hand")
 	awaitIssue(e, github, "open", "Held deletions")
-	assert.Contains(t, command(e, github, daemon, "writer", "/holdfast approve"), "PersistentVolumeClaim")
-	assert.False(t, e.Exists("persistentvolumeclaim/data"))
-	assert.Contains(t, command(e, github, daemon, "writer", "/holdfast revert"), "no drift now")
-	assert.Equal(t, "git", e.Field("configmap/a", ".data.value"))
+	approve, revert := writeComment(github, 1, "writer", "/holdfast approve"), writeComment(github, 1, "writer", "/holdfast revert")
+	accept := writeComment(github, 1, "writer", "/holdfast accept ConfigMap/b")
 
-	setValue(e, "a", "again")
-	e.AwaitDrift("app", "ConfigMap a: data.value: git -> again")
-	start := time.Now()
-	deliverComment(daemon, 1, github.Issues()[0].Comments[2].ID, "writer", "/holdfast revert")
+	// Before these are delivered, more is held and drifts, and the daemon restarts.
+	e.Commit(Files{"app/all.yaml": kept})
+	setValue(e, "b", "hand")
+	awaitIssue(e, github, "open", "/later`")
+	awaitIssue(e, github, "open", "in 2 objects")
+	daemon.Stop()
+	daemon = e.Start()
+	assert.Contains(t, answerTo(e, github, daemon, approve), "Some deletions stay held")
+	assert.False(t, e.Exists("persistentvolumeclaim/data"))
+	assert.Contains(t, answerTo(e, github, daemon, revert), "/b: when you commented, the issue did not show it")
+	assert.Equal(t, "git hand", e.Field("configmap/a", ".data.value")+" "+e.Field("configmap/b", ".data.value"))
+	assert.Contains(t, answerTo(e, github, daemon, accept), "No pull request was opened")
+
+	awaitIssue(e, github, "open", "in 1 object")
+	assert.Contains(t, command(e, github, daemon, "writer", "/holdfast revert"), "no drift now")
+	awaitIssue(e, github, "closed", "/later`")
+	assert.Contains(t, command(e, github, daemon, "writer", "/holdfast approve"), "this issue is closed")
+
+	// Neither a second delivery, with the answer gone and after a restart, nor a copy of the issue counts.
+	setValue(e, "c", "hand")
+	awaitIssue(e, github, "open", "/c`")
+	help := writeComment(github, 1, "writer", "/holdfast help")
+	assert.Contains(t, answerTo(e, github, daemon, help), "The commands are")
+	comments := github.Issues()[0].Comments
+	github.EditComment(comments[len(comments)-1].ID, "Removed.")
+	daemon.Stop()
+	daemon = e.Start()
+	daemon.DeliverEvent("issue_comment", help)
 	forged := github.AddIssue(githubserver.Issue{Title: "Drift", Author: "stranger", Body: github.Issues()[0].Body})
-	deliverComment(daemon, forged, github.AddComment(forged, "writer", "/holdfast revert"), "writer", "/holdfast revert")
-	assert.Contains(t, command(e, github, daemon, "writer", "/holdfast help"), "The commands are")
-	assert.Empty(t, e.Writes(start), "neither a repeated delivery nor a copy of the issue counts")
+	daemon.DeliverEvent("issue_comment", writeComment(github, forged, "writer", "/holdfast revert"))
+	assert.Contains(t, command(e, github, daemon, "stranger", "/holdfast approve"), "need write access")
+	assert.Len(t, github.Issues()[0].Comments, len(comments)+2)
+	assert.Equal(t, "hand", e.Field("configmap/c", ".data.value"))
+	assert.True(t, e.Exists("persistentvolumeclaim/later"))
 }

@@ -66,7 +66,7 @@ func TestDriftGoesToTheChatAndEveryEventToTheOperator(t *testing.T) {
 		return strings.TrimSpace(fmt.Sprint(entry.Type, " ", entry.Path, " ", entry.Object.Name))
 	})
 	e.Variables = append(e.Variables, "HOLDFAST_CHAT_WEBHOOK_URL="+chatURL, "HOLDFAST_EVENTS_SECRET=shared", "HOLDFAST_EVENTS_URL="+eventsURL)
-	revision := e.Commit(Files{"holdfast.yaml": Config("path: loud, notify: [chat]", "path: shy, notify: [chat], showValues: never, drift: revert", "path: quiet, notify: []"),
+	revision := e.Commit(Files{"holdfast.yaml": Config("path: loud, notify: [chat], showValues: always", "path: shy, notify: [chat], showValues: never, drift: revert", "path: quiet, notify: []"),
 		"loud/a.yaml": ConfigMap("loud", "git"), "shy/a.yaml": ConfigMap("shy", "git"), "quiet/a.yaml": ConfigMap("quiet", "git")})
 	daemon := e.Start()
 	e.AwaitReady(revision)
@@ -106,6 +106,6 @@ func TestGitHubAppFetchesAndReports(t *testing.T) {
 	daemon := e.Start(append(flags, "1")...)
 	awaitCommitStatus(e, github, revision, "holdfast/default", "success")
 	setValue(e, "a", "hand")
-	assert.Equal(t, "holdfast[bot]", awaitIssue(e, github, "open", "hand").Author)
+	assert.Equal(t, "holdfast[bot]", awaitIssue(e, github, "open", "data.value").Author)
 	assert.NotContains(t, daemon.Log(), e.Git.Token())
 }

@@ -53,7 +53,9 @@ func TestScanNeedsNoDaemonAndChangesNoWorkload(t *testing.T) {
 	assert.Equal(t, 1, table.Code)
 	assert.Regexp(t, `ours +drifted +2 +1 +3 +0`, table.Stdout)
 	assertContainsAll(t, table.Stdout, "data.value: git -> hand", "data.value: git -> new", "not applied: create", "not applied: delete")
-	assertContainsAll(t, e.Holdfast("scan", "--repo", e.Repo.URL(), "-o", "markdown", "--record=false").Stdout, "| `theirs` | drifted | 1 | 1 | 0 | 0 |", "````diff")
+	markdown := e.Holdfast("scan", "--repo", e.Repo.URL(), "-o", "markdown", "--record=false").Stdout
+	assertContainsAll(t, markdown, "| `theirs` | drifted | 1 | 1 | 0 | 0 |", "data.value: (hidden) -> new", "without `-o markdown`")
+	assert.NotContains(t, markdown, "@someone")
 	_, results = scan(e, "./unwatched/")
 	assert.Len(t, results, 1)
 	assert.Equal(t, plan.Drifted, results["unwatched"].Result)

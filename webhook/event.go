@@ -30,6 +30,9 @@ type Event struct {
 	Command   string `json:"command,omitempty"`
 	CommentID int64  `json:"commentID,omitempty"`
 	Author    string `json:"author,omitempty"`
+	// IssueBody and IssueClosed say how the issue stood when the comment was made.
+	IssueBody   string `json:"issueBody,omitempty"`
+	IssueClosed bool   `json:"issueClosed,omitempty"`
 }
 
 // payload is what is read of any delivery.
@@ -47,7 +50,10 @@ type payload struct {
 		Head string `json:"head_sha"`
 		Base string `json:"base_ref"`
 	} `json:"merge_group"`
-	Issue   struct{ Number int }
+	Issue struct {
+		Number      int
+		State, Body string
+	}
 	Comment struct {
 		ID   int64
 		Body string
@@ -106,6 +112,7 @@ func (p payload) event(kind string) (event Event, matters bool) {
 	line, _, _ := strings.Cut(strings.TrimSpace(p.Comment.Body), "\n")
 	words := strings.Fields(line)
 	event.Number, event.Command, event.CommentID, event.Author = p.Issue.Number, strings.Join(words, " "), p.Comment.ID, p.Comment.User.Login
+	event.IssueBody, event.IssueClosed = p.Issue.Body, p.Issue.State == "closed"
 	return event, p.Action == "created" && len(words) > 0 && strings.EqualFold(words[0], "/holdfast")
 }
 

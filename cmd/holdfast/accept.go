@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +19,8 @@ func newAccept() *cobra.Command {
 		Use:   "accept PATH [KIND/NAME]",
 		Short: "Open a pull request that puts a path's drift into Git",
 		Long: `Ask the daemon to open a pull request with the live values, and print its URL.
-Exits with 1 if some drift is left out: a sensitive value, or what cannot be mapped back to a file.`,
+Exits with 1 if some drift is left out: a sensitive value, free text for a repository that is
+not private, or what cannot be mapped back to a file.`,
 		Example: `  holdfast accept apps/web
   holdfast accept apps/web Deployment/web`,
 		Args: cobra.RangeArgs(1, 2),
@@ -33,11 +33,12 @@ func (r *acceptRequest) accept(ctx context.Context) error {
 	if !r.running {
 		return errNoDaemon
 	}
-	if _, err := r.ask(ctx, state.Request{Action: state.Accept, Path: r.path.Path, Only: r.only, AllClusters: r.allClusters}); err != nil {
+	request := state.Request{Action: state.Accept, Path: r.path.Path, Covers: state.CoverageOf(r.path), Only: r.only, AllClusters: r.allClusters}
+	if _, err := r.ask(ctx, request); err != nil {
 		return err
 	}
 	if r.answer != nil && r.answer.URL != "" {
-		fmt.Println(r.answer.URL)
+		stdout.Linef("%s", r.answer.URL)
 	}
 	return r.refusals()
 }

@@ -33,7 +33,7 @@ func (r *pathRequest) approve(ctx context.Context) error {
 	if r.path.Observed {
 		return r.acceptLostState(ctx)
 	}
-	request := state.Request{Action: state.Approve, Path: r.path.Path, User: r.user}
+	request := state.Request{Action: state.Approve, Path: r.path.Path, User: r.user, Covers: state.CoverageOf(r.path)}
 	approved := map[resource.ID]bool{}
 	var steps []plan.Step
 	for _, hold := range r.path.Held {
@@ -69,7 +69,7 @@ func (r *pathRequest) approve(ctx context.Context) error {
 }
 
 func (r *pathRequest) acceptLostState(ctx context.Context) error {
-	request := state.Request{Action: state.Approve, Path: r.path.Path, User: r.user}
+	request := state.Request{Action: state.Approve, Path: r.path.Path, User: r.user, Covers: state.CoverageOf(r.path)}
 	for _, hold := range r.path.Held {
 		request.Objects = append(request.Objects, hold.ID)
 	}

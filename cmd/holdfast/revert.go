@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/shell"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -34,12 +35,17 @@ func (r *pathRequest) revert(ctx context.Context) error {
 	case !r.running:
 		return errNoDaemon
 	}
-	after, err := r.ask(ctx, state.Request{Action: state.Revert, Path: r.path.Path})
+	request := state.Request{Action: state.Revert, Path: r.path.Path}
+	// A status that was cut to fit cannot name the drift, and nothing else could revert it.
+	if r.path.Omitted == 0 {
+		request.Covers = state.CoverageOf(r.path)
+	}
+	after, err := r.ask(ctx, request)
 	if err != nil {
 		return err
 	}
 	if retriesHook {
-		fmt.Printf("a hook that has failed runs again; follow it with `holdfast status %s`\n", r.path.Path)
+		stdout.Linef("a hook that has failed runs again; follow it with `%s`", shell.Holdfast(r.cluster.Instance, "status", r.path.Path))
 	}
 	var result plan.Plan
 	for _, drift := range r.path.Drifted {
@@ -61,6 +67,6 @@ func (r *pathRequest) revert(ctx context.Context) error {
 	if len(after.Unknown) > 0 {
 		return fmt.Errorf("%s cannot be checked: %s", count(len(after.Unknown), "object"), after.Unknown[0].Message)
 	}
-	fmt.Printf("%s has no drift now\n", r.path.Path)
+	stdout.Linef("%s has no drift now", r.path.Path)
 	return nil
 }

@@ -54,7 +54,9 @@ func (c *scanCommand) run(ctx context.Context, folders []string) error {
 	if err := cmp.Or(logErr, runnerErr, configErr); err != nil {
 		return err
 	}
-	c.cluster.assumeOwn(ctx)
+	if c.cluster.assumeOwn(ctx); c.record {
+		c.cluster.announce()
+	}
 	options, err := engine.Connect(config, c.cluster.Instance, log)
 	if err != nil {
 		return err
@@ -92,7 +94,7 @@ func (c *scanCommand) print(scan plan.Scan) error {
 	case "json":
 		return printJSON(scan)
 	case "markdown":
-		_, err := fmt.Print(report.ScanMarkdown(scan))
+		_, err := fmt.Fprint(stdout, report.ScanMarkdown(scan))
 		return err
 	}
 	rows := []string{"PATH\tRESULT\tOBJECTS\tDRIFTED\tPENDING\tUNKNOWN"}

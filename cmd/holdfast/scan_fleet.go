@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-gitops/holdfast/internal/engine"
-	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/fleet"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
@@ -38,7 +36,7 @@ func (c *scanCommand) scanAll(ctx context.Context, own engine.Options, home *res
 		if what.Lenient {
 			name = path.Cluster + ": " + name
 		}
-		fmt.Fprintf(os.Stderr, "[%d/%d] %s: %s\n", done, total, fields.Printable(name), path.Result)
+		stderr.Linef("[%d/%d] %s: %s", done, total, name, path.Result)
 	}
 	if named >= 0 {
 		return scanMember(ctx, members[0], own, home, what)

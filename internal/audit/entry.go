@@ -92,8 +92,16 @@ func (e Entry) Summary() string {
 	return text
 }
 
+// Exposed returns what of the entry may go to a place outside the cluster, which is private or not.
+func (e Entry) Exposed(private bool) Entry {
+	x := e.ShowValues.Exposure(private)
+	e.Message, e.Changes = x.Text(e.Message, e.Changes...), x.Changes(e.Changes)
+	return e
+}
+
 // Log writes the entry as one line.
 func (e Entry) Log(log *zap.Logger) {
+	e = e.Exposed(true)
 	level := zap.InfoLevel
 	if e.Failed {
 		level = zap.ErrorLevel

@@ -103,6 +103,7 @@ func (c *cluster) newReporter(ctx context.Context) (_ *report.Reporter, err erro
 // reviewOptions leaves previews to the hub's own cluster, which makes one for all.
 func (c *cluster) reviewOptions() review.Options {
 	options := c.Review
+	options.Logger = c.options.Logger
 	if c.options.Home != nil {
 		options.Previews = false
 	} else if c.hub != nil {

@@ -23,6 +23,8 @@ import (
 // maxAccepted bounds the renders that one request causes.
 const maxAccepted = 100
 
+var errNotSeen = errors.New("its drift is not one that was shown when this was asked for; look at it, and ask again")
+
 // acceptance builds a change to Git, one drifted object after the other.
 type acceptance struct {
 	*path
@@ -35,17 +37,22 @@ type acceptance struct {
 	applied *declaration
 	// standIns replace the generated values.
 	standIns []helm.Value
+	// exposure is what may be committed.
+	exposure fields.Exposure
 }
 
 // Accept returns the files that would put a path's drift into Git, having checked
-// that they render to the live objects.
-func (e *Engine) Accept(ctx context.Context, renderer *render.Renderer, request state.Request) (accept.Proposal, error) {
+// that they render to the live objects. Free text goes only to a private repository, unless the path opts in.
+func (e *Engine) Accept(ctx context.Context, renderer *render.Renderer, request state.Request, private bool) (accept.Proposal, error) {
 	a, drifted, err := e.startAcceptance(ctx, request.Path, request.Only)
 	if err != nil {
 		return accept.Proposal{}, err
 	}
 	if e.mayShare(a.t.settings) && !request.AllClusters {
 		return accept.Proposal{}, errors.New("other clusters may have this folder too, and would change with it; to accept that, add --all-clusters")
+	}
+	if a.exposure = fields.HarmlessValues; private || a.t.settings.ShowValues == config.ShowAlways {
+		a.exposure = fields.AllValues
 	}
 	// The renderer has no keys, so what is edited is compared with a render that had none either.
 	a.renderer, a.applied = renderer, a.declared
@@ -56,7 +63,10 @@ func (e *Engine) Accept(ctx context.Context, renderer *render.Renderer, request 
 	}
 	proposal := accept.Proposal{Path: a.name, Base: a.t.revision(), Tree: a.now.Hash("."), Files: accept.Files{}}
 	for _, found := range drifted {
-		files, err := a.accept(ctx, found.ID)
+		files, err := accept.Files(nil), errNotSeen
+		if request.Covers.HasDrift(found) {
+			files, err = a.accept(ctx, found)
+		}
 		if err != nil {
 			proposal.Refusals = append(proposal.Refusals, fmt.Sprintf("%s: %s", found.ID, err))
 			continue
@@ -108,7 +118,8 @@ func (e *Engine) startAcceptance(ctx context.Context, name, only string) (a *acc
 	return a, drifted, err
 }
 
-func (a *acceptance) accept(ctx context.Context, id resource.ID) (accept.Files, error) {
+func (a *acceptance) accept(ctx context.Context, found status.Drift) (accept.Files, error) {
+	id := found.ID
 	m := a.applied.objects[id]
 	a.e.mu.Lock()
 	obj := a.objects[id]
@@ -126,8 +137,12 @@ func (a *acceptance) accept(ctx context.Context, id resource.ID) (accept.Files, 
 	if err != nil {
 		return nil, err
 	}
+	in := j.inputFor(ctx, live)
+	if now, err := plan.Decide(in); err == nil && now.Standing != nil && !isSameEdit(&found, a.e.maskDrift(now.Standing)) {
+		return nil, errNotSeen
+	}
 	subject := accept.Subject{ID: id, File: m.File, Folder: a.name, HasNamesake: a.declared.hasNamesake(id)}
-	if subject.Declared, subject.Wanted, err = plan.Accept(j.inputFor(ctx, live)); err != nil {
+	if subject.Declared, subject.Wanted, err = plan.Accept(in, a.exposure, &a.e.secrets); err != nil {
 		return nil, err
 	}
 	ways, err := accept.Edits(a.now, subject)
@@ -162,7 +177,7 @@ func (a *acceptance) try(ctx context.Context, files accept.Files, j *job, live f
 		return errors.New("it is all that the path has; remove the path from the configuration")
 	}
 	if err != nil {
-		return fmt.Errorf("it cannot be mapped back, since the edited files do not render: %w", err)
+		return errors.New("it cannot be mapped back, since the edited files do not render: " + fields.Quote(err.Error()))
 	}
 	id := j.obj.id
 	for _, other := range slices.Concat(slices.Collect(maps.Keys(declared.objects)), slices.Collect(maps.Keys(a.declared.objects))) {
@@ -220,7 +235,8 @@ func (j *job) equalsLive(ctx context.Context, m *manifest, live fields.Object) e
 		left = append(left, decision.Standing.Changes...)
 	}
 	if err == nil && len(left) > 0 {
-		err = fmt.Errorf("it cannot be mapped back, since %s would still differ; a kustomization's images, replicas and labels win over a patch, so change those yourself", left[0].Path)
+		err = fmt.Errorf("it cannot be mapped back, since %s would still differ; "+
+			"a kustomization's images, replicas and labels win over a patch, so change those yourself", fields.NoValues.Change(left[0]).Path)
 	}
 	return err
 }

@@ -152,12 +152,16 @@ func (l *lens) compare(ctx context.Context, m *manifest, record *plan.Record, it
 		if in.Live, err = resource.Decode(item.JSON); err != nil {
 			return nil, err
 		}
+		l.e.mu.Lock()
+		l.learnLive(m.ID, in.Live)
+		l.e.mu.Unlock()
 	}
 	if record == nil {
 		now.drift, err = plan.Observe(in)
 	} else {
 		var decision plan.Decision
 		in.Declared, in.Heard = record.AsDeclared(), record.Authors
+		in.Declared.Literal = m.Literal && m.Digest == record.Digest
 		decision, err = plan.Decide(in)
 		now.drift = decision.Standing
 	}

@@ -89,6 +89,7 @@ func Connect(config *rest.Config, instance resource.Instance, log *zap.Logger) (
 	if err != nil {
 		return Options{}, err
 	}
+	log = audit.Withholding(log)
 	client, err := kube.New(store.Guard(config), log)
 	return Options{Client: client, Store: store, Logger: log}, err
 }
@@ -187,6 +188,7 @@ func newEngine(ctx context.Context, options Options) *Engine {
 			e.objectEvents = kube.NewEvents(core, e.Logger)
 		}
 	}
+	e.events.Secrets, e.objectEvents.Secrets = &e.secrets, &e.secrets
 	e.ctx, e.cancel = context.WithCancel(ctx)
 	e.watches = kube.NewWatches(e.ctx, kube.Observer{Changed: e.onChange, Interrupted: e.onInterruption})
 	return e

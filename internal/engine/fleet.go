@@ -69,7 +69,7 @@ func (e *Engine) renderFor(ctx context.Context, renderer *render.Renderer, snaps
 	if err == nil && settings.Substitute {
 		result, err = Substitute(result, e.identity())
 	}
-	return result, err
+	return result, quoteChart(err, result, request)
 }
 
 // Substitute returns a copy with the cluster's variables replaced. What was sensitive stays so.

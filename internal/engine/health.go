@@ -31,13 +31,25 @@ func healthOf(live fields.Object) health {
 	h := health{version: resource.Version(live), read: time.Now()}
 	result, err := kstatus.Compute(&unstructured.Unstructured{Object: live})
 	if err != nil {
-		h.status, h.message = kstatus.UnknownStatus, fields.MaskText(err.Error(), live)
+		h.status, h.message = kstatus.UnknownStatus, fields.Quote(fields.MaskText(err.Error(), live))
 		return h
 	}
 	if h.status = result.Status; h.status != kstatus.CurrentStatus {
-		h.message = fields.MaskText(result.Message, live)
+		if h.message = fields.MaskText(result.Message, live); repeatsCondition(result.Message, live) {
+			h.message = fields.Quote(h.message)
+		}
 	}
 	return h
+}
+
+// repeatsCondition tells a controller's words from those of kstatus, which hold only counts and names.
+func repeatsCondition(message string, live fields.Object) bool {
+	conditions, _ := resource.Map(live, "status")["conditions"].([]any)
+	return slices.ContainsFunc(conditions, func(item any) bool {
+		condition, _ := item.(fields.Object)
+		said := resource.Text(condition, "message")
+		return said != "" && strings.Contains(message, said)
+	})
 }
 
 // resumeHealth carries the stored verdict over a restart. It needs mu.

@@ -38,7 +38,8 @@ func (e *Engine) Objects(name string) []ObjectHealth {
 	objects := make([]ObjectHealth, len(watched))
 	for i, obj := range watched {
 		objects[i] = ObjectHealth{ID: obj.id, File: obj.file}
-		objects[i].Health, objects[i].Message = obj.health()
+		health, message := obj.health()
+		objects[i].Health, objects[i].Message = health, e.secrets.MaskQuotes(message)
 	}
 	slices.SortFunc(objects, func(a, b ObjectHealth) int { return resource.Compare(a.ID, b.ID) })
 	return objects

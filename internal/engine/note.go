@@ -45,6 +45,8 @@ func (j *job) note(result converged) {
 
 	j.e.mu.Lock()
 	defer j.e.mu.Unlock()
+	obj.owner.learnLive(obj.id, result.live)
+	result.Reverted, result.Overwritten = j.e.maskDrift(result.Reverted), j.e.maskDrift(result.Overwritten)
 	if result.Reverted != nil && fight == nil {
 		obj.owner.lastRevert = dated(result.Reverted, now)
 		j.recordDrift(audit.Revert, strings.TrimSuffix("reverted for "+j.askedBy, " for "), result.Reverted)
@@ -99,13 +101,18 @@ func (j *job) setDrift(live fields.Object, found *status.Drift, now time.Time) b
 	if before == nil {
 		obj.driftSince, obj.driftPoll = now, j.e.polls
 	}
+	found = j.e.maskDrift(found)
 	sameEdit := isSameEdit(before, found)
-	if sameEdit && before.Reason == found.Reason && before.Message == found.Message {
+	told := sameEdit && before.Reason == found.Reason && before.Message == found.Message
+	// A stored status does not say which values may leave the cluster.
+	if told && slices.EqualFunc(before.Changes, found.Changes, fields.SameExposure) {
 		return false
 	}
-	obj.drift = dated(found, now)
-	if sameEdit {
+	if obj.drift = dated(found, now); sameEdit {
 		obj.drift.Time = before.Time
+	}
+	if told {
+		return true
 	}
 	reason, message := "DriftDetected", summarise(found)
 	if found.Reason != "" && found.Reason != status.GracePeriod {
@@ -121,7 +128,11 @@ func (j *job) setDrift(live fields.Object, found *status.Drift, now time.Time) b
 }
 
 func isSameEdit(before, found *status.Drift) bool {
-	return before != nil && before.Deleted == found.Deleted && before.User == found.User && describe(before.Changes) == describe(found.Changes)
+	if before == nil || before.Deleted != found.Deleted || before.User != found.User || describe(before.Changes) != describe(found.Changes) {
+		return false
+	}
+	// Only its time tells that a hidden value was edited again.
+	return slices.EqualFunc(before.Changes, found.Changes, func(a, b fields.Change) bool { return !b.Hidden || !b.Time.After(a.Time) })
 }
 
 // noteAllowed records a rollout restart, or a person's scaling of an autoscaled object, once.
@@ -173,7 +184,7 @@ func (j *job) event(live fields.Object, eventType, reason, message string) {
 	id := j.obj.id
 	j.e.objectEvents.Record(corev1.ObjectReference{
 		APIVersion: j.input.Declared.APIVersion, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, UID: types.UID(resource.UID(live)),
-	}, eventType, reason, "path "+j.settings.Path+": "+message)
+	}, eventType, reason, "path "+j.settings.Path+": "+j.e.secrets.Mask(message))
 }
 
 // dated returns a copy that has a time, if only that of first sight.

@@ -106,7 +106,7 @@ func (ps *pass) show(found findings) {
 	for _, drifted := range ps.observation.drifted {
 		before[drifted.ID] = &drifted
 	}
-	found.drifted = slices.Clone(found.drifted)
+	found = ps.e.maskFindings(found)
 	for i := range found.drifted {
 		drifted := &found.drifted[i]
 		earlier := before[drifted.ID]

@@ -41,7 +41,9 @@ func Preview(ctx context.Context, options Options, snapshot *source.Snapshot, fo
 	if rendering.Wait(); ctx.Err() != nil {
 		return plan.Plan{}, ctx.Err()
 	}
-	return previewAll(ctx, slices.DeleteFunc(passes, func(ps *pass) bool { return !Contains(folder, ps.name) })), ctx.Err()
+	result := previewAll(ctx, slices.DeleteFunc(passes, func(ps *pass) bool { return !Contains(folder, ps.name) }))
+	e.maskSteps(result.Steps)
+	return result, ctx.Err()
 }
 
 // passesFor loads the state into an engine that never runs, and returns a pass for each path, by name.

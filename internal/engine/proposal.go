@@ -113,19 +113,29 @@ func (e *Engine) PreviewMerge(ctx context.Context, remote *source.Remote, render
 	for _, ps := range passes {
 		preview.Affected, preview.MayPass = append(preview.Affected, ps.name), preview.MayPass || ps.renderErr != nil && ps.transient
 	}
-	preview.InGit, preview.ShowsValues = map[resource.ID][]fields.Change{}, map[resource.ID]bool{}
+	preview.InGit, preview.ShowValues = map[resource.ID][]fields.Change{}, map[resource.ID]config.ShowValues{}
 	for _, step := range preview.Steps {
 		// An object that moves is shown only as far as both paths allow.
 		to := twin.paths[step.Path]
 		from := cmp.Or(owners[step.ID], to)
 		// What is made from a stand-in, such as a checksum, differs from the live value for no reason.
 		standIns := to.declaration != nil && to.declaration.private || change.base[from] != nil && change.base[from].private
-		preview.ShowsValues[step.ID] = to.settings.ShowValues == config.ShowAuto && from.settings.ShowValues == config.ShowAuto && !standIns
+		if step.Kind != "" && !standIns {
+			preview.ShowValues[step.ID] = stricter(to.settings.ShowValues, from.settings.ShowValues)
+		}
 		if before, after := change.publicBase(from).find(step.ID), to.declaration.find(step.ID); before != nil && after != nil {
-			preview.InGit[step.ID] = plan.ChangesBetween(before.Declared, after.Declared, e.sealer)
+			preview.InGit[step.ID] = e.secrets.MaskChanges(plan.ChangesBetween(before.Declared, after.Declared, e.sealer))
 		}
 	}
+	e.maskSteps(preview.Steps)
 	return preview, change.outage
+}
+
+func stricter(a, b config.ShowValues) config.ShowValues {
+	if a.Exposure(true) < b.Exposure(true) {
+		return a
+	}
+	return b
 }
 
 // twin returns an engine that knows what this one does, and never runs. It has

@@ -33,6 +33,7 @@ func (e *Engine) Record(entry audit.Entry) {
 			entry.Changes[i] = change.WithoutValues()
 		}
 	}
+	entry.Changes, entry.Message = e.secrets.MaskChanges(entry.Changes), e.secrets.MaskQuotes(entry.Message)
 	if e.floods.Admit(entry) {
 		e.emit(entry)
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -77,10 +78,10 @@ func (l *lens) readRelease(ctx context.Context, item *kube.Item) (*storedRelease
 	}
 	manifests, err := stored.Manifests()
 	if err != nil {
-		return nil, err
+		return nil, errors.New("the release's manifest cannot be read: " + fields.Quote(err.Error()))
 	}
-	// Any of a release's values may be a secret, whatever its name.
-	rendered := render.Result{Details: build.Details{Sensitive: fields.Texts(stored.Config)}}
+	// Any of a release's values may be a secret, whatever its name, and none of its texts need be in Git.
+	rendered := render.Result{Details: build.Details{Sensitive: fields.Texts(stored.Config), Private: true}}
 	for _, m := range manifests {
 		rendered.Objects = append(rendered.Objects, render.Object{
 			APIVersion: resource.Text(m.Content, "apiVersion"), Kind: resource.Text(m.Content, "kind"), File: m.File, JSON: resource.Encode(m.Content),
@@ -90,6 +91,9 @@ func (l *lens) readRelease(ctx context.Context, item *kube.Item) (*storedRelease
 	if stored.declared, err = l.e.declarer().declare(ctx, l.t.settings, rendered); err != nil {
 		return nil, err
 	}
+	l.e.mu.Lock()
+	l.learnDeclared(stored.declared)
+	l.e.mu.Unlock()
 	l.inspection.release = stored
 	return stored, nil
 }

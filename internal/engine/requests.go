@@ -172,7 +172,7 @@ func (e *Engine) expire(ctx context.Context, name string, answer *state.Answer) 
 	return e.Store.Withdraw(ctx, name)
 }
 
-// Approve releases those of the listed objects that are held now, and no others.
+// Approve releases those of the listed objects that are still held as its author saw them, and no others.
 func (e *Engine) Approve(ctx context.Context, request state.Request) error {
 	p, err := e.awaitPath(ctx, request.Path)
 	if p == nil {
@@ -184,6 +184,9 @@ func (e *Engine) Approve(ctx context.Context, request state.Request) error {
 	}
 	var asked, approved int
 	e.update(func() {
+		for _, hold := range p.status().Held {
+			listed[hold.ID] = listed[hold.ID] && request.Covers.HasHold(hold)
+		}
 		for _, hold := range p.outcome.held {
 			if obj := p.objects[hold.ID]; obj != nil && listed[hold.ID] {
 				obj.approved = true
@@ -223,7 +226,7 @@ func (e *Engine) awaitPath(ctx context.Context, name string) (p *path, err error
 	return p, nil
 }
 
-// Revert undoes a path's drift, whatever its policy, and has a hook that failed run again.
+// Revert undoes the drift that the request covers, whatever the policy, and has a hook that failed run again.
 func (e *Engine) Revert(ctx context.Context, request state.Request) error {
 	p, err := e.awaitPath(ctx, request.Path)
 	if p == nil {
@@ -231,7 +234,7 @@ func (e *Engine) Revert(ctx context.Context, request state.Request) error {
 	}
 	stages := map[stage][]resource.ID{}
 	e.mu.Lock()
-	if p.outcome.ready.Reason == status.HookFailed {
+	if p.outcome.ready.Reason == status.HookFailed && request.Covers.HasFailedHook() {
 		p.retryHooks = true
 		p.wakeUp()
 	}
@@ -242,7 +245,19 @@ func (e *Engine) Revert(ctx context.Context, request state.Request) error {
 	}
 	e.mu.Unlock()
 	for s := containers; s <= interceptors; s++ {
-		forEach(ctx, e.writes, stages[s], func(_ int, id resource.ID) { e.check(ctx, id, &request) })
+		forEach(ctx, e.writes, stages[s], func(_ int, id resource.ID) {
+			// The watch may hold an edit that has not been compared yet.
+			if e.check(ctx, id, nil); e.coversDrift(request, id) {
+				e.check(ctx, id, &request)
+			}
+		})
 	}
 	return ctx.Err()
+}
+
+func (e *Engine) coversDrift(request state.Request, id resource.ID) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	obj := e.objects[id]
+	return obj != nil && obj.drift != nil && request.Covers.HasDrift(*obj.drift)
 }

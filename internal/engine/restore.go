@@ -166,6 +166,7 @@ func (e *Engine) restoreRecords(p *path, stored *state.Path) {
 			p.records.Remove(record.ID)
 			obj.owner.records.Put(record)
 		}
+		obj.owner.learnRecord(record)
 		obj.record, obj.doubtful, obj.stale = record, len(record.Pending) > 0, p.notes.Stale || p.observing
 	}
 }

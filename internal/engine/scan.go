@@ -107,7 +107,7 @@ func Scan(ctx context.Context, options Options, what ScanOptions) (plan.Scan, er
 				return ctx.Err()
 			}
 			_, result.Paths[i] = ps.scan(ctx)
-			result.Paths[i].Cluster = result.Cluster
+			result.Paths[i].Cluster, result.Paths[i].ShowValues = result.Cluster, ps.t.settings.ShowValues
 			mu.Lock()
 			defer mu.Unlock()
 			if done++; ctx.Err() == nil {
@@ -118,6 +118,9 @@ func Scan(ctx context.Context, options Options, what ScanOptions) (plan.Scan, er
 	}
 	if err := scanning.Wait(); err != nil {
 		return result, err
+	}
+	for _, path := range result.Paths {
+		e.maskSteps(path.Steps)
 	}
 	if !what.Record {
 		return result, nil

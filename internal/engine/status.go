@@ -55,6 +55,18 @@ func (e *Engine) Status() status.Cluster {
 	return cluster
 }
 
+// CheckedStatus returns a path's status once it rests on a comparison, and not on what was stored. It is empty if there is no such path.
+func (e *Engine) CheckedStatus(ctx context.Context, name string) (now status.Path, err error) {
+	err = e.await(ctx, func() bool {
+		p := e.paths[name]
+		if now = (status.Path{}); p != nil && p.concluded != nil {
+			now = p.status()
+		}
+		return p == nil || now.Checked
+	})
+	return now, err
+}
+
 // status needs mu.
 func (p *path) status() status.Path {
 	out := status.Path{
@@ -100,6 +112,7 @@ func (p *path) status() status.Path {
 		}
 	}
 	out.Conditions = []status.Condition{p.outcome.ready, p.synced(out)}
+	p.e.maskMessages(&out)
 	return out
 }
 
@@ -217,5 +230,6 @@ func (e *Engine) Outstanding() (steps []plan.Step) {
 		}
 		steps = append(append(steps, result.skipped...), plan.Outstanding(path, len(result.failures) == 0)...)
 	}
+	e.maskSteps(steps)
 	return steps
 }

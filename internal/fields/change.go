@@ -92,6 +92,11 @@ func (c Change) String() string {
 	return c.Path + ": " + before + " -> " + after
 }
 
+// HidesSomething reports whether a printed text has a place where a value was left out.
+func HidesSomething(text string) bool {
+	return strings.Contains(text, hiddenText) || strings.Contains(text, "(value hidden)")
+}
+
 func display(value json.RawMessage) string {
 	var text string
 	if json.Unmarshal(value, &text) != nil {

@@ -3,6 +3,7 @@ package fields
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -55,6 +56,11 @@ func (x Exposure) Text(message string, about ...Change) string {
 		}
 	}
 	return Withhold(message)
+}
+
+// SameExposure reports whether as much may leave the cluster of one change as of another with the same values.
+func SameExposure(a, b Change) bool {
+	return a.PublicPath == b.PublicPath && maps.Equal(a.harmless, b.harmless)
 }
 
 // AddsFreeText reports whether the new value, or its path, has anything that HarmlessValues withholds.

@@ -4,6 +4,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -101,10 +102,23 @@ func do(ctx context.Context, request *rest.Request) ([]byte, rest.Result, error)
 	defer cancel()
 	result := request.Do(ctx)
 	if err := result.Error(); err != nil {
-		return nil, result, err
+		return nil, result, quoted(err)
 	}
 	body, err := result.Raw()
 	return body, result, err
+}
+
+// quotedError marks the words of the server, which may repeat any value of the object or be a webhook's own.
+type quotedError struct{ cause error }
+
+func (e quotedError) Error() string { return fields.Quote(e.cause.Error()) }
+func (e quotedError) Unwrap() error { return e.cause }
+
+func quoted(err error) error {
+	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		return quotedError{err}
+	}
+	return err
 }
 
 // Ping asks for something small that every user may read, and nobody without credentials.
@@ -136,7 +150,7 @@ func (c *Client) Apply(ctx context.Context, kind Kind, id resource.ID, payload f
 	for _, warning := range result.Warnings() {
 		text := fields.MaskText(warning.Text, append(hidden, payload)...)
 		if _, repeated := c.warned.LoadOrStore(id, true); !repeated {
-			c.log.Warn("the API server warns", zap.Stringer("object", id), zap.String("warning", text))
+			c.log.Warn("the API server warns", zap.Stringer("object", id), zap.String("warning", fields.Withhold(fields.Quote(text))))
 		}
 	}
 	if apierrors.IsNotFound(err) {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/flowcontrol"
 
+	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
@@ -31,6 +32,8 @@ type Events struct {
 	host       string
 	queue      chan *corev1.Event
 	correlator *record.EventCorrelator
+	// Secrets, if it is set before the first Event, is masked in what a message quotes.
+	Secrets *fields.KnownSecrets
 }
 
 // NewEvents returns a recorder. Nothing is sent until Run or Drain.
@@ -45,6 +48,9 @@ func NewEvents(client coreclient.EventsGetter, log *zap.Logger) *Events {
 
 // Record queues an Event, or drops it if the queue is full. The message must be masked.
 func (e *Events) Record(about corev1.ObjectReference, eventType, reason, message string) {
+	if e.Secrets != nil {
+		message = e.Secrets.MaskQuotes(message)
+	}
 	now := metav1.Now()
 	namespace := about.Namespace
 	if namespace == "" {

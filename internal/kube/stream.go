@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 )
 
 // reconnect is the delay between attempts to reach the server.
@@ -29,7 +30,8 @@ func (w *Watch) run(ctx context.Context) {
 			Name: w.Scope.Kind.Resource, TypeDescription: w.Scope.Kind.Kind, Backoff: new(reconnect),
 		})
 		started := time.Now()
-		err := reflector.ListAndWatchWithContext(ctx)
+		// The reflector would log the server's own words. What fails for good is reported as the watch's failure.
+		err := reflector.ListAndWatchWithContext(klog.NewContext(ctx, klog.Logger{}))
 		if time.Since(started) > 2*reconnect.Cap {
 			delay = reconnect
 		}
@@ -69,7 +71,7 @@ func (l listWatcher) Watch(options metav1.ListOptions) (watch.Interface, error) 
 	options.Watch = true
 	body, err := l.w.client.collection(l.w.Scope, options).Stream(l.ctx)
 	if err != nil {
-		return nil, l.failed(err)
+		return nil, l.failed(quoted(err))
 	}
 	l.w.setFailure(nil)
 	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")

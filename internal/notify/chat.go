@@ -48,7 +48,7 @@ func (c *Chat) Add(entry audit.Entry) {
 	}
 }
 
-// Run sends until ctx ends. Live values go out only while isPrivate says that the repository is known to be private.
+// Run sends until ctx ends. The chat counts as private while isPrivate says that the repository is known to be.
 func (c *Chat) Run(ctx context.Context, isPrivate func() bool) {
 	var last time.Time
 	delay, sent := gathering, 0
@@ -84,6 +84,7 @@ func chatText(entries []audit.Entry, private bool) string {
 			line(fmt.Sprintf("and %d more; see holdfast history", len(entries)-i))
 			break
 		}
+		entry = entry.Exposed(private)
 		heading := entry.Path + ": " + entry.Summary()
 		if several {
 			heading = entry.Cluster + ", " + heading
@@ -93,9 +94,6 @@ func chatText(entries []audit.Entry, private bool) string {
 		}
 		line(heading)
 		for _, change := range entry.Changes {
-			if !private || entry.ShowValues != config.ShowAuto {
-				change = change.WithoutValues()
-			}
 			if text.Len() <= maxText {
 				line("    " + change.String())
 			}
@@ -105,5 +103,9 @@ func chatText(entries []audit.Entry, private bool) string {
 	if several {
 		title = "several clusters"
 	}
-	return "Holdfast, " + title + ":\n```\n" + text.String() + "```"
+	message := "Holdfast, " + title + ":\n```\n" + text.String() + "```"
+	if fields.HidesSomething(message) {
+		message += "\nFor what is hidden, see `holdfast history`."
+	}
+	return message
 }

@@ -30,8 +30,8 @@ func NewEvents(url, secret string, log *zap.Logger) (*Events, error) {
 	return &Events{outbox: outbox, secret: []byte(secret)}, err
 }
 
-// Add queues an entry.
-func (e *Events) Add(entry audit.Entry) { e.outbox.add(entry) }
+// Add queues what may leave the cluster of an entry.
+func (e *Events) Add(entry audit.Entry) { e.outbox.add(entry.Exposed(true)) }
 
 // Run sends until ctx ends.
 func (e *Events) Run(ctx context.Context) {

@@ -11,7 +11,8 @@ import (
 
 // Accept returns what Git declares, and what it would have to for the live object
 // to have no drift; nil for a deleted one. Both lack Holdfast's marks. Declared must equal Record.
-func Accept(in Input) (declared, wanted fields.Object, err error) {
+// It refuses what is sensitive, and what the exposure keeps in the cluster.
+func Accept(in Input, x fields.Exposure, secrets *fields.KnownSecrets) (declared, wanted fields.Object, err error) {
 	if in.Sealer = in.ObjectSealer(); len(in.Declared.Hidden) > 0 {
 		return nil, nil, errors.New("it holds decrypted or generated values; change it in Git yourself")
 	}
@@ -25,7 +26,7 @@ func Accept(in Input) (declared, wanted fields.Object, err error) {
 	}
 	subject := d.subjectFor(d.Live)
 	d.differ = subject.Differ
-	findings := drift.Compare(subject)
+	findings, inGit := drift.Compare(subject), d.Declared.inGit(d.wanted)
 	// From the last to the first, so that no removal shifts a position that is still to come.
 	for i := len(findings) - 1; i >= 0; i-- {
 		switch f := findings[i]; {
@@ -39,8 +40,14 @@ func Accept(in Input) (declared, wanted fields.Object, err error) {
 	before, after := d.sealed(declared), d.sealed(wanted)
 	differences := d.differ.Diff(before, after)
 	for _, difference := range differences {
-		if fields.HasSealed(difference.New) || d.id.GroupKind() == resource.Secret && difference.Path.Within(fields.Keys("data")) {
-			return nil, nil, fmt.Errorf("%s is sensitive or very long, and is not put into Git; change it there yourself", difference.Path)
+		field := inGit.PublicPath(difference.Path)
+		isSecretData := d.id.GroupKind() == resource.Secret && difference.Path.Within(fields.Keys("data"))
+		if isSecretData || fields.HasSealed(difference.New) || secrets.IsIn(difference.New) {
+			return nil, nil, fmt.Errorf("%s is sensitive or very long, and is not put into Git; change it there yourself", field)
+		}
+		if x != fields.AllValues && inGit.Show(difference, before, after).AddsFreeText() {
+			return nil, nil, fmt.Errorf("%s holds free text, and the repository is not known to be private; "+
+				"change it there yourself, or set `showValues: always`", field)
 		}
 	}
 	if len(differences) == 0 {

@@ -41,8 +41,9 @@ func (d *decider) report(findings []drift.Finding, sealedLive fields.Object) *st
 	}
 	report := &status.Drift{ID: d.id, File: d.Declared.File, Cause: status.Automation}
 	var latest time.Time
+	inGit := d.Declared.inGit(d.wanted)
 	for _, f := range findings {
-		change, author := fields.Show(f.Difference, d.baseline, sealedLive), d.authorOf(f)
+		change, author := inGit.Show(f.Difference, d.baseline, sealedLive), d.authorOf(f)
 		if f.Writer != nil {
 			change.Manager, change.Time = fields.Printable(f.Writer.Manager), f.Writer.Time
 		}
@@ -109,7 +110,7 @@ func (d *decider) commitChanges() []fields.Change {
 	if d.Record == nil {
 		differences = d.firstApplyDifferences()
 	}
-	live, payload := d.sealed(d.Live), d.sealed(d.Write.Payload)
+	live, payload, inGit := d.sealed(d.Live), d.sealed(d.Write.Payload), d.Declared.inGit(d.wanted)
 	var changes []fields.Change
 	for _, difference := range differences {
 		if drift.IsOwnMark(difference.Path) {
@@ -131,7 +132,7 @@ func (d *decider) commitChanges() []fields.Change {
 				difference.Op = fields.Changed
 			}
 		}
-		changes = append(changes, fields.Show(difference, live, payload))
+		changes = append(changes, inGit.Show(difference, live, payload))
 	}
 	return changes
 }

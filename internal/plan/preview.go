@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"reflect"
@@ -25,8 +26,8 @@ type Preview struct {
 	Conflicts []string
 	// InGit holds each updated object's changes from the base, which tell nothing of the cluster.
 	InGit map[resource.ID][]fields.Change
-	// ShowsValues is true for the objects whose settings let live values go to a private repository.
-	ShowsValues map[resource.ID]bool
+	// ShowValues is the setting that holds for each object.
+	ShowValues map[resource.ID]config.ShowValues
 	// MayPass says that a render failed for a reason outside the repository.
 	MayPass bool
 	// Parts, for a fleet, holds a preview for each group of clusters. Plan is then all of them together.
@@ -57,7 +58,7 @@ func (p *Preview) AddCluster(name string, own Preview) {
 		p.Add(step)
 	}
 	for i, part := range p.Parts {
-		if reflect.DeepEqual(part.Steps, own.Steps) && reflect.DeepEqual(part.InGit, own.InGit) && maps.Equal(part.ShowsValues, own.ShowsValues) {
+		if reflect.DeepEqual(part.Steps, own.Steps) && reflect.DeepEqual(part.InGit, own.InGit) && maps.Equal(part.ShowValues, own.ShowValues) {
 			p.Parts[i].Clusters = append(part.Clusters, name)
 			return
 		}
@@ -81,20 +82,24 @@ func (p Preview) Unchecked() (count int) {
 	return count
 }
 
-// StepsFor returns the steps with no live value in them, unless the repository is private and their path allows it.
+// StepsFor returns what of the steps may go to the repository. Where no live value may, the changes run from the base's manifest.
 func (p Preview) StepsFor(private bool) []Step {
 	if p.Parts != nil {
 		return p.stepsOfParts(private)
 	}
-	steps := slices.Clone(p.Steps)
-	for i := range steps {
-		step := &steps[i]
-		if private && p.ShowsValues[step.ID] {
+	steps := make([]Step, len(p.Steps))
+	for i, step := range p.Steps {
+		x, inGit := p.ShowValues[step.ID].Exposure(private), p.InGit[step.ID]
+		if steps[i] = step.Exposed(x); x == fields.NoValues {
+			steps[i].Changes = inGit
 			continue
 		}
-		step.Changes, step.Overwrites = p.InGit[step.ID], slices.Clone(step.Overwrites)
-		for j, change := range step.Overwrites {
-			step.Overwrites[j] = change.WithoutValues()
+		for j, change := range step.Changes {
+			if slices.ContainsFunc(inGit, func(other fields.Change) bool {
+				return other.Path == change.Path && bytes.Equal(other.Old, change.Old) && bytes.Equal(other.New, change.New)
+			}) {
+				steps[i].Changes[j] = change
+			}
 		}
 	}
 	return steps
@@ -122,10 +127,11 @@ func ChangesBetween(before, after *Declared, sealer fields.Sealer) (changes []fi
 		return sealer.Seal(drift.Content(content), fields.LongText)
 	}
 	from, to := sealed(before), sealed(after)
+	inGit := after.inGit(to)
 	// With both sides sealed, equal digests are all that is asked.
 	for _, difference := range (fields.Differ{Sealer: sealer}).Diff(from, to) {
 		if !drift.IsOwnMark(difference.Path) {
-			changes = append(changes, fields.Show(difference, from, to))
+			changes = append(changes, inGit.Show(difference, from, to))
 		}
 	}
 	return changes

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
@@ -34,6 +35,8 @@ type PathScan struct {
 	Objects int     `json:"objects"`
 	// Steps have the actions Drift, Skip and Unknown.
 	Steps []Step `json:"steps"`
+
+	ShowValues config.ShowValues `json:"-"`
 }
 
 // Verdict sums up the scan of a path.

@@ -200,13 +200,15 @@ func (c *client) writeIssue(ctx context.Context, want issue) (issue, error) {
 		err = errors.New("the reply names no issue")
 	}
 	// What was sent is kept, so that no tidying by GitHub can start a loop of edits.
-	want.number, want.url = written.GetNumber(), written.GetHTMLURL()
+	want.number, want.url, want.editedAt = written.GetNumber(), written.GetHTMLURL(), written.GetUpdatedAt().Time
 	return want, err
 }
 
+// tidyBody undoes what an edit in the browser does to the line ends.
+func tidyBody(body string) string { return strings.TrimSpace(strings.ReplaceAll(body, "\r\n", "\n")) }
+
 func issueFrom(item *github.Issue) (issue, bool) {
-	// An edit in the browser changes the line ends.
-	body := strings.TrimSpace(strings.ReplaceAll(item.GetBody(), "\r\n", "\n"))
+	body := tidyBody(item.GetBody())
 	m, marked := parseMarker(body)
 	return issue{number: item.GetNumber(), marker: m, body: body, open: item.GetState() == "open", url: item.GetHTMLURL()}, marked
 }

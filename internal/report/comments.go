@@ -13,25 +13,36 @@ type comment struct {
 }
 
 // findComment returns the first comment that the token's user wrote and that matches, or the zero one.
-func (c *client) findComment(ctx context.Context, number int, matches func(body string) bool) (comment, error) {
+func (c *client) findComment(ctx context.Context, number int, matches func(body string) bool) (found comment, err error) {
 	login, err := c.self(ctx)
 	if err != nil {
 		return comment{}, err
 	}
+	err = c.eachComment(ctx, number, func(item *github.IssueComment) bool {
+		if isSelf(login, item.GetUser()) && matches(item.GetBody()) {
+			found = comment{id: item.GetID(), body: item.GetBody(), url: item.GetHTMLURL()}
+		}
+		return found.id == 0
+	})
+	return found, err
+}
+
+// eachComment visits them, oldest first, for as long as visit returns true.
+func (c *client) eachComment(ctx context.Context, number int, visit func(*github.IssueComment) bool) error {
 	for page := 1; page != 0; {
 		query := &github.IssueListCommentsOptions{ListOptions: github.ListOptions{Page: page, PerPage: pageSize}}
-		found, response, err := c.api.Issues.ListComments(ctx, c.owner, c.name, number, query)
+		items, response, err := c.api.Issues.ListComments(ctx, c.owner, c.name, number, query)
 		if err != nil {
-			return comment{}, err
+			return err
 		}
-		for _, item := range found {
-			if isSelf(login, item.GetUser()) && matches(item.GetBody()) {
-				return comment{id: item.GetID(), body: item.GetBody(), url: item.GetHTMLURL()}, nil
+		for _, item := range items {
+			if !visit(item) {
+				return nil
 			}
 		}
 		page = response.NextPage
 	}
-	return comment{}, nil
+	return nil
 }
 
 // writeComment creates, edits or leaves the comment, so that it has the body.

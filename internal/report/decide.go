@@ -37,15 +37,16 @@ type issueChange struct {
 }
 
 // decide compares a status value with what GitHub is known to show. It does
-// no I/O, reads no clock and changes neither argument.
-func decide(cluster status.Cluster, known *ledger) changes {
-	d := decision{cluster: cluster, known: known, names: contextsOf(cluster.Cluster), unsettled: known.unsettled()}
+// no I/O, reads no clock and changes nothing but the cache of texts.
+func decide(cluster status.Cluster, known *ledger, texts bodies) changes {
+	d := decision{cluster: cluster, known: known, texts: texts, names: contextsOf(cluster.Cluster), unsettled: known.unsettled()}
 	return changes{sync: d.syncChanges(), issues: d.issueChanges(), drift: d.driftChanges()}
 }
 
 type decision struct {
 	cluster   status.Cluster
 	known     *ledger
+	texts     bodies
 	names     contexts
 	unsettled map[string][]commitStatus
 }

@@ -155,7 +155,7 @@ func driftedFields(drift status.Drift) string {
 	if drift.Deleted {
 		return "deleted"
 	}
-	return join(drift.Changes, func(c fields.Change) string { return c.Path })
+	return join(drift.Changes, func(c fields.Change) string { return fields.NoValues.Change(c).Path })
 }
 
 func driftName(drift status.Drift) string { return drift.String() }

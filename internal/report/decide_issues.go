@@ -1,6 +1,7 @@
 package report
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
@@ -23,11 +24,14 @@ func (d decision) issueChanges() []issueChange {
 			continue
 		}
 		path.Drifted = v.drifted
-		showValues := path.ShowValues == config.ShowAuto && d.known.repo.private
-		body := issueBody(d.cluster.Cluster, path, showValues)
+		body := d.texts.of(d.cluster.Cluster, path, path.ShowValues.Exposure(d.known.repo.private))
 		changes = append(changes, d.open(m, issueTitle(d.cluster.Cluster, path.Path), body, v.partial)...)
 	}
 
+	maps.DeleteFunc(d.texts, func(path string, _ body) bool {
+		reason, exists := ended[digest(path)]
+		return reason != "" || !exists
+	})
 	for _, known := range d.known.issues {
 		reason, exists := ended[known.marker.path]
 		switch {

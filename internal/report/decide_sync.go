@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -104,7 +105,10 @@ func describeSync(path status.Path) string {
 		details = append(details, join(path.Held, func(h status.Hold) string { return fmt.Sprintf("%s (%s)", h.ID, h.Reason) }))
 	}
 	if ready.Message != "" {
-		details = append(details, ready.Message)
+		message := path.ShowValues.Exposure(false).Text(ready.Message)
+		if details = append(details, message); message != fields.Unquote(ready.Message) {
+			details = append(details, "see holdfast status")
+		}
 	}
 	reason := cmp.Or(ready.Reason, status.Applying)
 	if len(details) == 0 {

@@ -62,6 +62,16 @@ func (r *Reporter) IsPrivate(ctx context.Context) bool {
 	return private
 }
 
+// IsPrivateNow asks GitHub, for what could not be taken back.
+func (r *Reporter) IsPrivateNow(ctx context.Context) bool {
+	t := task{name: "read the visibility anew", needs: metadataPermission}
+	private, _ := ask(ctx, r, t, func(ctx context.Context, w *worker) (bool, error) {
+		err := w.readRepository().run(ctx)
+		return w.known.repo.private, err
+	})
+	return private
+}
+
 // isPrivate reads again, since the repository may have been made public.
 func (w *worker) isPrivate(ctx context.Context) (bool, error) {
 	if w.known.repo.private && time.Since(w.known.repo.readAt) > w.pacing.VisibilityTTL {

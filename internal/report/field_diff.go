@@ -13,6 +13,8 @@ import (
 
 const (
 	maxDiffLines = 40
+	// maxDiffBytes leaves room for several fields in an object's budget.
+	maxDiffBytes = 4000
 	contextLines = 2
 	// maxComparedLines bounds the work of a diff, which is quadratic.
 	maxComparedLines = 400
@@ -32,13 +34,11 @@ func fieldDiff(change fields.Change, object status.Drift) string {
 	if !change.Hidden {
 		lines = append(lines, valueDiff(change.Old, change.New)...)
 	}
-	if len(lines) > maxDiffLines {
-		lines = append(lines[:maxDiffLines], "# the rest of this value is left out")
+	shown := withinBudget(lines[:min(len(lines), maxDiffLines)], maxDiffBytes, fitLine)
+	if len(shown) < len(lines) {
+		shown = append(shown, "# the rest of this value is left out")
 	}
-	for i, line := range lines {
-		lines[i] = fitLine(line)
-	}
-	return strings.Join(lines, "\n")
+	return strings.Join(shown, "\n")
 }
 
 func valueDiff(applied, live json.RawMessage) []string {
@@ -83,11 +83,11 @@ func valueLines(value json.RawMessage) []string {
 		return nil
 	}
 	var text string
-	if json.Unmarshal(value, &text) == nil && strings.Contains(text, "\n") {
+	if bytes.Contains(value, []byte(`\n`)) && json.Unmarshal(value, &text) == nil && strings.Contains(text, "\n") {
 		return strings.Split(text, "\n")
 	}
 	var indented bytes.Buffer
-	if json.Indent(&indented, value, "", "  ") != nil {
+	if value[0] == '"' || json.Indent(&indented, value, "", "  ") != nil {
 		return []string{string(value)}
 	}
 	return strings.Split(indented.String(), "\n")

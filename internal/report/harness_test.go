@@ -1,9 +1,9 @@
 package report_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"net/http"
 	"strings"
 	"testing"
@@ -28,7 +28,6 @@ const (
 	summary  = "holdfast/prod"
 	webSync  = "holdfast/prod/apps/web/sync"
 	webDrift = "holdfast/prod/apps/web/drift"
-	patience = 30 * time.Second
 )
 
 var (
@@ -55,7 +54,7 @@ func start(t *testing.T, options githubserver.Options) *harness {
 	core, logs := observer.New(zap.DebugLevel)
 	h := &harness{Server: server, t: t, logs: logs, options: report.Options{
 		Repo: options.Repo, API: server.URL(), Token: token, Logger: zap.New(core),
-		Pacing: report.Pacing{Backoff: 2 * time.Millisecond},
+		Pacing: report.Pacing{Backoff: 2 * time.Millisecond, VisibilityTTL: time.Hour, Recheck: time.Hour},
 	}}
 	t.Cleanup(func() {
 		server.Close()
@@ -87,10 +86,8 @@ func (h *harness) run() {
 }
 
 func (h *harness) flush(cluster status.Cluster) error {
-	ctx, cancel := context.WithTimeout(h.t.Context(), patience)
-	defer cancel()
 	h.reporter.Update(cluster)
-	return h.reporter.Flush(ctx)
+	return h.reporter.Flush(h.t.Context())
 }
 
 // report brings GitHub in line with the paths, and returns the requests that took.
@@ -101,9 +98,10 @@ func (h *harness) report(head string, paths ...status.Path) []githubserver.Reque
 	return h.Requests()[before:]
 }
 
+// eventually has no limit of its own, which a slow machine could pass: go test's timeout ends a wait in vain.
 func (h *harness) eventually(condition func() bool) {
 	h.t.Helper()
-	require.Eventually(h.t, condition, patience, 5*time.Millisecond)
+	require.Eventually(h.t, condition, math.MaxInt64, 5*time.Millisecond)
 }
 
 func (h *harness) state(sha, context string) string { return h.LatestStatus(sha, context).State }

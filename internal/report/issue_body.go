@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/shell"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -20,10 +21,7 @@ const (
 	heldBudget   = 4000
 )
 
-var (
-	oddInTitle = regexp.MustCompile(`[^\pL\pN ._/-]`)
-	shellSafe  = regexp.MustCompile(`^[\w./-]+$`)
-)
+var oddInTitle = regexp.MustCompile(`[^\pL\pN ._/-]`)
 
 func issueTitle(cluster, subject string) string {
 	if subject == "." {
@@ -35,30 +33,69 @@ func issueTitle(cluster, subject string) string {
 
 // issueBody reports a path's drift. Everything that came from a cluster or a
 // repository passes through code or fenced.
-func issueBody(cluster string, path status.Path, showValues bool) string {
+func issueBody(cluster string, path status.Path, x fields.Exposure) string {
 	parts := []string{fmt.Sprintf("In cluster %s, the path %s differs from Git in %s. Its drift policy is %s.",
 		code(cluster), code(path.Path), count(len(path.Drifted), "object"), code(string(path.Drift)))}
 	parts = appendList(parts, "The path is:", path.Overrides, heldBudget/2, func(o status.Override) string { return code(o.String()) })
-	if showValues && path.Observed {
-		parts = append(parts, "Lines with `-` show what is expected; lines with `+` show what is live.")
-	} else if showValues {
-		parts = append(parts, "Lines with `-` show what was applied; lines with `+` show what is live.")
-	} else {
-		parts = append(parts, "Values are left out: they are shown only in a private repository, with `showValues: auto`.")
-	}
-	sections := withinBudget(path.Drifted, listBudget, func(drift status.Drift) string { return objectSection(drift, showValues) })
+	parts = append(parts, legend(path, x))
+	sections := withinBudget(path.Drifted, listBudget, func(drift status.Drift) string {
+		section, _ := objectSection(drift, x)
+		return section
+	})
 	parts = append(parts, sections...)
 	if len(sections) < len(path.Drifted) || path.Omitted > 0 {
 		parts = append(parts, "This list is cut short. "+command("status", path)+" shows more.")
 	}
-	held := "### Held deletions\n\nThe comment `/holdfast approve` releases these."
+	held := heldHeading + "The comment `/holdfast approve` releases these."
 	if path.Observed {
-		held = "### Lost state\n\nThe comment `/holdfast approve` accepts the state as it is now."
+		held = lostHeading + "The comment `/holdfast approve` accepts the state as it is now."
 	}
-	parts = appendList(parts, held, path.Held, heldBudget, func(hold status.Hold) string {
-		return code(hold.String()) + ": " + code(hold.Message)
-	})
-	return strings.Join(append(parts, nextSteps(path)...), "\n\n")
+	parts = appendList(parts, held, path.Held, heldBudget, func(hold status.Hold) string { return holdLine(hold, x) })
+	return strings.Join(append(parts, nextSteps(path, x)...), "\n\n")
+}
+
+const heldHeading, lostHeading = "### Held deletions\n\n", "### Lost state\n\n"
+
+func holdLine(hold status.Hold, x fields.Exposure) string {
+	return code(hold.String()) + ": " + code(x.Text(hold.Message))
+}
+
+func legend(path status.Path, x fields.Exposure) string {
+	if x == fields.NoValues {
+		return "Values are left out, since the repository is not private or the path has `showValues: never`. " + command("status", path) + " shows them."
+	}
+	text := "Lines with `-` show what was applied; lines with `+` show what is live."
+	if path.Observed {
+		text = "Lines with `-` show what is expected; lines with `+` show what is live."
+	}
+	if x == fields.HarmlessValues {
+		text += " Text that Git does not hold is hidden here; " + command("status", path) + " shows it."
+	}
+	return text
+}
+
+// listedIn returns the part of a path's drift and holds for which an issue's body has the very text that
+// it would have now. No text from a cluster can pass for one, since none starts a line or has an empty one.
+func listedIn(body string, path status.Path, x fields.Exposure) (listed status.Path) {
+	for _, drift := range path.Drifted {
+		if !strings.Contains(body, objectHeading(drift)) {
+			continue
+		}
+		if section, whole := objectSection(drift, x); whole && strings.Contains(body, "\n\n"+section+"\n\n") {
+			listed.Drifted = append(listed.Drifted, drift)
+		}
+	}
+	heading := heldHeading
+	if path.Observed {
+		heading = lostHeading
+	}
+	_, holds, _ := strings.Cut(body, "\n\n"+heading)
+	for _, hold := range path.Held {
+		if strings.Contains(holds, "\n- "+holdLine(hold, x)+"\n") {
+			listed.Held = append(listed.Held, hold)
+		}
+	}
+	return listed
 }
 
 // withinBudget renders items until the next would exceed the budget in bytes.
@@ -74,8 +111,11 @@ func withinBudget[T any](items []T, budget int, render func(T) string) []string 
 	return texts
 }
 
-func objectSection(drift status.Drift, showValues bool) string {
-	lines := []string{"### " + code(driftName(drift)), ""}
+func objectHeading(drift status.Drift) string { return "### " + code(driftName(drift)) }
+
+// objectSection is whole if it names every field.
+func objectSection(drift status.Drift, x fields.Exposure) (section string, whole bool) {
+	lines := []string{objectHeading(drift), ""}
 	if drift.Deleted {
 		lines = append(lines, "- The object was deleted")
 	}
@@ -98,24 +138,20 @@ func objectSection(drift status.Drift, showValues bool) string {
 		lines = append(lines, "- Not reverted: "+code(string(drift.Reason)))
 	}
 	if drift.Message != "" {
-		lines = append(lines, "- Detail: "+code(drift.Message))
+		lines = append(lines, "- Detail: "+code(x.Text(drift.Message, drift.Changes...)))
 	}
 	if len(drift.Changes) == 0 {
-		return strings.Join(lines, "\n")
+		return strings.Join(lines, "\n"), true
 	}
-	diffs := withinBudget(drift.Changes, objectBudget, func(change fields.Change) string {
-		if !showValues {
-			change = change.WithoutValues()
-		}
-		return fieldDiff(change, drift)
-	})
-	if left := len(drift.Changes) - len(diffs); left > 0 {
+	diffs := withinBudget(drift.Changes, objectBudget, func(change fields.Change) string { return fieldDiff(x.Change(change), drift) })
+	left := len(drift.Changes) - len(diffs)
+	if left > 0 {
 		diffs = append(diffs, "# and "+count(left, "more field"))
 	}
-	return strings.Join(append(lines, "", fenced("diff", strings.Split(strings.Join(diffs, "\n"), "\n"))), "\n")
+	return strings.Join(append(lines, "", fenced("diff", strings.Split(strings.Join(diffs, "\n"), "\n"))), "\n"), left == 0
 }
 
-func nextSteps(path status.Path) []string {
+func nextSteps(path status.Path, x fields.Exposure) []string {
 	if path.Observed {
 		return []string{"### What to do", "Holdfast never applies this path. Deploy what Git says with the tool that does, change Git, or add the fields to `ignoreFields`.", footer}
 	}
@@ -131,7 +167,7 @@ func nextSteps(path status.Path) []string {
 				"ignoreFields:",
 				"  - kind: " + strconv.Quote(drift.Kind),
 				"    name: " + strconv.Quote(drift.Name),
-				"    fields: [" + strconv.Quote(drift.Changes[0].Path) + "]",
+				"    fields: [" + strconv.Quote(x.Change(drift.Changes[0]).Path) + "]",
 			}))
 			break
 		}
@@ -141,19 +177,8 @@ func nextSteps(path status.Path) []string {
 
 const footer = "Holdfast rewrites this text as the drift changes, and closes the issue when none is left."
 
-// command is safe to paste into a shell, whatever the folder is called.
 func command(verb string, path status.Path) string {
-	safe := func(word, placeholder string) string {
-		if !shellSafe.MatchString(word) || strings.HasPrefix(word, "-") {
-			return placeholder
-		}
-		return word
-	}
-	text := "holdfast " + verb + " " + safe(path.Path, "PATH")
-	if path.Cluster != "" && path.Cluster != resource.DefaultCluster {
-		text += " --cluster " + safe(path.Cluster, "NAME")
-	}
-	return code(text)
+	return code(shell.Holdfast(resource.Instance{Cluster: path.Cluster}, verb, path.Path))
 }
 
 func overviewBody(cluster string, paths []status.Path) string {

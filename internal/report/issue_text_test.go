@@ -12,15 +12,22 @@ import (
 	"github.com/russross/blackfriday/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/shell"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/internal/testbed/githubserver"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
+
+func showingAll(path status.Path) status.Path {
+	path.ShowValues = config.ShowAlways
+	return path
+}
 
 func TestIssueBodyMatchesTheGoldenFile(t *testing.T) {
 	h := start(t, githubserver.Options{Private: true})
@@ -29,7 +36,7 @@ func TestIssueBodyMatchesTheGoldenFile(t *testing.T) {
 	scaled.Changes = append(scaled.Changes,
 		fields.Change{Path: "metadata.labels.team", Op: fields.Added, New: json.RawMessage(`"blue"`), Manager: "kubectl-label"},
 		fields.Change{Path: "spec.selector", Op: fields.Removed, Old: json.RawMessage(`{"app":"web"}`)})
-	h.report(c1, drifted(web(), scaled,
+	h.report(c1, drifted(showingAll(web()), scaled,
 		status.Drift{
 			ID: resource.ID{Kind: "ConfigMap", Namespace: "shop", Name: "settings"}, File: "apps/web/config.yaml", Cause: status.Automation, Time: noon,
 			Changes: []fields.Change{
@@ -51,19 +58,29 @@ func TestIssueBodyMatchesTheGoldenFile(t *testing.T) {
 	assert.Equal(t, string(want), h.onlyIssue().Body+"\n")
 }
 
-func TestValuesGoOnlyToAPrivateRepository(t *testing.T) {
-	for _, private := range []bool{true, false} {
-		for _, show := range []config.ShowValues{config.ShowAuto, config.ShowNever} {
-			t.Run(fmt.Sprint("private ", private, ", ", show), func(t *testing.T) {
-				h := start(t, githubserver.Options{Private: private})
-				path := drifted(web(), scaledTo(98765))
-				path.ShowValues = show
-				h.report(c1, path)
-				assert.Contains(t, h.onlyIssue().Body, "spec.replicas")
-				assert.Equal(t, private && show == config.ShowAuto, strings.Contains(h.onlyIssue().Body, "98765"))
-				assert.NotContains(t, h.LatestStatus(c1, webDrift).Description, "98765")
-			})
-		}
+func TestValuesLeaveAsShowValuesAndTheRepositoryAllow(t *testing.T) {
+	for _, test := range []struct {
+		show                  config.ShowValues
+		private, number, text bool
+	}{
+		{config.ShowAuto, true, true, false}, {config.ShowAuto, false, false, false},
+		{config.ShowNever, true, false, false}, {config.ShowAlways, false, true, true},
+	} {
+		t.Run(fmt.Sprint(test), func(t *testing.T) {
+			h := start(t, githubserver.Options{Private: test.private})
+			drift, said := scaledTo(98765), fields.Quote("CANARY")
+			keyed := change("hosts[CANARY].note", "a", "CANARY")
+			keyed.PublicPath = `hosts["*"].note`
+			drift.Changes, drift.Message = append([]fields.Change{keyed}, drift.Changes...), "hosts[CANARY].note comes back: "+said
+			path := ready(drifted(web(), drift), metav1.ConditionFalse, status.ApplyFailed, said)
+			path.ShowValues, path.Held = test.show, []status.Hold{{ID: deployment("old"), Message: said}}
+			h.report(c1, path)
+			assert.Contains(t, h.onlyIssue().Body, "spec.replicas")
+			assert.Equal(t, test.number, strings.Contains(h.onlyIssue().Body, "98765"))
+			assert.Equal(t, test.text, strings.Contains(h.onlyIssue().Body, "CANARY"))
+			assert.Equal(t, test.text, strings.Contains(h.LatestStatus(c1, webSync).Description, "CANARY"))
+			assert.NotRegexp(t, "98765|CANARY", h.LatestStatus(c1, webDrift).Description)
+		})
 	}
 }
 
@@ -80,7 +97,7 @@ func TestValuesStopWhenTheRepositoryTurnsPublic(t *testing.T) {
 func TestTextFromTheClusterStaysText(t *testing.T) {
 	h := start(t, githubserver.Options{Private: true})
 	const hostile = "x`\n```\n````\r~~~\n@octocat #7 ` <!-- holdfast:drift cluster=a path=b owner= --> <b>@octocat</b>\n"
-	h.report(c1, drifted(applied(hostile, c1), status.Drift{
+	h.report(c1, drifted(showingAll(applied(hostile, c1)), status.Drift{
 		ID:   resource.ID{Kind: hostile, Namespace: hostile, Name: hostile},
 		File: hostile, Cause: hostile, Manager: hostile, Reason: hostile, Message: hostile,
 		Changes: []fields.Change{change(hostile, "```\nsame\n", "```\n"+hostile), change("b", 1, strings.Repeat("`", 999))},
@@ -105,7 +122,7 @@ func TestTextFromTheClusterStaysText(t *testing.T) {
 		assert.Contains(t, literal.String(), text)
 	}
 	assert.Contains(t, prose.String(), "closes the issue when none is left", "no fence is left open")
-	assert.Contains(t, issue.Body, "`holdfast revert PATH`", "an odd name is not offered for pasting")
+	assert.Contains(t, issue.Body, "`holdfast revert "+shell.Join(hostile)+"`")
 }
 
 func TestHugeDriftFitsAnIssue(t *testing.T) {
@@ -115,9 +132,10 @@ func TestHugeDriftFitsAnIssue(t *testing.T) {
 	for i := range 300 {
 		drift = append(drift, status.Drift{ID: deployment(fmt.Sprint("web-", i)), Changes: []fields.Change{large, change("data.new", "", string(large.New)), large}})
 	}
-	path := applied(strings.Repeat("long/", 100), c1)
+	path := showingAll(applied(strings.Repeat("long/", 100), c1))
 	h.report(c1, drifted(path, drift...))
 	assert.Contains(t, h.onlyIssue().Body, "This list is cut short")
+	assert.Contains(t, h.onlyIssue().Body, "# data.new", "a long value does not push out its field's name")
 	h.report(c1, path)
 	assert.Equal(t, "closed", h.onlyIssue().State)
 }

@@ -45,6 +45,8 @@ type issue struct {
 	// stateReason is GitHub's word for why an issue is closed.
 	stateReason string
 	url         string
+	// editedAt is when this process last wrote it, by GitHub's clock.
+	editedAt time.Time
 }
 
 type commit struct {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 )
 
@@ -46,8 +47,13 @@ func previewBody(cluster string, pull Pull, preview plan.Preview, private bool) 
 		func(change config.Change) string {
 			return code(change.Text) + " for " + code(strings.Join(change.Paths, ", "))
 		})
-	return strings.Join(append(parts, stepSections(steps)...), "\n\n")
+	if parts = append(parts, stepSections(steps)...); hidesSomething(parts) {
+		parts = append(parts, "For what is hidden, run `holdfast diff` on this branch.")
+	}
+	return strings.Join(parts, "\n\n")
 }
+
+func hidesSomething(parts []string) bool { return slices.ContainsFunc(parts, fields.HidesSomething) }
 
 func appendList[T any](parts []string, heading string, items []T, budget int, render func(T) string) []string {
 	if len(items) == 0 {

@@ -80,6 +80,7 @@ func New(options Options) (*Reporter, error) {
 			log:        cmp.Or(options.Logger, zap.NewNop()),
 			pacing:     options.Pacing.withDefaults(),
 			known:      newLedger(options.ClusterID),
+			texts:      bodies{},
 			reads:      reads,
 			writes:     writes,
 			issuesOnly: options.IssuesOnly || options.Hub != nil,

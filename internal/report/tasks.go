@@ -54,7 +54,7 @@ func (w *worker) tasks(cluster status.Cluster) []task {
 	if w.known.repo.readAt.IsZero() {
 		return []task{w.readRepository()}
 	}
-	wanted := decide(cluster, w.known)
+	wanted := decide(cluster, w.known, w.texts)
 	var tasks []task
 	if !w.issuesOnly && !w.known.commits[cluster.Revision].read {
 		tasks = append(tasks, w.readCommit(cluster, cluster.Revision))

@@ -17,29 +17,33 @@ const (
 )
 
 // describe fits text into the description of a commit status, where GitHub
-// takes 140 characters and no 4-byte Unicode.
+// takes 140 characters and no 4-byte Unicode. Like code, it withholds what is still marked as quoted.
 func describe(text string) string {
 	text = strings.Map(func(r rune) rune {
 		if utf8.RuneLen(r) == 4 {
 			return '?'
 		}
 		return r
-	}, fields.Printable(text))
+	}, fields.Printable(fields.Withhold(text)))
 	return cut(strings.Join(strings.Fields(text), " "), maxDescription)
 }
 
 // cut shortens text to limit characters, the last of which then says so.
 func cut(text string, limit int) string {
-	if utf8.RuneCountInString(text) <= limit {
-		return text
+	characters, last := 0, 0
+	for at := range text {
+		if characters++; characters > limit {
+			return text[:last] + "…"
+		}
+		last = at
 	}
-	return string([]rune(text)[:limit-1]) + "…"
+	return text
 }
 
 // code sets untrusted text as a Markdown code span, in which GitHub makes no
 // mention, link or markup.
 func code(text string) string {
-	text = strings.TrimSpace(strings.ReplaceAll(fields.Printable(text), "`", "'"))
+	text = strings.TrimSpace(strings.ReplaceAll(fields.Printable(fields.Withhold(text)), "`", "'"))
 	if text == "" {
 		text = `""`
 	}

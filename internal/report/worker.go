@@ -22,6 +22,7 @@ type worker struct {
 	log    *zap.Logger
 	pacing Pacing
 	known  *ledger
+	texts  bodies
 
 	reads, writes budget
 	items         map[string]*item

@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/report"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -23,11 +24,17 @@ const commandTimeout = 5 * time.Minute
 // acceptTimeout ends before `holdfast accept` gives up by default.
 const acceptTimeout = 110 * time.Second
 
+const notSeen = "when you commented, the issue did not show it in full, or as it is now"
+
 const usage = "The commands are `/holdfast accept [KIND/NAME] [--all-clusters]`, `/holdfast revert` and `/holdfast approve`."
 
-// obey carries out a comment on one of this cluster's drift issues, and answers it.
+// obey carries out a comment on one of this cluster's drift issues, and answers it. A command
+// covers only what the issue showed its author, and runs at most once, however often it is delivered.
 func (r *Reviewer) obey(ctx context.Context, e *engine.Engine, event webhook.Event) error {
-	command := report.Command{Issue: event.Number, ID: event.CommentID, Author: event.Author}
+	command := report.Command{
+		Issue: event.Number, ID: event.CommentID, Author: event.Author, Line: event.Command,
+		IssueBody: event.IssueBody, IssueClosed: event.IssueClosed,
+	}
 	warrant, err := r.github.Examine(ctx, command)
 	switch {
 	case err != nil || !warrant.Ours:
@@ -38,30 +45,47 @@ func (r *Reviewer) obey(ctx context.Context, e *engine.Engine, event webhook.Eve
 			return nil
 		}
 		return r.github.Reply(ctx, command, "Nothing was done: commands need write access to this repository.")
-	case warrant.Path == "":
-		return r.github.Reply(ctx, command, "Nothing was done: this issue is not that of one path. Use the `holdfast` program, which takes a path.")
 	}
-	working, cancel := context.WithTimeout(ctx, commandTimeout)
+	if first, err := e.Store.TakeCommand(ctx, command.ID); !first {
+		return err
+	}
+	text, details, err := r.carryOut(ctx, e, command, warrant)
+	if err != nil {
+		text, details = "That did not finish.", []string{err.Error()}
+	}
+	return r.github.Reply(ctx, command, text, details...)
+}
+
+func (r *Reviewer) carryOut(ctx context.Context, e *engine.Engine, command report.Command, warrant report.Warrant) (string, []string, error) {
+	switch {
+	case warrant.Closed:
+		return "Nothing was done: this issue is closed, or was when you commented. Use the `holdfast` program.", nil, nil
+	case warrant.Path == "":
+		return "Nothing was done: this issue is not that of one path. Use the `holdfast` program, which takes a path.", nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	text, details := usage, []string(nil)
-	request := state.Request{Path: warrant.Path, User: "github:" + event.Author}
-	words := strings.Fields(event.Command)[1:]
+	now, err := e.CheckedStatus(ctx, warrant.Path)
+	if err != nil {
+		return "", nil, err
+	}
+	seen := warrant.Seen(now)
+	request := state.Request{Path: warrant.Path, User: "github:" + command.Author, Covers: state.CoverageOf(seen)}
+	words := strings.Fields(command.Line)[1:]
 	if i := slices.Index(words, "--all-clusters"); i > 0 {
 		request.AllClusters, words = true, slices.Delete(words, i, i+1)
 	}
 	switch words = append(words, ""); {
 	case strings.EqualFold(words[0], "accept") && len(words) <= 3:
 		request.Only = words[1]
-		text, details = describeAnswer(r.Accept(working, e, request))
+		text, details := describeAnswer(r.Accept(ctx, e, request))
+		return text, details, nil
 	case strings.EqualFold(words[0], "revert") && len(words) == 2:
-		text, details, err = revert(working, e, request)
+		return revert(ctx, e, request)
 	case strings.EqualFold(words[0], "approve") && len(words) == 2:
-		text, details, err = approve(working, e, request)
+		return approve(ctx, e, request, now.Held)
 	}
-	if err != nil {
-		text, details = "That did not finish.", []string{err.Error()}
-	}
-	return r.github.Reply(ctx, command, text, details...)
+	return usage, nil, nil
 }
 
 // Accept opens a pull request with the drift that the request names.
@@ -69,7 +93,7 @@ func (r *Reviewer) Accept(ctx context.Context, e *engine.Engine, request state.R
 	// Values that are old by the time GitHub answers must not be proposed.
 	ctx, cancel := context.WithTimeout(ctx, acceptTimeout)
 	defer cancel()
-	proposal, err := e.Accept(ctx, r.Renderer, request)
+	proposal, err := e.Accept(ctx, r.Renderer, request, r.github.IsPrivateNow(ctx))
 	answer := state.Answer{Refusals: proposal.Refusals}
 	if r.followsTag() {
 		err = errors.New("the daemon follows a tag, which no pull request can change")
@@ -84,10 +108,11 @@ func (r *Reviewer) Accept(ctx context.Context, e *engine.Engine, request state.R
 		answer.Refusals = append(answer.Refusals, err.Error())
 		return answer
 	}
+	showValues := pathOf(e, request.Path).ShowValues
 	for _, found := range proposal.Accepted {
 		e.Record(audit.Entry{
 			Type: audit.Accept, Path: request.Path, Object: found.ID, Revision: proposal.Base, User: request.User,
-			Message: "proposed in " + answer.URL, Changes: found.Changes,
+			Message: "proposed in " + answer.URL, Changes: found.Changes, ShowValues: showValues,
 		})
 	}
 	return answer
@@ -115,7 +140,11 @@ func revert(ctx context.Context, e *engine.Engine, request state.Request) (text 
 	err = e.Revert(ctx, request)
 	after := pathOf(e, request.Path)
 	for _, found := range after.Drifted {
-		details = append(details, fmt.Sprintf("%s: %s", found.ID, found.Message))
+		why := fields.NoValues.Text(found.Message, found.Changes...)
+		if !request.Covers.HasDrift(found) {
+			why = notSeen
+		}
+		details = append(details, fmt.Sprintf("%s: %s", found.ID, why))
 	}
 	for _, unknown := range after.Unknown {
 		details = append(details, fmt.Sprintf("%s: %s", unknown.ID, unknown.Message))
@@ -124,17 +153,25 @@ func revert(ctx context.Context, e *engine.Engine, request state.Request) (text 
 	case after.Drift == config.DriftOff:
 		return "Nothing was done: the path has `drift: off`.", nil, err
 	case len(details) > 0:
-		return "This could not be reverted:", details, err
+		return "This was not reverted:", details, err
 	}
 	return "Reverted: the path has no drift now.", nil, err
 }
 
-func approve(ctx context.Context, e *engine.Engine, request state.Request) (text string, details []string, err error) {
-	for _, hold := range pathOf(e, request.Path).Held {
-		request.Objects, details = append(request.Objects, hold.ID), append(details, hold.String())
+func approve(ctx context.Context, e *engine.Engine, request state.Request, held []status.Hold) (text string, details []string, err error) {
+	for _, hold := range held {
+		if request.Covers.HasHold(hold) {
+			request.Objects, details = append(request.Objects, hold.ID), append(details, hold.String())
+		}
 	}
-	if len(details) == 0 {
+	const rest = "`holdfast status` lists what is held, and `holdfast approve` releases it."
+	switch {
+	case len(held) == 0:
 		return "Nothing was done: the path has no held deletion.", nil, nil
+	case len(details) == 0:
+		return "Nothing was done: when you commented, the issue listed none of the deletions as they are held now. " + rest, nil, nil
+	case len(details) < len(held):
+		text = "Some deletions stay held, since the issue did not list them when you commented. " + rest + "\n\n"
 	}
-	return "Approved these deletions:", details, e.Approve(ctx, request)
+	return text + "Approved these deletions:", details, e.Approve(ctx, request)
 }

@@ -49,6 +49,8 @@ type Request struct {
 	Action  Action        `json:"action"`
 	Path    string        `json:"path,omitempty"`
 	Objects []resource.ID `json:"objects,omitempty"`
+	// Covers narrows an approval, a revert or an accept to what its author saw.
+	Covers Coverage `json:"covers,omitzero"`
 	// Only narrows the request to the objects that KIND/NAME or KIND/NAMESPACE/NAME means.
 	Only string `json:"only,omitempty"`
 	// AllClusters lets an accept change a folder that other clusters have too.

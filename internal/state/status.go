@@ -44,6 +44,7 @@ func shortened(cluster status.Cluster, limit int) status.Cluster {
 		path := &cluster.Paths[i]
 		path.Drifted = withoutValues(cut(path.Drifted, limit, &path.Omitted), limit, &path.Omitted)
 		path.Overwritten = withoutValues(cut(path.Overwritten, limit, &path.Omitted), limit, &path.Omitted)
+		path.Pending = cut(path.Pending, limit, &path.Omitted)
 		path.Held = cut(path.Held, limit, &path.Omitted)
 		path.Unknown = cut(path.Unknown, limit, &path.Omitted)
 		path.Notes = cut(path.Notes, limit, &path.Omitted)

@@ -119,7 +119,8 @@ func (l *Local) Plan(ctx context.Context, job Job) (Report, error) {
 		return report, fmt.Errorf("the plan took longer than %s; raise the path's timeout", job.Timeout)
 	}
 	text := strings.Join(strings.Fields(strings.NewReplacer(dir, "", "│", "", "╷", "", "╵", "").Replace(err.Error())), " ")
-	return report, errors.New("the plan failed: " + fields.MaskText(strings.TrimPrefix(text, "exit status 1 "), fields.Secrets(l.secrets...)))
+	text = fields.MaskText(strings.TrimPrefix(text, "exit status 1 "), fields.Secrets(l.secrets...))
+	return report, errors.New("the plan failed: " + fields.Quote(text))
 }
 
 func (l *Local) planIn(ctx context.Context, dir string, job Job) (Report, error) {

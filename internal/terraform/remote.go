@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 )
 
@@ -29,6 +30,7 @@ const (
 
 // Handler lets whoever has the token run plans, and so any code, with the runner's rights.
 func Handler(runner Runner, token string, log *zap.Logger) http.Handler {
+	log = audit.Withholding(log)
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	routes.HandleFunc("POST "+planRoute, func(w http.ResponseWriter, r *http.Request) {

@@ -1,0 +1,27 @@
+package report
+
+import (
+	"reflect"
+
+	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/status"
+)
+
+// bodies holds the last text of each path's issue. The worker decides anew before every
+// request and after every change of the status, and to make a text it must decode and compare whole values.
+type bodies map[string]body
+
+type body struct {
+	path     status.Path
+	exposure fields.Exposure
+	text     string
+}
+
+func (b bodies) of(cluster string, path status.Path, x fields.Exposure) string {
+	// These change with every commit, and are not in the text.
+	path.Revision, path.AttemptedRevision, path.ChangedRevision, path.Conditions = "", "", "", nil
+	if last, found := b[path.Path]; !found || last.exposure != x || !reflect.DeepEqual(last.path, path) {
+		b[path.Path] = body{path: path, exposure: x, text: issueBody(cluster, path, x)}
+	}
+	return b[path.Path].text
+}
