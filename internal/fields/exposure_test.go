@@ -27,7 +27,8 @@ func driftOf(git, live Object) (changes []Change) {
 func TestOnlyHarmlessValuesLeave(t *testing.T) {
 	for _, test := range []struct{ git, live, want string }{
 		{"{replicas: 2, paused: false}", "{replicas: 98765, paused: true}", "[paused: false -> true replicas: 2 -> 98765]"},
-		{"{containers: [{name: a, image: web}]}", "{containers: [{name: a, image: 'r.io:5000/web:2'}]}", "[containers[a].image: web -> r.io:5000/web:2]"},
+		{"{containers: [{name: a, image: web}]}", "{containers: [{name: a, image: 'r.io:5000/web:2'}]}",
+			"[containers[a].image: web -> r.io:5000/web:2]"},
 		{"{limits: {cpu: 1m}}", "{limits: {cpu: 1500m, memory: 2Gi}}", "[limits.cpu: 1m -> 1500m limits.memory: (unset) -> 2Gi]"},
 		{"{type: ClusterIP}", "{type: NodePort, maxSurge: 25%}", "[maxSurge: (unset) -> 25% type: ClusterIP -> NodePort]"},
 		{"{env: [{name: A}, {name: B}]}", "{env: [{name: B}, {name: A}]}", `[env: ["A","B"] -> ["B","A"]]`},
@@ -39,7 +40,8 @@ func TestOnlyHarmlessValuesLeave(t *testing.T) {
 		{"{}", "{data: {pin: '4711'}}", "[data.pin: added (value hidden)]"},
 		{"{}", "{data: {image: 'xx:xx', memory: '12345678', name: XX}}",
 			"[data.image: added (value hidden) data.memory: added (value hidden) data.name: added (value hidden)]"},
-		{"{}", "{spec: {image: xx, size: XX, type: XX}}", "[spec.image: added (value hidden) spec.size: added (value hidden) spec.type: added (value hidden)]"},
+		{"{}", "{spec: {image: xx, size: XX, type: XX}}",
+			"[spec.image: added (value hidden) spec.size: added (value hidden) spec.type: added (value hidden)]"},
 		{"{}", "{hostAliases: [{ip: XX}]}", `[hostAliases["*"]: (unset) -> {"ip":"(hidden)"}]`},
 		{"{hostAliases: [{ip: git}]}", "{hostAliases: [{ip: git, ttl: 1}]}", "[hostAliases[git].ttl: (unset) -> 1]"},
 		{"{}", "{users: {'root:XX': true}, list: [{name: 'a XX', 'b XX': 1}]}",
@@ -85,20 +87,21 @@ func TestFreeTextStaysWhereverItStands(t *testing.T) {
 
 func TestOnlyKnownPhrasesOfAQuotationLeave(t *testing.T) {
 	const forbidden = `secrets "s" is forbidden: User "system:serviceaccount:a:b" cannot get resource "secrets" in API group "" in the namespace "a"`
-	for said, want := range map[string]string{
-		forbidden:                     forbidden,
-		`namespaces "shop" not found`: `namespaces "shop" not found`,
-		"cannot log in with XX":       "(hidden)",
-		"a › XX ‹ b":                  "(hidden)",
-		`admission webhook "a.io" denied the request: XX: Forbidden`:                             `admission webhook "a.io" denied the request: (hidden)`,
-		`Job.batch "j" is invalid: spec.template: Invalid value: {"a":"XX"}: field is immutable`: `Job.batch "j" is invalid: spec.template: Invalid value: (hidden): field is immutable`,
-		`Pod "p" is invalid: spec.a: Invalid value: "XX: Forbidden": no`:                         `Pod "p" is invalid: spec.a: Invalid value: (hidden)`,
-		`Pod "p" is invalid: spec.n: Invalid value: -1: must be greater than or equal to 0`:      `Pod "p" is invalid: spec.n: Invalid value: -1: must be greater than or equal to 0`,
-		"execution error at (db/templates/a.yaml:3:5): XX":                                       "(hidden) (db/templates/a.yaml:3:5): (hidden)",
+	const number = `Pod "p" is invalid: spec.n: Invalid value: -1: must be greater than or equal to 0`
+	for _, test := range []struct{ said, want string }{
+		{forbidden, forbidden},
+		{number, number},
+		{`namespaces "shop" not found`, `namespaces "shop" not found`},
+		{"cannot log in with XX", "(hidden)"},
+		{"a › XX ‹ b", "(hidden)"},
+		{`admission webhook "a.io" denied the request: XX: Forbidden`, `admission webhook "a.io" denied the request: (hidden)`},
+		{`spec: Invalid value: {"a":"XX"}: field is immutable`, `spec: Invalid value: (hidden): field is immutable`},
+		{`Pod "p" is invalid: spec.a: Invalid value: "XX: Forbidden": no`, `Pod "p" is invalid: spec.a: Invalid value: (hidden)`},
+		{"execution error at (db/templates/a.yaml:3:5): XX", "(hidden) (db/templates/a.yaml:3:5): (hidden)"},
 	} {
-		message := "a.yaml: " + Quote(said) + "; mend it"
-		assert.Equal(t, "a.yaml: "+want+"; mend it", HarmlessValues.Text(message))
-		assert.Equal(t, "a.yaml: "+Unquote(said)+"; mend it", AllValues.Text(message))
+		message := "a.yaml: " + Quote(test.said) + "; mend it"
+		assert.Equal(t, "a.yaml: "+test.want+"; mend it", HarmlessValues.Text(message))
+		assert.Equal(t, "a.yaml: "+Unquote(test.said)+"; mend it", AllValues.Text(message))
 	}
 }
 
@@ -150,7 +153,8 @@ func TestValuesOfSecretsAreMaskedElsewhere(t *testing.T) {
 		assert.Equal(t, want, known.Mask(text))
 	}
 	changes := driftOf(Object{"a": "git"}, parse(t, "{a: postgres, b: postgres, c: [x, postgres], d: other}"))
-	assert.Equal(t, `[a: git -> (hidden) b: added (value hidden) c: (unset) -> ["x","(hidden)"] d: (unset) -> other]`, fmt.Sprint(known.MaskChanges(changes)))
+	assert.Equal(t, `[a: git -> (hidden) b: added (value hidden) c: (unset) -> ["x","(hidden)"] d: (unset) -> other]`,
+		fmt.Sprint(known.MaskChanges(changes)))
 	assert.Equal(t, "path postgres: ‹no (hidden)›", known.MaskQuotes("path postgres: "+Quote("no postgres")))
 
 	known.Forget(func(other SecretSource) bool { return other == source })

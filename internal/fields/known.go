@@ -2,8 +2,8 @@ package fields
 
 import (
 	"encoding/base64"
+	"iter"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -106,7 +106,10 @@ func isDistinctive(value string) bool {
 	return len(value) >= 2*shortValue || len(value) >= prefixLength && strings.ContainsFunc(value, func(r rune) bool { return r < 'a' || r > 'z' })
 }
 
-var word = regexp.MustCompile(`[^\s"'=,;]{6,}`)
+// words splits a text where a setting or a message would end a value.
+func words(text string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'=,;`, r) })
+}
 
 // Mask hides a text that is a known value, and else the known values in it: the distinctive ones anywhere, and the others as words.
 func (k *KnownSecrets) Mask(text string) string {
@@ -123,23 +126,35 @@ func (k *KnownSecrets) Mask(text string) string {
 	if len(k.holders) == 0 {
 		return text
 	}
+	return k.maskWords(k.maskDistinctive(text))
+}
+
+func (k *KnownSecrets) maskDistinctive(text string) string {
 	var out strings.Builder
-	for rest := text; rest != ""; {
-		alike := k.byPrefix[rest[:min(len(rest), prefixLength)]]
-		if i := slices.IndexFunc(alike, func(value string) bool { return strings.HasPrefix(rest, value) }); i >= 0 {
+	for text != "" {
+		alike := k.byPrefix[text[:min(len(text), prefixLength)]]
+		if i := slices.IndexFunc(alike, func(value string) bool { return strings.HasPrefix(text, value) }); i >= 0 {
 			out.WriteString(hiddenText)
-			rest = rest[len(alike[i]):]
+			text = text[len(alike[i]):]
 		} else {
-			out.WriteByte(rest[0])
-			rest = rest[1:]
+			out.WriteByte(text[0])
+			text = text[1:]
 		}
 	}
-	return word.ReplaceAllStringFunc(out.String(), func(word string) string {
-		if k.holders[word] > 0 {
-			return hiddenText
+	return out.String()
+}
+
+func (k *KnownSecrets) maskWords(text string) string {
+	var out strings.Builder
+	for word := range words(text) {
+		separators, rest, _ := strings.Cut(text, word)
+		if text = rest; len(word) >= shortValue && k.holders[word] > 0 {
+			word = hiddenText
 		}
-		return word
-	})
+		out.WriteString(separators)
+		out.WriteString(word)
+	}
+	return out.String() + text
 }
 
 // MaskQuotes masks what a message quotes from the cluster. Its own words and names stay.

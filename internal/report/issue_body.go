@@ -62,7 +62,8 @@ func holdLine(hold status.Hold, x fields.Exposure) string {
 
 func legend(path status.Path, x fields.Exposure) string {
 	if x == fields.NoValues {
-		return "Values are left out, since the repository is not private or the path has `showValues: never`. " + command("status", path) + " shows them."
+		return "Values are left out, since the repository is not private or the path has `showValues: never`. " +
+			command("status", path) + " shows them."
 	}
 	text := "Lines with `-` show what was applied; lines with `+` show what is live."
 	if path.Observed {
