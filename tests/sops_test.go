@@ -2,6 +2,7 @@ package tests
 
 import (
 	"encoding/base64"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -97,6 +98,29 @@ func TestFileThatCannotBeDecryptedFailsItsPath(t *testing.T) {
 	e.Succeed("validate", "other", "--no-decrypt")
 }
 
+func wrappedSecret(file string) string {
+	return "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {plain: YQ==, wrapped: " + base64.StdEncoding.EncodeToString([]byte(file)) + "}}"
+}
+
+func TestSOPSFileInASecretsValueIsDecryptedOrRefused(t *testing.T) {
+	e := New(t)
+	key, encrypt := ageKey(e)
+	cipher := encrypt("a.bin", "plaintext")
+	e.Commit(Files{
+		"holdfast.yaml": Config("path: '*'"), "plain/a.yaml": wrappedSecret(cipher),
+		"built/kustomization.yaml": "resources: [a.yaml]", "built/a.yaml": wrappedSecret(cipher),
+		"text/a.yaml": fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: %q}}", cipher),
+		"kept/a.yaml": strings.Replace(wrappedSecret(cipher), "name: s", "name: s, annotations: {kustomize.toolkit.fluxcd.io/decrypt: disabled}", 1),
+	})
+	for _, name := range []string{"plain", "built"} {
+		assertContainsAll(t, e.Succeed("render", name, "--age-key-file", key), "plain: YQ==", "wrapped: "+base64.StdEncoding.EncodeToString([]byte("plaintext")))
+		assertRefused(e, 1, name+"/a.yaml:1: Secret s, key wrapped: the file is encrypted with SOPS", "render", name)
+		e.Succeed("validate", name, "--no-decrypt")
+	}
+	assert.Contains(t, e.Succeed("render", "text", "--age-key-file", key), "a: plaintext")
+	assert.Contains(t, e.Succeed("render", "kept", "--age-key-file", key), base64.StdEncoding.EncodeToString([]byte(cipher)))
+}
+
 func TestKeyGroupsNeedAKeyOfEach(t *testing.T) {
 	e := New(t)
 	dir := t.TempDir()
@@ -131,7 +155,7 @@ func TestConfinedPathGetsNoPlainTextOfAnother(t *testing.T) {
 		"teams/generator/kustomization.yaml": "secretGenerator: [{name: a, files: [a.yaml]}]", "teams/generator/a.yaml": values,
 		"teams/values/Chart.yaml": chartFile("a", ""), "teams/values/templates/a.yaml": chart,
 		"teams/files/Chart.yaml": chartFile("a", ""), "teams/files/templates/a.yaml": valueMap("a", `{{ .Files.Get "a.yaml" | quote }}`), "teams/files/a.yaml": foreign,
-		"teams/link/README": "", "teams/own/a.yaml": secret("own", "$NS"),
+		"teams/inside/a.yaml": wrappedSecret(values), "teams/link/README": "", "teams/own/a.yaml": secret("own", "$NS"),
 		"keyed/Chart.yaml": chartFile("a", ""), "keyed/templates/a.yaml": chart, "keyed/values.yaml": encryptForOwn("a.yaml", "word: plaintext"),
 	})
 	require.NoError(t, os.Symlink("../../infra/a.yaml", filepath.Join(e.Repo.Dir(), "teams/link/a.yaml")))
@@ -142,7 +166,7 @@ func TestConfinedPathGetsNoPlainTextOfAnother(t *testing.T) {
 	e.Commit(nil)
 	e.Sync(keys)
 	const located, copied = "belongs to the path infra", "shares this SOPS file's key"
-	for name, want := range map[string]string{"base": located, "link": located, "values": located, "copy": copied, "generator": copied, "files": copied} {
+	for name, want := range map[string]string{"base": located, "link": located, "values": located, "copy": copied, "generator": copied, "files": copied, "inside": copied} {
 		ready := e.Path("teams/" + name).Condition(status.Ready)
 		assert.Equal(t, status.RenderFailed, ready.Reason, name)
 		assert.Contains(t, ready.Message, want, name)

@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
+	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	chartcommon "helm.sh/helm/v4/pkg/chart/common"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
@@ -90,6 +94,38 @@ func (b *builder) readPlain(place Place) ([]byte, bool) {
 		return nil, false
 	}
 	return b.decrypt(b.label(place), place, data)
+}
+
+// decryptAnnotation is Flux's, for a Secret that is to hold cipher text.
+const decryptAnnotation = "kustomize.toolkit.fluxcd.io/decrypt"
+
+// decryptValues opens each value of a Secret that is a whole SOPS file, whose cipher text would replace the secret in use.
+func (b *builder) decryptValues(secret Object, content fields.Object) {
+	if strings.EqualFold(resource.Annotation(content, decryptAnnotation), "disabled") {
+		return
+	}
+	open := func(key string, stored []byte) []byte {
+		plain, err := b.tryDecrypt(key, Place{Name: secret.File}, stored)
+		if err != nil {
+			b.refuseEncrypted(textfile.Place(secret.File, secret.Line), fmt.Errorf("%s, key %s: %w", secret.identity(), key, err))
+		}
+		return plain
+	}
+	data, texts := resource.Map(content, "data"), resource.Map(content, "stringData")
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		encoded, _ := data[key].(string)
+		if stored, err := base64.StdEncoding.DecodeString(encoded); err == nil && bytes.Contains(stored, []byte(sops.CipherMark)) {
+			data[key] = base64.StdEncoding.EncodeToString(open(key, stored))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(texts)) {
+		if stored, _ := texts[key].(string); strings.Contains(stored, sops.CipherMark) {
+			plain := open(key, []byte(stored))
+			if texts[key] = string(plain); !utf8.Valid(plain) {
+				b.problems.Addf(secret.File, secret.Line, "%s, key %s: the decrypted file is not text; put it under data, in base64", secret.identity(), key)
+			}
+		}
+	}
 }
 
 // ask returns an answer's data, which is nil for what is absent.

@@ -166,6 +166,9 @@ func (b *builder) finish(content map[string]any, file string, line int, release 
 		b.problems.Addf(file, line, "the object ends up without apiVersion, kind or metadata.name; set all three")
 		return
 	}
+	if object.APIVersion == "v1" && object.Kind == "Secret" {
+		b.decryptValues(object, content)
+	}
 	var err error
 	if object.JSON, err = json.Marshal(content); err != nil {
 		b.problems.Addf(file, line, notJSON)
