@@ -11,6 +11,7 @@ linters:
     - errcheck
     - errorlint
     - exhaustive
+    - forbidigo
     - govet
     - ineffassign
     - misspell
@@ -34,6 +35,14 @@ linters:
               desc: the library packages do not depend on the application above them
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo:
+      forbid:
+        - pattern: ^(fmt\.Print.*|os\.Std(out|err))$
+          msg: write through internal/terminal, which keeps escape codes out
+  exclusions:
+    rules:
+      - linters: [forbidigo]
+        path-except: ^cmd/
 
 formatters:
   enable:

@@ -9,17 +9,12 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
+	"github.com/holdfast-gitops/holdfast/internal/testbed/githubserver"
 	. "github.com/holdfast-gitops/holdfast/tests/internal/harness"
 )
 
 func exampleMap(name string) string {
 	return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", namespace: $NS}}"
-}
-
-func mustGit(e *Env, args ...string) {
-	e.T.Helper()
-	_, err := e.Repo.Git(args...)
-	require.NoError(e.T, err)
 }
 
 func TestCommitWithoutTheConfigurationDeploysNothing(t *testing.T) {
@@ -65,23 +60,23 @@ func TestFolderThatLosesItsKustomizationIsNotAppliedAsItLies(t *testing.T) {
 func TestAnotherDefaultBranchIsNotDeployed(t *testing.T) {
 	e := New(t)
 	daemon := running(e, "prune: always", ConfigMap("a", "main"))
-	mustGit(e, "checkout", "-b", "develop")
+	git(e, "checkout", "-b", "develop")
 	e.Commit(Files{"app/all.yaml": ConfigMap("a", "develop")})
-	mustGit(e, "-C", e.Repo.BareDir(), "symbolic-ref", "HEAD", "refs/heads/develop")
+	git(e, "-C", e.Repo.BareDir(), "symbolic-ref", "HEAD", "refs/heads/develop")
 	const way = "--branch develop --change-source"
 	e.AwaitStatus(func(c *assert.CollectT, cluster status.Cluster) {
 		assert.Contains(c, strings.Join(cluster.Notes, ""), way)
 	})
 	daemon.Stop()
 
-	mustGit(e, "checkout", "main")
+	git(e, "checkout", "main")
 	e.Commit(Files{"app/all.yaml": ConfigMap("a", "main again")})
 	assert.Contains(t, e.Sync().Stderr, way)
 	assert.Equal(t, "main again", e.Field("configmap/a", ".data.value"))
 	assert.Contains(t, e.Succeed("status"), way)
 	e.Succeed("scan", "--repo", e.Repo.URL())
 
-	mustGit(e, "push", "origin", ":main")
+	git(e, "push", "origin", ":main")
 	assertRefused(e, 1, `the branch "main" is gone`, "sync", "--repo", e.Repo.URL())
 	e.Succeed(append([]string{"sync", "--repo", e.Repo.URL()}, strings.Fields(way)...)...)
 	assert.Equal(t, "develop", e.Field("configmap/a", ".data.value"))
@@ -114,4 +109,54 @@ func TestNoSecondInstallationStartsByAccident(t *testing.T) {
 	e.Succeed("sync", "--repo", e.Repo.URL(), "--cluster", "other", "--config", "other.yaml")
 	assertRefused(e, 1, "one of other, prod", "sync", "--repo", e.Repo.URL())
 	assert.Contains(t, e.Sync("--cluster", "twin", "--second-installation").Stdout, "ConfigMap "+e.NS+"/a")
+}
+
+func TestPreviewsKeepToTheBranchAndTheLayoutInForce(t *testing.T) {
+	e := New(t)
+	github := startGitHub(e)
+	e.Commit(Files{"holdfast.yaml": Config("path: app"), "app/kustomization.yaml": "resources: [a.yaml]", "app/a.yaml": ConfigMap("a", "1")})
+	// GitHub's default is main throughout.
+	git(e, "-C", e.Repo.BareDir(), "branch", "-m", "main", "live")
+	e.Start()
+	e.AwaitStatus(func(c *assert.CollectT, cluster status.Cluster) { assert.Equal(c, "live", cluster.Branch) })
+	issue := githubserver.Issue{Base: "live"}
+	unconfigured := openPull(e, github, issue, nil, "holdfast.yaml")
+	unbuilt := openPull(e, github, issue, nil, "app/kustomization.yaml")
+	plain := openPull(e, github, issue, Files{"holdfast.yaml": Config("path: app, type: plain")}, "app/kustomization.yaml")
+	_, comment := unconfigured.awaitPreview("failure")
+	assert.Contains(t, comment, "the configuration file is missing")
+	_, comment = unbuilt.awaitPreview("failure")
+	assert.Contains(t, comment, "Chart.yaml is gone")
+	plain.awaitPreview("success")
+}
+
+func TestHubsMembersKeepToTheBranchAndTheConfiguration(t *testing.T) {
+	e := New(t)
+	north, _ := e.Members("north", "south")
+	north.Join("env: prod")
+	revision := e.Commit(Files{"holdfast.yaml": Config("path: app, clusters: env"), "app/a.yaml": exampleMap("app")})
+	daemon := e.Start("--hub")
+	e.AwaitReady(revision)
+	north.AwaitReady(revision)
+	daemon.Stop()
+	revision = e.Commit(nil, "holdfast.yaml")
+	git(e, "checkout", "-b", "develop")
+	e.Commit(Files{"holdfast.yaml": Config("path: app")})
+	git(e, "-C", e.Repo.BareDir(), "symbolic-ref", "HEAD", "refs/heads/develop")
+
+	// Under a selector that leaves out its own cluster, the hub has no state of its own to go by.
+	daemon = e.Start("--hub", "--cluster-selector", "env")
+	assert.Equal(t, "develop", north.AwaitStatus(isRefused(revision)).DefaultBranch)
+	daemon.Stop()
+	e.Start("--hub")
+	e.AwaitStatus(isRefused(revision))
+	assert.True(t, north.Exists("configmap/app"))
+	assert.False(t, e.Exists("configmap/app"))
+}
+
+func isRefused(revision string) func(*assert.CollectT, status.Cluster) {
+	return func(c *assert.CollectT, cluster status.Cluster) {
+		assert.Equal(c, revision, cluster.Revision)
+		assert.Contains(c, cluster.ConfigError, "the configuration file is missing")
+	}
 }
