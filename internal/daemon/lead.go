@@ -30,7 +30,8 @@ func (d *daemon) standBy(ctx context.Context) (stop func()) {
 			case <-d.triggers:
 				_, err = d.Engine.Store.Ask(ctx, state.Request{Action: state.Fetch})
 			case event := <-d.events:
-				_, err = d.Engine.Store.File(ctx, state.Request{Action: state.Deliver, Event: &event})
+				// If this process becomes the leader meanwhile, the delivery must still arrive.
+				_, err = d.Engine.Store.File(context.WithoutCancel(ctx), state.Request{Action: state.Deliver, Event: &event})
 			case <-ctx.Done():
 				return
 			}
