@@ -100,10 +100,10 @@ func (l Layout) Next(fsys fs.FS, setting string, c *Config) (next Layout, notPla
 	return next, notPlain
 }
 
-// appliesAlike reports whether the outer path would make the same objects of the inner one's files, with the same rights.
+// appliesAlike reports whether the outer path would apply the inner one's files as they are applied now, with the same rights.
 func appliesAlike(inner, outer Path) bool {
 	return !inner.Observes() && inner.Apply == outer.Apply && inner.Helm.Chart == "" &&
-		inner.Namespace == outer.Namespace && inner.ServiceAccount == outer.ServiceAccount && inner.Substitute == outer.Substitute
+		inner.ServiceAccount == outer.ServiceAccount && inner.Substitute == outer.Substitute
 }
 
 func isBuilt(fsys fs.FS, folder string) bool {

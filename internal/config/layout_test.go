@@ -61,7 +61,7 @@ func TestWhatIsDeployedWidensOnlyWhenACommitSaysSo(t *testing.T) {
 		"compared path dropped":      {commit{"a, {path: a/b, apply: never}", both}, commit{"a", both}, dropped},
 		"frozen path dropped":        {commit{"., {path: a/b, apply: once}", both}, commit{".", both}, dropped},
 		"confined path dropped":      {commit{"a, {path: a/b, serviceAccount: b/b}", both}, commit{"a", both}, dropped},
-		"other namespace dropped":    {commit{"a, {path: a/b, namespace: b}", both}, commit{"a", both}, dropped},
+		"other namespace dropped":    {commit{"a, {path: a/b, namespace: b}", both}, commit{"a", both}, ""},
 		"other cluster's dropped":    {commit{"a, {path: a/b, clusters: env=test}", both}, commit{"a", both}, dropped},
 		"other cluster's template":   {commit{"a, 'a/${cluster.name}'", both}, commit{"a", both}, dropped},
 		"kustomization dropped":      {commit{"a, a/b", both + " a/b/kustomization.yaml"}, commit{"a", both}, dropped},
