@@ -109,7 +109,7 @@ func (h *host) read(place build.Place) build.Answer {
 		return h.failed(err)
 	}
 	if place.Tree == 0 {
-		h.record.hashes[name] = tree.Hash(name)
+		h.record.noteRead(name, tree.Hash(name), answer.Data)
 	}
 	return answer
 }

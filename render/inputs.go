@@ -1,6 +1,9 @@
 package render
 
 import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
 	"slices"
 	"time"
 
@@ -20,6 +23,8 @@ type record struct {
 	// hashes holds the Git hash of each file read.
 	hashes map[string]string
 	listed map[string]listing
+	// content sums up the names and contents of the files read, in any order. A work tree has no Git hashes to do that.
+	content [sha256.Size]byte
 	// expires is when remote content that is not pinned is due again, or zero.
 	expires time.Time
 }
@@ -29,6 +34,28 @@ type listing struct {
 	entries []build.Entry
 	all     bool
 }
+
+// noteRead is told of each file that is read from the repository.
+func (r *record) noteRead(name, hash string, data []byte) {
+	if _, again := r.hashes[name]; !again {
+		sum := sha256.Sum256(data)
+		sum = sha256.Sum256(append(sum[:], name...))
+		subtle.XORBytes(r.content[:], r.content[:], sum[:])
+	}
+	r.hashes[name] = hash
+}
+
+// Digest is the same for two renders that read the same files with the same content,
+// also in another process or from a work tree. It is empty for the zero value.
+func (i Inputs) Digest() string {
+	if i.record == nil {
+		return ""
+	}
+	return hex.EncodeToString(i.record.content[:])
+}
+
+// Expires reports whether the render read remote content that is not pinned, and so may differ another time.
+func (i Inputs) Expires() bool { return i.record != nil && !i.record.expires.IsZero() }
 
 // Unchanged reports whether the same Request, given to the same Renderer, would
 // have the same result for snapshot, as far as that does not depend on a cluster.

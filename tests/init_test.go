@@ -151,7 +151,7 @@ func TestInitTranslatesArgoApplications(t *testing.T) {
 	assert.Equal(t, `[{apps Deployment   [spec.replicas metadata.annotations["a.b/c"] spec.containers[app].image webhooks[*].caBundle]}] [scaler]`, fmt.Sprint(shop.IgnoreFields, shop.IgnoreManagers))
 	assertContainsAll(t, e.Succeed("render"), "name: shop", "file-x,y", "name: second", "file-object")
 	assertContainsAll(t, output, "CreateNamespace=true", "source.helm.skipCrds", ".a | length", "--allow-remote https://charts.example.com", "another cluster, far",
-		"source.kustomize.namePrefix", "synced by hand", "hooks would be applied", "ApplicationSet set")
+		"source.kustomize.namePrefix", "synced by hand", "hooks for a sync would be applied", "ApplicationSet set")
 }
 
 func TestInitOnlyComparesAFolderThatIsDeployedFromAnotherAndNotesWhatItDoesNotRead(t *testing.T) {
@@ -175,8 +175,8 @@ func TestInitOnlyComparesAFolderThatIsDeployedFromAnotherAndNotesWhatItDoesNotRe
 	output, _, policies := initialized(e, "apps")
 	assert.Equal(t, map[string]string{"apps/web": "plain never notify guarded"}, policies)
 	assertContainsAll(t, output, "objects in argo, clusters/prod may deploy", ".sourceignore is not read", "apps/web/.argocd-source-web.yaml is not read",
-		"IfNotPresent is not read (ConfigMap a)", "Ignore is not read (ConfigMap b)", "Merge is not read (ConfigMap c)",
-		"disabled is not read (ConfigMap d)", "Prune=confirm is not read (ConfigMap e)", "Replace=true is not read (ConfigMap e)")
+		"Replace=true is not read (ConfigMap e)")
+	assert.NotRegexp(t, `ConfigMap [a-d]\b|confirm`, output, "marks that keep their meaning need no note")
 	assert.NotContains(t, output, "calm")
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,8 +19,8 @@ func newApprove() *cobra.Command {
 	r := &pathRequest{}
 	return r.bind(&cobra.Command{
 		Use:   "approve PATH",
-		Short: "Release a path's held deletions",
-		Long: `Approve exactly the deletions that 'holdfast status PATH' lists as held now.
+		Short: "Release a path's held deletions and writes",
+		Long: `Approve exactly what 'holdfast status PATH' lists as held now.
 Where no daemon runs, the approval is stored for the next sync.
 For a Terraform path, accept the state that was reported as lost as it is now.`,
 		Example: `  holdfast status apps/web
@@ -41,15 +43,22 @@ func (r *pathRequest) approve(ctx context.Context) error {
 		step := plan.Step{ID: hold.ID, Action: plan.Delete, Reason: hold.Message}
 		if hold.Reason == status.RecreateHeld {
 			step.Action, step.Reason = plan.Recreate, "an immutable field changes"
+		} else if hold.Reason.HoldsWrite() {
+			step.Action = plan.Update
+			step.Reason, _, _ = strings.Cut(hold.Message, "; it waits for")
 		}
 		steps = append(steps, step)
 	}
 	stepPrinter().Steps(steps...)
+	what := count(len(steps), "deletion")
+	if slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Action == plan.Update }) {
+		what = count(len(steps), "change")
+	}
 	if !r.running {
 		_, err := r.store.File(ctx, request)
 		if err == nil {
 			stdout.Linef("")
-			stdout.Linef("approved %s; no daemon is running, so the next sync carries it out", count(len(steps), "deletion"))
+			stdout.Linef("approved %s; no daemon is running, so the next sync carries it out", what)
 		}
 		return err
 	}
@@ -64,7 +73,7 @@ func (r *pathRequest) approve(ctx context.Context) error {
 		return fmt.Errorf("approved, but not all is carried out yet: %s", ready.Message)
 	}
 	stdout.Linef("")
-	stdout.Linef("approved and carried out %s", count(len(steps), "deletion"))
+	stdout.Linef("approved and carried out %s", what)
 	return nil
 }
 

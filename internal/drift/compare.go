@@ -89,6 +89,8 @@ func (s Subject) judge(f Finding) Verdict {
 		return Foreign
 	case f.Path.Is(RestartedAt), s.Rules.Ignores(s.ID, f.Path), f.Writer != nil && s.Rules.ignoresManager(f.Writer):
 		return Ignored
+	case resource.AllowsEdits(s.Declared), f.Addition && resource.AllowsAdditions(s.Declared) && s.isByPerson(f):
+		return Ignored
 	case !f.Addition:
 		return Drifted
 	case f.Op != fields.Removed && s.isByPerson(f):

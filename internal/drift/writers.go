@@ -17,6 +17,8 @@ var knownControllers = []string{
 	"csi-provisioner", "csi-resizer", "csi-attacher", "snapshot-controller", "k3s", "k3s-*", "rke2",
 	// Cloud load balancers and addresses
 	"aws-load-balancer-controller", "glbc", "GoogleGKEServiceController", "metallb*", "kube-vip", "external-dns",
+	// The name under which Flux lets people add fields
+	"flux-client-side-apply",
 	// Add-ons
 	"cert-manager", "cert-manager-*", "cainjector", "trust-manager", "kube-webhook-certgen",
 	"Reloader", "reloader", "keda", "keda-*", "external-secrets", "external-secrets.io/*",

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,6 +51,9 @@ func (ps *pass) apply(ctx context.Context, which func(resource.ID) bool) (result
 		return ps.skipping[m.ID]
 	})
 	blocker := ps.unmetDependency()
+	if len(pending) > 0 && ps.isOvertaken() {
+		blocker = new(working(status.Applying, ""))
+	}
 	leaving := len(ps.leavingObjects()) > 0
 	if !leaving {
 		ps.setBase(0)
@@ -74,7 +78,7 @@ func (ps *pass) apply(ctx context.Context, which func(resource.ID) bool) (result
 		return outcome{}, true
 	}
 
-	queue, contested := ps.reserve(pending)
+	queue, contested := ps.reserve(ctx, pending)
 	if !ps.fresh {
 		queue = slices.DeleteFunc(queue, func(m *manifest) bool {
 			known, failed := earlier[m.ID]
@@ -92,6 +96,8 @@ func (ps *pass) apply(ctx context.Context, which func(resource.ID) bool) (result
 		return ps.failed(status.ApplyFailed, err), false
 	}
 	switch {
+	case ps.superseded:
+		return ps.unfinished(working(status.Applying, "")), false
 	case len(ps.failures) > 0:
 		return ps.failedObjects(status.ApplyFailed), false
 	case contested != "":
@@ -108,6 +114,13 @@ func (ps *pass) unmetDependency() *status.Condition {
 		return nil
 	} else if ps.t.dropped {
 		return ps.unmetWave()
+	}
+	// A pin of the path's own is someone's decision to deploy that commit.
+	if pinned, known := ps.pinnedDependency(ps.t.settings.DependsOn, map[string]bool{}); pinned != "" && ps.t.pin == "" {
+		if !known {
+			return new(working(status.Applying, "it waits for "+pinned+" to be applied"))
+		}
+		return new(failing(status.WaitingForDependency, fmt.Sprintf("it depends on %s, whose changes are not applied (%s)", pinned, status.Pinned)))
 	}
 	for _, name := range ps.t.settings.DependsOn {
 		other := ps.e.paths[name]
@@ -127,6 +140,25 @@ func (ps *pass) unmetDependency() *status.Condition {
 	return ps.unmetWave()
 }
 
+// pinnedDependency names one of the paths, or of those that they depend on, that a pin keeps from the commit, or returns "".
+// Known is false where that path has yet to find out whether it does. It needs mu.
+func (ps *pass) pinnedDependency(names []string, seen map[string]bool) (pinned string, known bool) {
+	for _, name := range names {
+		other := ps.e.paths[name]
+		if seen[name] || other == nil || other.target == nil {
+			continue
+		}
+		seen[name], known = true, other.concluded == other.target
+		if known && other.outcome.behind || !known && (other.target.pin != "" || other.outcome.behind) {
+			return name, known
+		}
+		if pinned, known = ps.pinnedDependency(other.target.settings.DependsOn, seen); pinned != "" {
+			return pinned, known
+		}
+	}
+	return "", true
+}
+
 // conflictError says that another path has an object.
 type conflictError struct {
 	holder, file string
@@ -138,18 +170,27 @@ func (e *conflictError) Error() string {
 
 // reserve takes the pending objects for this path, as far as no other has them.
 // Contested names a path that has some and has not yet rendered this commit.
-func (ps *pass) reserve(pending []*manifest) (ours []*manifest, contested string) {
+func (ps *pass) reserve(ctx context.Context, pending []*manifest) (ours []*manifest, contested string) {
+	unvetted := ps.vet(ctx, ps.claimsAgainst(pending))
 	ps.e.mu.Lock()
 	defer ps.e.mu.Unlock()
 	for _, m := range pending {
 		obj := ps.e.objects[m.ID]
 		err := m.unknownKind
 		if err == nil && obj != nil && obj.owner != ps.path {
-			if obj.owner.renderedSeq < ps.t.seq || obj.pruning {
+			void, vetted := ps.void[claim{ps.path, m.ID}]
+			switch {
+			case void:
+				err = fmt.Errorf("%s may not write it; remove it, or grant that right", userOf(ps.t.settings))
+			case !vetted && ps.client.Impersonates():
+				err = cmp.Or(unvetted, errors.New("another path has just taken it"))
+			case obj.record == nil && ps.void[claim{obj.owner, m.ID}]:
+			case obj.owner.renderedSeq < ps.t.seq || obj.pruning:
 				contested = obj.owner.name
 				continue
+			default:
+				err = obj.owner.refuseHandover(obj)
 			}
-			err = obj.owner.refuseHandover(obj)
 		}
 		if err != nil {
 			ps.failures[m.ID] = failure{m.File, err}
@@ -200,7 +241,7 @@ func (ps *pass) applyInOrder(ctx context.Context, queue []*manifest, unfinished 
 				batch = append(batch[:0], m)
 			}
 		}
-		if len(batch) == 0 || ctx.Err() != nil {
+		if len(batch) == 0 || ps.superseded || ctx.Err() != nil {
 			return queue, unhealthy
 		}
 		ps.applyBatch(ctx, batch, unfinished)
@@ -238,6 +279,10 @@ func (ps *pass) applyBatch(ctx context.Context, batch []*manifest, unfinished ma
 	for i, m := range batch {
 		if errors.Is(errs[i], errPaused) {
 			ps.skipping[m.ID] = true
+			continue
+		}
+		if errors.Is(errs[i], errSuperseded) {
+			ps.superseded = true
 			continue
 		}
 		if errs[i] != nil {
@@ -290,7 +335,7 @@ func (ps *pass) failedObjects(reason status.Reason) outcome {
 	for _, id := range ids {
 		f := ps.failures[id]
 		if hold, ok := errors.AsType[*heldError](f.err); ok {
-			held = append(held, status.Hold{ID: id, Reason: status.RecreateHeld, Message: hold.Error()})
+			held = append(held, status.Hold{ID: id, Reason: hold.Reason, Message: hold.Error()})
 		}
 		if twice, ok := errors.AsType[*conflictError](f.err); ok {
 			conflicts = append(conflicts, conflict{holder: twice.holder, message: f.describe(id).Error()})

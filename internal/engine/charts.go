@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -17,9 +16,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/helm"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
-	"github.com/holdfast-gitops/holdfast/internal/state"
-	"github.com/holdfast-gitops/holdfast/render"
-	"github.com/holdfast-gitops/holdfast/source"
 )
 
 // discoveryLifetime spans the renders of one commit.
@@ -36,6 +32,12 @@ type discovery struct {
 	apiChanges int
 }
 
+func (d *discovery) forget() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.at = time.Time{}
+}
+
 // chartCluster is the cluster as the charts of one path see it.
 type chartCluster struct {
 	e        *Engine
@@ -45,6 +47,8 @@ type chartCluster struct {
 	// standIns replace the stored values for a change that is not merged, which could print those.
 	concealed bool
 	standIns  []helm.Value
+	// foreseeing counts the CRDs that are declared, and not only those that are applied.
+	foreseeing bool
 }
 
 func (e *Engine) surroundings(c chartCluster) build.Surroundings {
@@ -52,40 +56,13 @@ func (e *Engine) surroundings(c chartCluster) build.Surroundings {
 	return build.Surroundings{Cluster: c, Substitute: e.identity().Substitute, Concealed: c.concealed, Comparing: e.ReadOnly || c.settings.Observes()}
 }
 
-func (ps *pass) renderIn(ctx context.Context, snapshot *source.Snapshot) (render.Result, error) {
-	ps.e.mu.Lock()
-	ps.apiChanges = ps.e.apiChanges
-	unapplied := len(ps.objects) == 0
-	ps.e.mu.Unlock()
-	request := ps.t.request
-	request.Surroundings = ps.e.surroundings(chartCluster{settings: ps.t.settings, generation: ps.notes.Generation, standIns: ps.standIns})
-	// A scan may find that something else has deployed a path.
-	request.Surroundings.Comparing = request.Surroundings.Comparing && !ps.e.concealed || ps.e.scanning && unapplied
-	result, err := ps.e.renderFor(ctx, ps.e.Renderer, snapshot, ps.t.settings, request)
-	ps.charted = result.Details.Charted
-	return result, err
-}
-
-// keepGenerated comes before any of the values is applied.
-func (ps *pass) keepGenerated(ctx context.Context, values []helm.Value) error {
-	if ps.e.concealed {
-		ps.standIns = values
-	}
-	if len(values) == 0 || !ps.e.isWriter || ps.e.observes(ps.t) {
-		return nil
-	}
-	generation := ps.t.settings.Helm.Generation
-	if err := ps.e.Store.WriteGenerated(ctx, state.Generated{Path: ps.name, Account: userOf(ps.t.settings), Values: values}); err != nil {
-		return err
-	}
-	ps.notes.Generation, ps.stored = &generation, false
-	return nil
-}
-
 // predatesAPIs reports whether a chart was rendered before we last changed the cluster's APIs.
 func (ps *pass) predatesAPIs() bool {
 	ps.e.mu.Lock()
 	defer ps.e.mu.Unlock()
+	if ps.charted && ps.apiChanges != ps.e.apiChanges && ps.apis != nil && ps.e.ownAPIs(false).areIn(ps.apis) {
+		ps.apiChanges = ps.e.apiChanges
+	}
 	return ps.charted && ps.apiChanges != ps.e.apiChanges
 }
 
@@ -101,21 +78,8 @@ func (e *Engine) noteAPIChange() {
 
 // Capabilities counts our own CRDs from when they are applied, which discovery tells of a moment later.
 func (c chartCluster) Capabilities(ctx context.Context) (helm.Capabilities, error) {
-	var apis []string
 	c.e.mu.Lock()
-	changes, unreachable := c.e.apiChanges, c.e.cluster.Unreachable
-	for _, p := range c.e.paths {
-		if p.declaration == nil || p.observing {
-			continue
-		}
-		for kind, crd := range p.declaration.defined {
-			for _, version := range crd.versions {
-				if obj, m := c.e.objects[crd.id], p.declaration.objects[crd.id]; obj != nil && m != nil && obj.holds(m) {
-					apis = append(apis, kind.Group+"/"+version, kind.Group+"/"+version+"/"+kind.Kind)
-				}
-			}
-		}
-	}
+	own, changes, unreachable := c.e.ownAPIs(c.foreseeing), c.e.apiChanges, c.e.cluster.Unreachable
 	c.e.mu.Unlock()
 	// The render holds a worker meanwhile, which other clusters need.
 	if unreachable != "" {
@@ -133,9 +97,7 @@ func (c chartCluster) Capabilities(ctx context.Context) (helm.Capabilities, erro
 		}
 		d.found, d.at, d.apiChanges = helm.Capabilities{Version: version, APIs: served}, time.Now(), changes
 	}
-	apis = append(apis, d.found.APIs...)
-	slices.Sort(apis)
-	return helm.Capabilities{Version: d.found.Version, APIs: slices.Compact(apis)}, nil
+	return helm.Capabilities{Version: d.found.Version, APIs: own.addTo(d.found.APIs)}, nil
 }
 
 // Lookup reads with the path's own rights.

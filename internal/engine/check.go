@@ -94,17 +94,31 @@ func (e *Engine) checkObjects() {
 
 // check compares one object with its record, and reverts it if the policy, or a request, says so.
 func (e *Engine) check(ctx context.Context, id resource.ID, request *state.Request) {
+	mayRevert := func() bool { obj := e.objects[id]; return obj == nil || !obj.isWatched() || !obj.awaitsCommit() }
+	for again := true; again && (request == nil || e.await(ctx, mayRevert) == nil); {
+		again = e.checkOnce(ctx, id, request)
+	}
+}
+
+// checkOnce reports whether a commit came between the comparison and the revert.
+func (e *Engine) checkOnce(ctx context.Context, id resource.ID, request *state.Request) (again bool) {
 	e.mu.Lock()
 	obj := e.objects[id]
 	e.mu.Unlock()
 	if obj == nil {
-		return
+		return false
 	}
 	obj.work.Lock()
 	defer obj.work.Unlock()
+	e.mu.Lock()
+	putOff := request == nil && obj.isWatched() && obj.owner.settings.Drift.Reverts() && obj.awaitsCommit()
+	if putOff {
+		obj.putOff()
+	}
+	e.mu.Unlock()
 	j := e.checkJob(obj)
-	if j == nil {
-		return
+	if j == nil || putOff {
+		return false
 	}
 	if j.forced, j.urgent = request != nil, request == nil; j.forced {
 		j.asked, j.askedBy = true, request.User
@@ -116,10 +130,20 @@ func (e *Engine) check(ctx context.Context, id resource.ID, request *state.Reque
 	}
 	switch {
 	case ctx.Err() != nil:
+	case errors.Is(err, errSuperseded):
+		return true
 	case err == nil:
+		if j.input.FromCommit && result.Write != nil {
+			e.update(func() {
+				obj.doubtful = false
+				obj.settle()
+				obj.owner.wakeUp()
+			})
+		}
 		if result.isChange() && e.OnStep != nil {
 			e.OnStep(result.Step)
 		}
+		j.noteObstacles(result)
 		j.note(result)
 		if !seen && result.Standing != nil {
 			e.checks.AddAfter(id, wait.Jitter(unseenRecheck, 0.2))
@@ -129,6 +153,7 @@ func (e *Engine) check(ctx context.Context, id resource.ID, request *state.Reque
 	default:
 		j.noteUnknown(err)
 	}
+	return false
 }
 
 // checkJob returns nil for an object that is not to be checked.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,7 +35,7 @@ func (ps *pass) contentsOf(ctx context.Context, container resource.ID, live fiel
 		err = fmt.Errorf("the API group %s does not answer", strings.Join(failed, ", "))
 	}
 	contents.Err = err
-	served := false
+	served, instances := false, map[resource.ID]fields.Object{}
 	for _, scope.Kind = range kinds {
 		probe := resource.ID{Group: scope.Kind.Group, Kind: scope.Kind.Kind}
 		if scope.Kind.Namespaced {
@@ -51,14 +52,21 @@ func (ps *pass) contentsOf(ctx context.Context, container resource.ID, live fiel
 		for _, item := range items {
 			id := item.ID(scope.Kind)
 			content, _ := resource.Decode(item.JSON) // The list was decoded before.
-			if !counts(container, id, content, kinds) {
-				continue
+			if container.GroupKind() == resource.CRD {
+				instances[id] = content
 			}
-			contents.Objects = append(contents.Objects, id)
-			if resource.KeptBy(content) != "" || ps.belongsToAnother(id) {
+			protected := !resource.IsTerminating(content) && (ownedOf(id, content).protected || ps.belongsToAnother(id))
+			if protected {
 				contents.Protected = append(contents.Protected, id)
 			}
+			if protected || counts(container, id, content, kinds) {
+				contents.Objects = append(contents.Objects, id)
+			}
 		}
+	}
+	for _, owned := range ps.e.dependentsOf(ctx, instances) {
+		contents.Declared, contents.Protected = append(contents.Declared, owned.Declared...), append(contents.Protected, owned.Protected...)
+		contents.Err = cmp.Or(contents.Err, owned.Err)
 	}
 	if !served && contents.Err == nil {
 		contents.Err = errors.New("its kind is not served")
@@ -70,35 +78,37 @@ func (ps *pass) belongsToAnother(id resource.ID) bool {
 	ps.e.mu.Lock()
 	defer ps.e.mu.Unlock()
 	obj := ps.e.objects[id]
-	return obj != nil && obj.owner != ps.path
+	return obj != nil && obj.owner != ps.path && (obj.record != nil || !obj.owner.isConfined())
 }
 
+// declaredWhere lists the matching objects that some path declares. Those of a confined
+// path count once it has shown that it may touch them.
 func (e *Engine) declaredWhere(matches func(resource.ID) bool) []resource.ID {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	found := map[resource.ID]bool{}
 	for _, p := range e.paths {
 		for id, obj := range p.objects {
-			found[id] = !obj.leaving && matches(id)
+			found[id] = found[id] || !obj.leaving && (obj.record != nil || !p.isConfined())
 		}
-	}
-	for _, p := range e.paths {
-		if p.declaration != nil && !p.frozen {
-			for id := range p.declaration.objects {
-				found[id] = matches(id)
-			}
+		declared := p.declaration
+		if p.observing {
+			declared = cmp.Or(p.observation.compared, declared)
 		}
-	}
-	for _, p := range e.paths {
-		if compared := p.observation.compared; compared != nil {
-			for id := range compared.objects {
-				found[id] = matches(id)
-			}
+		if declared == nil || p.frozen || p.isConfined() && !p.observing {
+			continue
+		}
+		unseen := map[resource.ID]bool{}
+		for _, unknown := range p.observation.unknown {
+			unseen[unknown.ID] = p.isConfined()
+		}
+		for id := range declared.objects {
+			found[id] = found[id] || !unseen[id]
 		}
 	}
 	var ids []resource.ID
-	for id, matched := range found {
-		if matched {
+	for id, declared := range found {
+		if declared && matches(id) {
 			ids = append(ids, id)
 		}
 	}

@@ -39,6 +39,8 @@ type job struct {
 	askedBy string
 	// urgent says that the job answers a watch event, and goes before the writes of commits.
 	urgent bool
+	// finishing says that the job has deleted its object, and must create it whatever has arrived since.
+	finishing bool
 	// unserved is set where the cluster has lost the object's kind.
 	unserved error
 	// askedAutoscalers says that the last plan depended on them, and lookupErr that they could not be read.
@@ -52,6 +54,7 @@ func (e *Engine) newJob(obj *object, settings config.Path, client *kube.Client, 
 		Instance: e.instance, Declared: declared, Record: obj.record, Sealer: e.sealer, Adopt: settings.Adopt,
 		Rules:      drift.Rules{IgnoreFields: settings.IgnoreFields, IgnoreManagers: settings.IgnoreManagers},
 		Unverified: obj.doubtful, DeletedUnfinished: obj.deletedUnfinished,
+		Approved: obj.approved, MayLoseData: settings.Prune == config.PruneAlways,
 	}}
 }
 
@@ -83,8 +86,11 @@ func (j *job) converge(ctx context.Context, live fields.Object) (result converge
 			result.Reverted = reverted
 		}
 		reverted = result.Reverted
+		if err := j.checkFresh(); err != nil {
+			return result, err
+		}
 		j.hurry()
-		reply, err := j.write(ctx, live, result.Write, false)
+		reply, err := j.write(kube.WithPrecondition(ctx, j.checkFresh), live, result.Write, false)
 		if err == nil {
 			return result, j.remember(&result, reply)
 		}
@@ -110,13 +116,24 @@ func (j *job) decide(ctx context.Context, live fields.Object) (converged, error)
 	in := j.inputFor(ctx, live)
 	var err error
 	if result.Decision, err = plan.Decide(in); err != nil || j.lookupErr != nil {
-		return result, errors.Join(err, j.lookupErr)
+		return result, errors.Join(j.e.held(j.settings.Path, err), j.lookupErr)
 	}
-	if result.Reverted == nil || j.forced {
+	due := result.Reverted
+	if due == nil && result.Standing != nil && result.Standing.Reason == status.Superseded && in.Unverified {
+		due = result.Standing
+	}
+	if due == nil {
 		return result, nil
 	}
-	delay, reason, message := j.postponement(result.Reverted)
-	if reason == "" {
+	var delay time.Duration
+	var reason status.Reason
+	var message string
+	if !j.forced {
+		delay, reason, message = j.postponement(due)
+	}
+	if reason == "" && j.withAnnounced(live) {
+		return j.decide(ctx, live)
+	} else if reason == "" {
 		return result, nil
 	}
 	in.Revert, result.recheck = false, delay
@@ -159,6 +176,11 @@ func (j *job) write(ctx context.Context, live fields.Object, w *plan.Write, dryR
 	if live == nil {
 		metadata["resourceVersion"] = absent
 		return j.client.Apply(ctx, j.kind, j.obj.id, w.Payload, dryRun, hidden)
+	}
+	if w.Marks != nil && dryRun {
+		return nil, nil
+	} else if w.Marks != nil {
+		return j.client.PatchMetadata(ctx, j.kind, j.obj.id, resource.Version(live), w.Marks)
 	}
 	// Without the UID, the apply would bring back an object that was just deleted.
 	metadata["resourceVersion"], metadata["uid"] = resource.Version(live), resource.UID(live)
@@ -220,9 +242,15 @@ func (j *job) remember(result *converged, reply []byte) (err error) {
 	obj := j.obj
 	j.e.mu.Lock()
 	defer j.e.mu.Unlock()
-	if obj.record != nil {
+	if before := obj.record; before != nil {
 		// Whoever announced a write takes that back, and note sees to the authors.
-		record.Pending, record.Authors = obj.record.Pending, obj.record.Authors
+		record.Pending, record.Next, record.Authors = before.Pending, before.Next, before.Authors
+		// A commit that arrived while the write was on its way has been held against the record before.
+		if record.Digest == before.Digest {
+			record.Replaced = before.Replaced
+		} else if m := obj.owner.declaration.find(obj.id); m != nil && m.Digest != record.Digest && !obj.owner.frozen {
+			record = record.ReplacedBy(m.Declared, j.e.sealer)
+		}
 	}
 	if before := obj.record; before == nil || before.Digest != record.Digest || before.Path != record.Path || before.Blocked != record.Blocked ||
 		!slices.Equal(before.Hidden, record.Hidden) || !bytes.Equal(before.Baseline, record.Baseline) {

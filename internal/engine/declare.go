@@ -25,6 +25,10 @@ type declaration struct {
 	defined map[schema.GroupKind]definition
 	// autoscaled lists the targets of its autoscalers.
 	autoscaled map[resource.ID]bool
+	// undeployed holds the objects that another tool's mark keeps from being applied, with that mark.
+	undeployed map[resource.ID]string
+	// apis are those that its charts were told of.
+	apis []string
 	// unresolved says that the scope of some kind is unknown, so that some IDs are guesses.
 	unresolved bool
 	notes      []string
@@ -62,7 +66,8 @@ func (e *Engine) declarer() declarer {
 // declare gives each object its ID and marks. It returns a declaration with an
 // error where the fault is the repository's, and none where it is the cluster's.
 func (dr declarer) declare(ctx context.Context, settings config.Path, rendered render.Result) (*declaration, error) {
-	d := &declaration{objects: make(map[resource.ID]*manifest, len(rendered.Objects)), autoscaled: map[resource.ID]bool{}, notes: rendered.Notes}
+	d := &declaration{objects: make(map[resource.ID]*manifest, len(rendered.Objects)), autoscaled: map[resource.ID]bool{}, notes: slices.Clone(rendered.Notes)}
+	d.undeployed = map[resource.ID]string{}
 	details, taint := rendered.Details, fields.NewTaint(rendered.Details.Sensitive)
 	d.charted, d.private, d.release = details.Charted, details.Private, details.Release
 	scopes := scopes{resolve: dr.resolve, defined: map[schema.GroupKind]definition{}, unknown: map[schema.GroupVersionKind]error{}}
@@ -107,6 +112,11 @@ func (dr declarer) declare(ctx context.Context, settings config.Path, rendered r
 		}
 		if err == nil {
 			m.Literal = !details.Private
+		}
+		if mark := resource.NotDeployedBy(content); err == nil && mark != "" && (object.release == "" || helm.HookOf(content) == nil) {
+			d.undeployed[id] = mark
+			d.notes = append(d.notes, fmt.Sprintf("%s: %s is not applied, since it has %s", place(object.Object), id, mark))
+			continue
 		}
 		if err == nil && object.release != "" && releases.add(object.release, m, helm.HookOf(content)) {
 			continue

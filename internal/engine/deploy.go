@@ -38,14 +38,17 @@ func soon(ctx context.Context, limit time.Duration, done func() (bool, error)) e
 func (ps *pass) applyObject(ctx context.Context, m *manifest) (result converged, err error) {
 	ps.e.mu.Lock()
 	obj, override := ps.objects[m.ID], ps.overrideOf(m.ID)
-	if obj != nil && override != nil && !obj.doubtful {
-		obj.setPending(nil)
+	overtaken := ps.isOvertaken()
+	if obj != nil && (override != nil || overtaken) {
+		obj.settle()
 	}
 	ps.e.mu.Unlock()
-	if override != nil {
+	switch {
+	case override != nil:
 		return result, errPaused
-	}
-	if obj == nil {
+	case overtaken:
+		return result, errSuperseded
+	case obj == nil:
 		return result, errors.New("another path has taken it for a newer commit")
 	}
 	obj.work.Lock()
@@ -61,7 +64,7 @@ func (ps *pass) applyObject(ctx context.Context, m *manifest) (result converged,
 		j, result, err = ps.tryObject(ctx, obj, m)
 		return !errors.Is(err, kube.ErrUnknownKind) && !kube.IsSchemaMismatch(err), nil
 	})
-	if err != nil && result.Reverted != nil && !kube.IsTransient(err) {
+	if err != nil && result.Reverted != nil && !kube.IsTransient(err) && !errors.Is(err, errSuperseded) {
 		// A revert that rides along must neither fail the commit nor lead to a recreate.
 		j.spared = true
 		result, err = j.convergeAnew(ctx)
@@ -79,11 +82,17 @@ func (ps *pass) applyObject(ctx context.Context, m *manifest) (result converged,
 	}
 	if err != nil {
 		ps.e.update(func() {
-			if obj.doubtful = obj.doubtful || result.Write != nil && (kube.IsTransient(err) || ctx.Err() != nil); !obj.doubtful {
-				obj.setPending(nil)
-			}
+			obj.doubtful = obj.doubtful || result.Write != nil && (kube.IsTransient(err) || ctx.Err() != nil)
+			obj.settle()
 		})
 		return result, err
+	}
+	if result.LeftBy != "" {
+		ps.e.update(func() {
+			obj.leftBy = result.LeftBy
+			obj.settle()
+		})
+		return result, errPaused
 	}
 	if ps.t.settings.Wait && result.live != nil {
 		result.health = new(healthOf(result.live))
@@ -96,12 +105,16 @@ func (ps *pass) applyObject(ctx context.Context, m *manifest) (result converged,
 		obj.record, obj.source = &moved, m.Declared
 		obj.owner.records.Put(obj.record)
 	}
+	if obj.record != nil {
+		obj.setRecord(obj.record.ReplacedBy(m.Declared, ps.e.sealer))
+	}
 	obj.doubtful, obj.approved, obj.stale = false, false, false
-	obj.setPending(nil)
+	obj.settle()
 	ps.e.mu.Unlock()
 	if result.isChange() {
 		ps.recordStep(result.Step)
 	}
+	j.noteObstacles(result)
 	j.note(result)
 	// The outcome is the payload no more: a large batch must not keep them all.
 	result.live = nil
@@ -116,7 +129,7 @@ func (ps *pass) tryObject(ctx context.Context, obj *object, m *manifest) (j *job
 	j = ps.e.newJob(obj, ps.t.settings, ps.client, m.Declared)
 	watch := obj.watch
 	ps.e.mu.Unlock()
-	j.revision = ps.t.applied()
+	j.revision, j.input.FromCommit = ps.t.applied(), true
 	if j.kind, err = ps.client.Resolve(ctx, m.gvk()); err != nil {
 		return j, result, err
 	}

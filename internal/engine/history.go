@@ -43,7 +43,8 @@ func (e *Engine) declaredIn(ctx context.Context, name string, snapshot *source.S
 		return &declaration{}, false, nil
 	}
 	request := AmongOthers(RequestFor(configuration, e.ConfigFile, settings), configuration)
-	request.Surroundings = e.surroundings(chartCluster{settings: settings})
+	stored := e.Store.Answers(name)
+	request.Surroundings, _ = e.answering(chartCluster{settings: settings}, outlook{stored: stored, replay: stored != nil && !e.concealed})
 	result, err := e.renderFor(ctx, e.Renderer, snapshot, settings, request)
 	if errors.Is(err, render.ErrMissing) {
 		return &declaration{}, false, nil

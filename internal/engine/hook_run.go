@@ -57,8 +57,13 @@ func (r *hookRun) wasOrdinary() bool {
 }
 
 // isDisposable is false for what would take data with it.
-func (r *hookRun) isDisposable() bool {
-	return !plan.IsContainer(r.ID) && !plan.HoldsData(r.ID) && resource.KeptBy(r.live) == ""
+func (r *hookRun) isDisposable(ctx context.Context) bool {
+	if plan.IsContainer(r.ID) || resource.KeptBy(r.live) != "" {
+		return false
+	}
+	// As in Helm, a hook's own keys are made anew with it.
+	loss, _ := r.ps.e.lossOf(ctx, r.ID, r.live, r.live, nil)
+	return loss == ""
 }
 
 func (r *hookRun) age() time.Duration {
@@ -74,7 +79,12 @@ func (r *hookRun) advance(ctx context.Context) (finished bool, err error) {
 	if err := r.read(ctx); err != nil {
 		return false, err
 	}
+	r.ps.e.mu.Lock()
+	overtaken := r.ps.isOvertaken()
+	r.ps.e.mu.Unlock()
 	switch {
+	case overtaken && resource.Annotation(r.live, hookRunAnnotation) != r.stamp:
+		return false, errSuperseded
 	case r.live == nil:
 	case resource.IsTerminating(r.live):
 		return false, nil
@@ -87,7 +97,7 @@ func (r *hookRun) advance(ctx context.Context) (finished bool, err error) {
 		return false, errors.New("it exists, and is no hook that Holdfast made; delete it, or set `adopt: true` if helm made it")
 	case !r.hasEnded() && r.age() < r.ps.t.settings.Timeout:
 		return false, nil // An earlier change's migration is not cut short.
-	case r.isPod(), r.ID.GroupKind() == resource.Job, r.isDisposable() && !r.isManaged():
+	case r.isPod(), r.ID.GroupKind() == resource.Job, !r.isManaged() && r.isDisposable(ctx):
 		err := r.ps.client.Delete(ctx, r.kind, r.ID, r.live)
 		if r.live = nil; apierrors.IsConflict(err) {
 			err = nil
@@ -155,7 +165,7 @@ func (r *hookRun) restoreTTL(ctx context.Context) {
 }
 
 func (r *hookRun) remove(ctx context.Context) error {
-	if err := r.read(ctx); err != nil || !r.isOurs() || r.isManaged() || !r.isDisposable() {
+	if err := r.read(ctx); err != nil || !r.isOurs() || r.isManaged() || !r.isDisposable(ctx) {
 		return err
 	}
 	return masked(r.ps.client.Delete(ctx, r.kind, r.ID, r.live))

@@ -146,6 +146,8 @@ func (ps *pass) runHooks(ctx context.Context, r *hookedRelease, p phase) (result
 		run := ps.hookRun(h, event, progress)
 		finished, err := run.advance(ctx)
 		switch {
+		case errors.Is(err, errSuperseded):
+			return ps.unfinished(working(status.Applying, "")), false
 		case err != nil:
 			return ps.failed(status.HookFailed, failure{h.File, err}.describe(h.ID)), false
 		case !finished:

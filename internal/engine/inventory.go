@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"reflect"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -72,8 +71,8 @@ func (ps *pass) currentNotes() state.Notes {
 	return notes
 }
 
-// announce stores which fields of existing objects are about to be written, so
-// that a crash cannot make those writes look like hand edits.
+// announce stores what is about to be written to existing objects, so that
+// after a crash those writes are neither taken for hand edits nor undone.
 func (ps *pass) announce(ctx context.Context, batch []*manifest) error {
 	announced := false
 	for _, m := range batch {
@@ -86,10 +85,13 @@ func (ps *pass) announce(ctx context.Context, batch []*manifest) error {
 		if record == nil {
 			continue
 		}
-		pending := record.Announce(m.Declared, ps.e.sealer)
+		announcing := record.Announcing(m.Declared, ps.t.applied(), ps.e.sealer)
 		ps.e.mu.Lock()
-		if obj := ps.objects[m.ID]; obj != nil {
-			obj.setPending(pending)
+		if obj := ps.objects[m.ID]; obj != nil && obj.record != nil {
+			// A revert may have brought a new baseline meanwhile.
+			updated := *obj.record
+			updated.Pending, updated.Next = announcing.Pending, announcing.Next
+			obj.setRecord(&updated)
 		}
 		ps.e.mu.Unlock()
 		announced = true
@@ -97,14 +99,21 @@ func (ps *pass) announce(ctx context.Context, batch []*manifest) error {
 	if !announced {
 		return nil
 	}
+	ps.putReplaced()
 	return ps.records.Flush(ctx)
 }
 
-// setPending needs mu.
-func (obj *object) setPending(pending []string) {
-	if obj.record != nil && !slices.Equal(obj.record.Pending, pending) {
-		record := *obj.record
-		record.Pending, obj.record = pending, &record
-		obj.owner.records.Put(obj.record)
+// setRecord needs mu.
+func (obj *object) setRecord(record *plan.Record) {
+	if record != obj.record {
+		obj.record = record
+		obj.owner.records.Put(record)
+	}
+}
+
+// settle takes back an announcement, unless the write may have happened. It needs mu.
+func (obj *object) settle() {
+	if obj.record != nil && !obj.doubtful {
+		obj.setRecord(obj.record.Settled())
 	}
 }

@@ -46,7 +46,7 @@ func (e *Engine) layoutInForce(ctx context.Context, snapshot *source.Snapshot) (
 	}
 	// A writer has looked for marks at its start.
 	if isNew && !e.isWriter && config.Absent(snapshot, e.ConfigFile) {
-		err := e.eachMarked(ctx, func(id resource.ID, live fields.Object) {
+		_, err := e.eachMarked(ctx, func(id resource.ID, live fields.Object) {
 			if name := e.instance.PathOf(id, live); name != "" && name != "." {
 				hadFile.Store(true)
 			}

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -16,18 +17,32 @@ import (
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
-// sweep looks through every kind for objects that carry our marks and are in no inventory.
-func (e *Engine) sweep(ctx context.Context) error { return e.eachMarked(ctx, e.reclaim) }
-
-// eachMarked visits the objects with our label, several at a time.
-func (e *Engine) eachMarked(ctx context.Context, visit func(resource.ID, fields.Object)) error {
-	kinds, _, err := e.Client.AllKinds(ctx)
-	if err != nil {
-		return err
+// sweep looks through every kind for objects that carry our marks and are in no inventory. While
+// some kind does not answer, it goes on in the background, since its objects would be orphans.
+func (e *Engine) sweep(ctx context.Context) error {
+	complete, err := e.eachMarked(ctx, e.reclaim)
+	if err == nil && !complete && !e.Once {
+		e.running.Go(func() {
+			for delay := lastRetry; !complete && e.ctx.Err() == nil; delay = min(2*delay, time.Hour) {
+				sleep(e.ctx, delay)
+				complete, _ = e.eachMarked(e.ctx, e.reclaimIfLive)
+			}
+		})
 	}
+	return err
+}
+
+// eachMarked visits the objects with our label, several at a time. It is complete if every kind that we may list has answered.
+func (e *Engine) eachMarked(ctx context.Context, visit func(resource.ID, fields.Object)) (complete bool, err error) {
+	kinds, failed, err := e.Client.AllKinds(ctx)
+	if err != nil {
+		return false, err
+	}
+	var missed atomic.Bool
 	forEach(ctx, e.writes, kinds, func(_ int, kind kube.Kind) {
 		items, err := e.Client.ListMetadata(ctx, kube.Scope{Kind: kind, Selector: e.instance.Selector()})
 		if err != nil && !apierrors.IsForbidden(err) && ctx.Err() == nil {
+			missed.Store(true)
 			e.Logger.Warn("cannot look for lost objects", zap.String("kind", kind.Kind), zap.Error(err))
 		}
 		for _, item := range items {
@@ -36,7 +51,21 @@ func (e *Engine) eachMarked(ctx context.Context, visit func(resource.ID, fields.
 			}
 		}
 	})
-	return ctx.Err()
+	return len(failed) == 0 && !missed.Load(), ctx.Err()
+}
+
+// reclaimIfLive is for a list that may be older than our own prune of the object.
+func (e *Engine) reclaimIfLive(id resource.ID, _ fields.Object) {
+	e.mu.Lock()
+	known := e.objects[id] != nil
+	e.mu.Unlock()
+	if known {
+		return
+	}
+	if kind, err := e.Client.ResolveAny(e.ctx, id.GroupKind()); err == nil {
+		live, _ := get(e.ctx, e.Client, kind, id) // What cannot be read is not reclaimed.
+		e.reclaim(id, live)
+	}
 }
 
 // checkStray looks at an object that a watch shows and no inventory lists.

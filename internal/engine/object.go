@@ -62,6 +62,8 @@ type object struct {
 	leaving, lost bool
 	// approved releases its hold, and pruning keeps other paths from taking it meanwhile.
 	approved, pruning bool
+	// heldRevert names the volumes that a revert would delete, and leftBy the live mark that forbids any write.
+	heldRevert, leftBy string
 }
 
 // own gives an object to the path, with its record if another had it. It needs mu once the engine runs.

@@ -76,7 +76,7 @@ func (d *declaration) link() (problems []error) {
 		if crd, found := d.defined[id.GroupKind()]; found {
 			m.after = append(m.after, crd.id)
 		}
-		if len(m.afterHealthy) > 0 {
+		if m.afterHealthy = slices.DeleteFunc(m.afterHealthy, func(other resource.ID) bool { return d.undeployed[other] != "" }); len(m.afterHealthy) > 0 {
 			dependants = append(dependants, id)
 		}
 	}

@@ -30,6 +30,8 @@ type outcome struct {
 	paused  bool
 	// serves says that all is applied and healthy, so that dependants may go on.
 	serves bool
+	// behind says that a pin keeps the path from what the commit changes in it, so that it vouches for another commit.
+	behind bool
 	// retries says that the pass is to be repeated, and hopeful that this may well succeed.
 	retries, hopeful bool
 }
@@ -57,7 +59,7 @@ func (ps *pass) unfinished(condition status.Condition) outcome {
 	defer ps.e.mu.Unlock()
 	held := slices.DeleteFunc(slices.Clone(ps.outcome.held), func(hold status.Hold) bool {
 		obj := ps.objects[hold.ID]
-		return obj == nil || !obj.leaving || hold.Reason == status.RecreateHeld
+		return obj == nil || !obj.leaving || hold.Reason.HoldsWrite()
 	})
 	return outcome{ready: condition, held: held, revision: ps.outcome.revision, attempted: ps.outcome.attempted, changed: ps.outcome.changed}
 }
@@ -130,13 +132,7 @@ func (ps *pass) stayFrozen(ctx context.Context) outcome {
 	if err := ps.store(ctx); err != nil {
 		return ps.failed(status.ApplyFailed, err)
 	}
-	ps.e.update(func() {
-		for _, obj := range ps.objects {
-			if obj.record == nil && ps.settings.Drift != config.DriftOff {
-				obj.unknown = "its applied record is lost, and the path is frozen; set `apply: always` for one commit"
-			}
-		}
-	})
+	ps.doubtUnrecorded("its applied record is lost, and the path is frozen; set `apply: always` for one commit")
 	skipped := ps.skipped()
 	result := ps.verdict(ps.checkHealth(ctx), &pruneResult{})
 	if result.skipped = skipped; len(skipped) > 0 {
@@ -146,6 +142,17 @@ func (ps *pass) stayFrozen(ctx context.Context) outcome {
 		}
 	}
 	return result
+}
+
+// doubtUnrecorded says why the objects without a record, which the pass cannot apply, are not checked.
+func (ps *pass) doubtUnrecorded(message string) {
+	ps.e.update(func() {
+		for _, obj := range ps.objects {
+			if obj.record == nil && !obj.leaving && ps.settings.Drift != config.DriftOff {
+				obj.unknown = message
+			}
+		}
+	})
 }
 
 func (ps *pass) skipped() []plan.Step {
@@ -171,6 +178,7 @@ func (ps *pass) skipped() []plan.Step {
 
 // conclude publishes the outcome, and reports whether the path has ceased to exist.
 func (ps *pass) conclude(ctx context.Context, result outcome) (gone bool) {
+	ps.putReplaced()
 	// Reverts may have left new baselines, whatever else the pass did.
 	if err := ps.records.Flush(ctx); err != nil || result.retries {
 		ps.retry.schedule(ps.progress)
@@ -186,8 +194,11 @@ func (ps *pass) conclude(ctx context.Context, result outcome) (gone bool) {
 		return true
 	}
 	ps.e.update(func() {
-		news := ps.concluded != ps.t || ps.outcome.ready != result.ready || ps.outcome.serves != result.serves || ps.outcome.hopeful != result.hopeful
+		news := ps.concluded != ps.t || ps.outcome.ready != result.ready || ps.outcome.serves != result.serves || ps.outcome.hopeful != result.hopeful ||
+			ps.outcome.behind != result.behind
 		ps.outcome, ps.concluded, ps.answered, ps.busy = result, ps.t, ps.request, false
+		ps.catchingUp = false
+		ps.resumeChecks()
 		ps.waitsForOthers = result.ready.Status != metav1.ConditionTrue || result.paused || len(ps.listed) != len(ps.objects) || len(ps.leavingObjects()) > 0
 		if news {
 			ps.wakeOthers()
@@ -207,8 +218,7 @@ func (ps *pass) retire(ctx context.Context) bool {
 	if !empty {
 		return false
 	}
-	ps.e.Store.ReleaseGenerated(ps.name)
-	if err := errors.Join(ps.e.Store.ForgetTerraform(ctx, ps.name), ps.inventory.Delete(ctx)); err != nil {
+	if err := errors.Join(ps.e.Store.ReleaseGenerated(ctx, ps.name), ps.e.Store.ForgetTerraform(ctx, ps.name), ps.inventory.Delete(ctx)); err != nil {
 		ps.runAgainIn(lastRetry)
 		return false
 	}

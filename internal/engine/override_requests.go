@@ -70,6 +70,9 @@ func (e *Engine) overrideOnce(ctx context.Context, configMap *corev1.ConfigMap, 
 }
 
 func (e *Engine) answerOverride(ctx context.Context, configMap *corev1.ConfigMap, request state.Request) error {
+	if request.Action == state.Lock || request.Action == state.Resume {
+		e.lookForCommits(ctx)
+	}
 	answer, err := e.overrideOnce(ctx, configMap, request)
 	if err == nil {
 		err = e.flushStatus(ctx)

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,9 @@ func (p *path) overrideOf(id resource.ID) *status.Override {
 		if o.Stops(id, time.Now()) {
 			return &o
 		}
+	}
+	if obj := p.objects[id]; obj != nil && obj.leftBy != "" && !obj.leaving {
+		return &status.Override{Kind: status.Suspended, Object: id, Reason: id.String() + " has " + obj.leftBy}
 	}
 	return nil
 }
@@ -106,7 +110,10 @@ func (e *Engine) expireUnlocks() {
 		e.mu.Lock()
 		overrides := e.overrides
 		e.mu.Unlock()
-		for name := range overrides {
+		for name, list := range overrides {
+			if slices.ContainsFunc(list, func(o status.Override) bool { return o.Kind == status.Unlocked && !time.Now().Before(o.Until) }) {
+				e.lookForCommits(e.ctx)
+			}
 			if err := e.changeOverrides(e.ctx, name, func(now []status.Override) ([]status.Override, []audit.Entry, error) {
 				kept, entries := e.age(name, now)
 				return kept, entries, nil

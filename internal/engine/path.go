@@ -32,6 +32,9 @@ type path struct {
 	// concluded is the last target that a whole pass ran for.
 	concluded *target
 	busy      bool
+	freshness
+	// checksPutOff says that some objects wait to be checked until the path has got on.
+	checksPutOff bool
 	// settings are those in force, which follow target once it is rendered.
 	settings config.Path
 	// declaration is from the last render that succeeded, and renderErr from the last one.
@@ -78,6 +81,8 @@ type path struct {
 	rendered *target
 	rendering
 	failures map[resource.ID]failure
+	// unstored lists the objects whose records are ahead of the stored ones.
+	unstored []*object
 	// done collects the steps since the last Event about them.
 	done plan.Plan
 	// toldHolds are those, without their messages, that have had an entry.
@@ -92,6 +97,8 @@ type path struct {
 	inspection inspection
 	// standIns are the generated values of a concealed render, which are never stored.
 	standIns []helm.Value
+	// askedLeftAlone is when the objects that are left alone were last given another try.
+	askedLeftAlone time.Time
 	// sought lists the commits that were rendered for the sake of reverts.
 	sought map[string]time.Time
 }
@@ -145,6 +152,10 @@ type pass struct {
 	request, progress int
 	// fresh says that what failed before is worth another try now.
 	fresh bool
+	// void holds the claims of confined paths that their accounts have no right to, as far as the pass has asked.
+	void map[claim]bool
+	// superseded says that a write was left to the next pass.
+	superseded bool
 	// skipping holds the objects that were not applied because they were unlocked or suspended.
 	skipping map[resource.ID]bool
 	// proposal is set where the pass previews a change that is not merged.
@@ -171,6 +182,7 @@ func (p *path) run(ctx context.Context) {
 		}
 		ps := p.begin()
 		result := ps.withOverrides(ps.reconcile(ctx))
+		result.held = ps.heldReverts(ctx, result)
 		if ctx.Err() != nil || ps.conclude(ctx, result) {
 			return
 		}
@@ -204,6 +216,9 @@ func (ps *pass) reconcile(ctx context.Context) outcome {
 	if ps.prepare(ctx); ctx.Err() != nil {
 		return outcome{}
 	}
+	ps.e.mu.Lock()
+	ps.markKnown()
+	ps.e.mu.Unlock()
 	if ps.observing {
 		return ps.observe(ctx)
 	}
@@ -211,6 +226,7 @@ func (ps *pass) reconcile(ctx context.Context) outcome {
 	ps.recoverSources()
 	switch {
 	case ps.t.snapshot == nil:
+		ps.doubtUnrecorded("it was being created or deleted when Holdfast stopped, and Git cannot be read")
 		return ps.outcome
 	case ps.frozen:
 		return ps.stayFrozen(ctx)
@@ -219,6 +235,13 @@ func (ps *pass) reconcile(ctx context.Context) outcome {
 			_ = ps.store(ctx) // Only the settings are at stake, and the next pass writes them again.
 		}
 		return ps.failed(status.RenderFailed, ps.renderErr)
+	}
+	ps.askLeftAloneAgain()
+	if result, ok := ps.awaitLastRender(); !ok {
+		return result
+	}
+	if result, ok := ps.awaitValuesInUse(ctx); !ok {
+		return result
 	}
 	if result, ok := ps.prepareRelease(ctx); !ok {
 		return result

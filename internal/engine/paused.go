@@ -20,7 +20,7 @@ var errPaused = errors.New("it has just been unlocked or suspended")
 func (ps *pass) paused() (steps []plan.Step) {
 	ps.e.mu.Lock()
 	defer ps.e.mu.Unlock()
-	if len(ps.e.overrides[ps.name]) == 0 {
+	if len(ps.e.overrides[ps.name])+len(ps.skipping) == 0 {
 		return nil
 	}
 	for _, m := range ps.pending() {
@@ -48,6 +48,9 @@ func (ps *pass) stayPaused(ctx context.Context, skipped []plan.Step, unhealthy m
 	case len(unhealthy) > 0:
 		result.ready = ps.healthCondition(status.WaitingForHealth, unhealthy)
 	}
+	if len(ps.skipping) > 0 {
+		ps.runAgainIn(unseenRecheck)
+	}
 	result.skipped, result.paused = skipped, true
 	return result
 }
@@ -57,18 +60,38 @@ func (ps *pass) withOverrides(result outcome) outcome {
 	ps.e.mu.Lock()
 	overrides := ps.e.overrides[ps.name]
 	ps.e.mu.Unlock()
-	if len(overrides) == 0 || ps.t.snapshot == nil || result.ready.Status != metav1.ConditionTrue {
+	result.behind = ps.t.snapshot != nil && ps.t.pin != "" && !ps.readsTheSame(ps.t.snapshot)
+	if len(overrides) == 0 && !result.paused || ps.t.snapshot == nil || result.ready.Status != metav1.ConditionTrue {
 		return result
 	}
-	o := overrides[max(slices.IndexFunc(overrides, func(o status.Override) bool { return o.Kind != status.Pinned }), 0)]
-	result.ready = ready(o.Kind, o.String())
-	if ps.t.pin != "" && !ps.readsTheSame(ps.t.snapshot) {
+	if len(overrides) == 0 {
+		result.ready = ready(status.Suspended, result.skipped[0].Reason)
+	} else {
+		o := overrides[max(slices.IndexFunc(overrides, func(o status.Override) bool { return o.Kind != status.Pinned }), 0)]
+		result.ready = ready(o.Kind, o.String())
+	}
+	if result.behind {
 		result.skipped = append(result.skipped, plan.Step{Path: ps.name, Action: plan.Skip, Reason: "pinned at " + short(ps.t.pin)})
 	}
 	if len(result.skipped) > 0 {
 		result.ready.Message = "Git has changed, and is not applied: " + result.ready.Message
 	}
 	return result
+}
+
+// askLeftAloneAgain gives another try to the objects that a mark kept from being applied, where no watch would tell that it is gone.
+func (ps *pass) askLeftAloneAgain() {
+	if time.Since(ps.askedLeftAlone) < unseenRecheck {
+		return
+	}
+	ps.askedLeftAlone = time.Now()
+	ps.e.mu.Lock()
+	defer ps.e.mu.Unlock()
+	for _, obj := range ps.objects {
+		if !obj.isWatched() {
+			obj.leftBy = ""
+		}
+	}
 }
 
 // noteOverride has a previewed step say that it would not be carried out now.

@@ -25,6 +25,13 @@ type rendering struct {
 	// charted says that it depends on the cluster's APIs, whose count of changes was then apiChanges.
 	charted    bool
 	apiChanges int
+	// apis are those that its charts were told of.
+	apis []string
+	// provisional says that a chart was told of a cluster which still lacks what the path depends on.
+	provisional bool
+	// unsaved is a render that waits, because of inUse, for an approval before its values are stored.
+	unsaved *rendered
+	inUse   valuesInUse
 	// sources stands for inputs where the type is terraform.
 	sources terraform.Sources
 }
@@ -33,7 +40,11 @@ type rendering struct {
 // If ctx ends meanwhile, there may be neither a declaration nor an error.
 func (ps *pass) prepare(ctx context.Context) {
 	previous, t := ps.rendered, ps.t
-	outdated := ps.predatesAPIs()
+	final := ps.provisional && ps.awaitsDependencies() == nil
+	if final {
+		ps.e.discovery.forget()
+	}
+	outdated := ps.predatesAPIs() || final
 	if previous == t && !outdated && (!ps.fresh || !ps.transient && ps.unresolved == nil) {
 		return
 	}
@@ -44,7 +55,7 @@ func (ps *pass) prepare(ctx context.Context) {
 	switch {
 	case changed || outdated || ps.transient && ps.fresh:
 		ps.fresh = ps.fresh || outdated
-		declared, err = ps.render(ctx)
+		declared, err = ps.renderTarget(ctx, changed && !first || ps.provisional)
 	case ps.unresolved != nil && ps.fresh:
 		declared, err = ps.declareRendered(ctx, *ps.unresolved)
 	}
@@ -58,6 +69,17 @@ func (ps *pass) prepare(ctx context.Context) {
 	if t.settings.Apply != config.ApplyOnce && ps.notes.FrozenAt != "" {
 		ps.notes.FrozenAt, ps.stored = "", false
 	}
+	// A freeze must outlive the inventory that records it.
+	ps.e.mu.Lock()
+	wasFrozen := ps.damage != "" && ps.notes.Settings.Path == "" && len(ps.objects) > 0
+	ps.e.mu.Unlock()
+	frozen := !t.dropped && t.settings.Apply == config.ApplyOnce && (ps.notes.FrozenAt != "" || ps.frozen || wasFrozen)
+	switch {
+	case frozen:
+		ps.noteReplaced(nil)
+	case err == nil && declared != nil && (declared != ps.declaration || ps.frozen) && !ps.e.observes(t):
+		ps.noteReplaced(declared)
+	}
 	ps.e.update(func() {
 		if t.settings.Schedule != ps.settings.Schedule || ps.nextScan.IsZero() {
 			ps.nextScan = t.settings.NextScan(time.Now())
@@ -69,13 +91,16 @@ func (ps *pass) prepare(ctx context.Context) {
 			ps.observing, ps.declaration = observing, nil
 		}
 		if err == nil {
+			// A chart that was rendered before this path may not have heard of the CRDs that it had applied by then.
+			if ps.declaration == nil && declared != nil && len(declared.defined) > 0 {
+				defer ps.e.noteAPIChange()
+			}
+			ps.learnDeclared(declared)
 			ps.declaration = declared
 		}
-		// A freeze must outlive the inventory that records it.
-		wasFrozen := ps.damage != "" && ps.notes.Settings.Path == "" && len(ps.objects) > 0
-		ps.frozen = !t.dropped && t.settings.Apply == config.ApplyOnce && (ps.notes.FrozenAt != "" || ps.frozen || wasFrozen)
+		ps.frozen = frozen
 		if changed || reconfigured || previous == nil || declared != nil && declared.unresolved || ps.fresh {
-			ps.matchObjects(reconfigured)
+			ps.matchObjects(changed && !first, reconfigured)
 		}
 		if t.snapshot != nil && (reconfigured || t.pin != "" || changed && (!first || ps.hasNewsAfterStart())) {
 			ps.touch()
@@ -112,7 +137,9 @@ func (ps *pass) snapshot(ctx context.Context) (*source.Snapshot, error) {
 	return ps.e.Remote.At(ctx, ps.t.pin)
 }
 
-func (ps *pass) render(ctx context.Context) (*declaration, error) {
+func (ps *pass) render(ctx context.Context) (*declaration, error) { return ps.renderTarget(ctx, false) }
+
+func (ps *pass) renderTarget(ctx context.Context, gitChanged bool) (*declaration, error) {
 	ps.rendering = rendering{}
 	if ps.t.dropped {
 		return &declaration{notes: []string{"the path is no longer in the configuration, or no longer for this cluster"}}, nil
@@ -125,7 +152,14 @@ func (ps *pass) render(ctx context.Context) (*declaration, error) {
 		_, ps.sources, err = terraform.Collect(snapshot, ps.t.settings)
 		return &declaration{}, err
 	}
-	result, err := ps.renderIn(ctx, snapshot)
+	early := ps.awaitsDependencies() != nil
+	result, err := ps.renderSteadily(ctx, snapshot, gitChanged)
+	early = early && err == nil && ps.charted && !result.replay && !ps.e.observes(ps.t) && !ps.frozen
+	if err == nil && len(result.Details.Generated) > 0 {
+		if result, ps.inUse, err = ps.recoverGenerated(ctx, snapshot, result); err != nil {
+			result.Inputs = render.Inputs{} // It depends on the live objects.
+		}
+	}
 	ps.inputs = result.Inputs
 	if errors.Is(err, render.ErrMissing) && (len(ps.listed) > 0 || ps.outcome.revision != "") {
 		// A folder that vanished declares nothing, and the prune guard takes it from there.
@@ -135,24 +169,35 @@ func (ps *pass) render(ctx context.Context) (*declaration, error) {
 		ps.transient = ps.t.revision() != "" && !result.Inputs.Unchanged(snapshot)
 		return nil, err
 	}
-	if err := ps.keepGenerated(ctx, result.Details.Generated); err != nil {
+	ps.apis = result.given.APIs
+	declared, err := ps.declareRendered(ctx, result.Result)
+	if err != nil {
+		return declared, err
+	} else if early && len(ps.differ(declared)) > 0 {
+		ps.provisional = true
+	} else if len(ps.inUse) > 0 {
+		ps.unsaved = &result
+	} else if err := ps.keepChartState(ctx, result, declared); err != nil {
 		ps.transient = true
 		return nil, err
 	}
-	return ps.declareRendered(ctx, result)
+	return declared, nil
 }
 
 func (ps *pass) declareRendered(ctx context.Context, result render.Result) (*declaration, error) {
 	declared, err := ps.e.declarer().declare(ctx, ps.t.settings, result)
-	ps.unresolved, ps.transient = nil, declared == nil
+	if ps.unresolved, ps.transient = nil, declared == nil; declared != nil {
+		declared.apis = ps.apis
+	}
 	if err == nil && declared.unresolved {
 		ps.unresolved = &result
 	}
 	return declared, err
 }
 
-// matchObjects tells each object what Git now says of it, and applies the drift policy. It needs mu.
-func (ps *pass) matchObjects(reconfigured bool) {
+// matchObjects tells each object what Git now says of it, and applies the drift policy.
+// The approval of a write ends when Git has changed. It needs mu.
+func (ps *pass) matchObjects(changed, reconfigured bool) {
 	current := ps.renderErr == nil && ps.declaration != nil
 	for id, obj := range ps.objects {
 		if current {
@@ -166,7 +211,7 @@ func (ps *pass) matchObjects(reconfigured bool) {
 			if leaving := m == nil && !ps.frozen; leaving != obj.leaving {
 				obj.leaving, obj.approved, obj.checked = leaving, false, false
 			}
-			obj.lost = obj.lost && obj.leaving
+			obj.lost, obj.approved = obj.lost && obj.leaving, obj.approved && (obj.leaving || !changed)
 		}
 		if m := ps.declaration.find(id); ps.observing {
 			obj.stale = true

@@ -104,8 +104,11 @@ func (ps *pass) previewApply(ctx context.Context) []plan.Step {
 	ps.e.mu.Lock()
 	pending := slices.DeleteFunc(ps.pending(), func(m *manifest) bool { return ps.proposal != nil && !ps.proposal.changes(ps.path, m.ID) })
 	ps.e.mu.Unlock()
-	queue, _ := ps.reserve(pending)
+	queue, _ := ps.reserve(ctx, pending)
 	var steps []plan.Step
+	for id := range ps.inUse {
+		steps = append(steps, plan.Step{Path: ps.name, ID: id, Action: plan.Hold, File: ps.declaration.objects[id].File, Reason: ps.holdFor(id).Error()})
+	}
 	for id, f := range ps.failures {
 		step := plan.Step{Path: ps.name, ID: id, Action: plan.Fail, File: f.file, Reason: f.err.Error()}
 		if errors.Is(f.err, kube.ErrUnknownKind) && ps.e.bringsKindOf(ps.declaration.objects[id]) {
@@ -116,7 +119,7 @@ func (ps *pass) previewApply(ctx context.Context) []plan.Step {
 	}
 	steps = append(steps, ps.previewObjects(ctx, queue, steps)...)
 	for _, step := range steps {
-		if step.Action == plan.Fail {
+		if step.Action == plan.Fail || step.Action == plan.Hold {
 			ps.failures[step.ID] = failure{}
 		}
 	}
@@ -182,6 +185,7 @@ func (ps *pass) previewObject(ctx context.Context, obj *object, m *manifest) (st
 	} else {
 		ps.e.mu.Lock()
 		j = ps.e.newJob(obj, ps.t.settings, ps.client, m.Declared)
+		j.input.FromCommit = true
 		ps.e.mu.Unlock()
 		if j.kind, err = ps.client.Resolve(ctx, m.gvk()); err == nil {
 			live, err = get(ctx, j.client, j.kind, obj.id)
@@ -196,6 +200,9 @@ func (ps *pass) previewObject(ctx context.Context, obj *object, m *manifest) (st
 	}
 	j.forced, j.spared = ps.t.settings.Drift.Reverts(), ps.proposal != nil
 	result, err := j.decide(ctx, live)
+	if held, ok := errors.AsType[*heldError](err); ok {
+		return plan.Step{Action: plan.Hold, Reason: held.Error()}, nil
+	}
 	if result.Step.Action == plan.Drift && ps.t.settings.Drift == config.DriftOff {
 		result.Step = plan.Step{Action: plan.Unchanged}
 	}
@@ -273,6 +280,7 @@ func (ps *pass) previewPrune(ctx context.Context) []plan.Step {
 	if ps.frozen || ps.observing || ps.renderErr != nil {
 		return nil
 	}
+	ps.vetClaims(ctx)
 	ps.e.mu.Lock()
 	candidates := ps.candidates()
 	_, broken := ps.e.otherRenders()

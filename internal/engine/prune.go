@@ -1,22 +1,16 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"go.uber.org/zap"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -81,22 +75,43 @@ func (e *Engine) declaredBy(id resource.ID) *path {
 	return nil
 }
 
-// isObserved reports whether a path that is never applied declares the object, or watches a release that may. It needs mu.
-func (e *Engine) isObserved(id resource.ID, live fields.Object) bool {
-	for _, p := range e.paths {
-		inRelease := p.settings.Type == config.TypeHelmRelease && p.settings.Namespace == resource.Annotation(live, "meta.helm.sh/release-namespace")
-		if p.observing && (inRelease || p.declaration.find(id) != nil) {
-			return true
+// receiverOf is declaredBy without the claims that are void. It needs mu.
+func (ps *pass) receiverOf(id resource.ID) *path {
+	for _, p := range ps.e.paths {
+		if p.declaration.find(id) != nil && !p.observing && !ps.void[claim{p, id}] {
+			return p
 		}
 	}
-	return false
+	return nil
+}
+
+// vetClaims comes before the leaving objects are judged. A claim that cannot be vetted stands.
+func (ps *pass) vetClaims(ctx context.Context) {
+	_ = ps.vet(ctx, ps.claimsOn(func(p *path, id resource.ID) bool {
+		return p.declaration.find(id) != nil || p.declaration != nil && p.declaration.undeployed[id] != ""
+	}))
+}
+
+// sparedBy says why Git still wants a leaving object to exist, or returns "". It needs mu.
+func (ps *pass) sparedBy(id resource.ID, live fields.Object) string {
+	for _, p := range ps.e.paths {
+		inRelease := p.settings.Type == config.TypeHelmRelease && p.settings.Namespace == resource.Annotation(live, "meta.helm.sh/release-namespace")
+		switch {
+		case ps.void[claim{p, id}]:
+		case p.observing && (inRelease || p.declaration.find(id) != nil):
+			return "moved to a path that is never applied"
+		case p.declaration != nil && p.declaration.undeployed[id] != "":
+			return "no longer applied, since it has " + p.declaration.undeployed[id]
+		}
+	}
+	return ""
 }
 
 // candidates returns the leaving objects that no path declares. It needs mu.
 func (ps *pass) candidates() (candidates []*object) {
 	for _, obj := range ps.leavingObjects() {
 		obj.unknown = ""
-		switch receiver := ps.e.declaredBy(obj.id); {
+		switch receiver := ps.receiverOf(obj.id); {
 		case receiver == nil:
 			candidates = append(candidates, obj)
 		case ps.settings.Drift == config.DriftOff:
@@ -111,6 +126,7 @@ func (ps *pass) candidates() (candidates []*object) {
 
 // prune removes what no path declares any more, as far as nothing holds it.
 func (ps *pass) prune(ctx context.Context, unhealthy map[resource.ID]health) *pruneResult {
+	ps.vetClaims(ctx)
 	ps.e.mu.Lock()
 	candidates := ps.candidates()
 	if len(candidates) == 0 {
@@ -146,7 +162,7 @@ func (ps *pass) prune(ctx context.Context, unhealthy map[resource.ID]health) *pr
 	}
 	result.basis.leaving = len(result.held) + len(result.failures)
 	if len(result.failures) == 0 && !result.early && !slices.ContainsFunc(result.held, func(hold status.Hold) bool {
-		return hold.Reason != status.HoldsData && hold.Reason != status.NotEmpty
+		return hold.Reason != status.HoldsData && hold.Reason != status.NotEmpty && hold.Reason != status.NeedsConfirmation
 	}) {
 		base = 0
 	}
@@ -156,6 +172,9 @@ func (ps *pass) prune(ctx context.Context, unhealthy map[resource.ID]health) *pr
 	} else if !result.complete() {
 		// No watch tells when a Namespace is emptied or a held object deleted, and a trailer may have been missed.
 		pause := max(lastRetry, time.Duration(len(candidates))*holdRecheck)
+		if slices.ContainsFunc(result.held, func(hold status.Hold) bool { return hold.Reason == status.WaitingForHistory }) {
+			pause = min(max(time.Since(ps.t.fetched)/2, firstRetry), pause)
+		}
 		result.expires = time.Now().Add(pause)
 		ps.runAgainIn(pause)
 	}
@@ -195,7 +214,7 @@ func waitForRender(broken string) status.Hold {
 	if broken == "" {
 		return status.Hold{}
 	}
-	return status.Hold{Reason: status.WaitingForRender, Message: "it may have moved to " + broken + ", which fails to render or is pinned"}
+	return status.Hold{Reason: status.WaitingForRender, Message: "it may have moved to " + broken + ", which fails to render, is pinned or waits for a CRD"}
 }
 
 // earlyPrune keeps the reasons that are known, so that a commit elsewhere does not blur them.
@@ -213,103 +232,4 @@ func (ps *pass) earlyPrune(candidates []*object, rendering string) *pruneResult 
 		result.held = append(result.held, hold)
 	}
 	return result
-}
-
-// removal is a planned removal with what it takes to carry it out.
-type removal struct {
-	plan.Removal
-	obj  *object
-	kind kube.Kind
-	live fields.Object
-}
-
-// planPrune also returns the size that the deletions were measured against.
-func (ps *pass) planPrune(ctx context.Context, candidates []*object, wait status.Hold, failures map[resource.ID]failure) ([]removal, int) {
-	in := plan.PruneInput{
-		Instance: ps.e.instance, Settings: ps.t.settings, Leaving: make([]plan.Leaving, len(candidates)),
-		Declared: len(ps.declaration.objects), Base: ps.notes.Base, Wait: wait,
-	}
-	removals := make([]removal, len(candidates))
-	errs := make([]error, len(candidates))
-	forEach(ctx, ps.e.writes, candidates, func(i int, obj *object) {
-		r := removal{obj: obj}
-		if r.kind, r.live, errs[i] = ps.read(ctx, obj); ps.mayNotRelease(errs[i]) {
-			errs[i] = nil
-		}
-		ps.e.mu.Lock()
-		leaving := plan.Leaving{ID: obj.id, Live: r.live, Lost: obj.lost, Approved: obj.approved, Observed: ps.e.isObserved(obj.id, r.live)}
-		ps.e.mu.Unlock()
-		if plan.IsContainer(obj.id) && !leaving.Approved && plan.Removable(in.Instance, in.Settings, obj.id, r.live).Step.Action == plan.Delete {
-			leaving.Contents = ps.contentsOf(ctx, obj.id, r.live)
-		}
-		removals[i], in.Leaving[i] = r, leaving
-	})
-	ps.e.mu.Lock()
-	size := ps.countApplied(func(obj *object) bool { return !obj.leaving })
-	ps.e.mu.Unlock()
-	ids := make([]resource.ID, len(candidates))
-	for i, obj := range candidates {
-		if ids[i] = obj.id; errs[i] != nil {
-			failures[obj.id] = failure{err: masked(errs[i])}
-		}
-		if errs[i] != nil || removals[i].live != nil {
-			size++
-		}
-	}
-	in.Base = cmp.Or(in.Base, size)
-	planned := plan.Prune(in)
-	if slices.ContainsFunc(planned, func(r plan.Removal) bool { return r.Held != "" && r.Held != wait.Reason }) {
-		reviewed, err := ps.reviewed(ctx, ids)
-		if err != nil {
-			ps.log.Warn("cannot look for "+pruneTrailer+" trailers", zap.Error(err))
-		}
-		for i := range in.Leaving {
-			in.Leaving[i].Reviewed = reviewed[in.Leaving[i].ID]
-		}
-		planned = plan.Prune(in)
-	}
-	for i := range removals {
-		removals[i].Removal = planned[i]
-	}
-	return removals, in.Base
-}
-
-// mayNotRelease is true where a path that was only compared is dropped, and lacks the right to take
-// its marks off what it once applied. The object is then forgotten as it is.
-func (ps *pass) mayNotRelease(err error) bool {
-	return apierrors.IsForbidden(err) && ps.t.settings.Observes()
-}
-
-// read fetches an object of the inventory, in whichever version the cluster serves.
-func (ps *pass) read(ctx context.Context, obj *object) (kind kube.Kind, live fields.Object, err error) {
-	ps.e.mu.Lock()
-	record := obj.record
-	ps.e.mu.Unlock()
-	err = kube.ErrUnknownKind
-	if record != nil {
-		kind, err = ps.client.Resolve(ctx, schema.FromAPIVersionAndKind(record.APIVersion, obj.id.Kind))
-	}
-	if err == nil {
-		if live, err = get(ctx, ps.client, kind, obj.id); live != nil || err != nil || stageOf(obj.id) < customResources {
-			return kind, live, err
-		}
-		// The CRD may have dropped the version, and not the object.
-		err = kube.ErrUnknownKind
-	}
-	if errors.Is(err, kube.ErrUnknownKind) {
-		kind, err = ps.client.ResolveAny(ctx, obj.id.GroupKind())
-	}
-	if errors.Is(err, kube.ErrUnknownKind) {
-		return kind, nil, nil
-	}
-	if err == nil {
-		live, err = get(ctx, ps.client, kind, obj.id)
-	}
-	if apierrors.IsForbidden(err) && record == nil && ps.client.Impersonates() {
-		// The path may list an object that its account was never allowed to create.
-		if actual, ownErr := get(ctx, ps.e.Client, kind, obj.id); ownErr == nil && ps.e.instance.PathOf(obj.id, actual) == "" {
-			return kind, nil, nil
-		}
-	}
-	return kind, live, err
 }

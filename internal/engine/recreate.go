@@ -10,17 +10,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
+	"github.com/holdfast-gitops/holdfast/internal/status"
 )
-
-// heldError says that to recreate an object needs an approval.
-type heldError struct {
-	approve string
-	cause   error
-}
-
-func (e *heldError) Error() string {
-	return fmt.Sprintf("to recreate it would delete data, so it waits for `%s`: %s", e.approve, e.cause)
-}
 
 // checkRecreate returns why an object with an immutable-field error must not be replaced, or nil.
 func (j *job) checkRecreate(ctx context.Context, live fields.Object, refusal error) error {
@@ -42,11 +33,11 @@ func (j *job) checkRecreate(ctx context.Context, live fields.Object, refusal err
 	if err := j.client.CheckCreate(ctx, j.kind, id, replacement); err != nil {
 		return fmt.Errorf("it is not recreated, because its replacement would be refused: %w", j.masked(err, replacement))
 	}
-	j.e.mu.Lock()
-	defer j.e.mu.Unlock()
-	losesData := plan.HoldsData(id) || plan.IsContainer(id) || plan.HasUndeclaredKeys(id, live, replacement, j.input.Record)
-	if losesData && j.settings.Prune != config.PruneAlways && !j.obj.approved {
-		return &heldError{approve: j.e.command("approve", j.settings.Path), cause: refusal}
+	loss, protected := j.e.lossOf(ctx, id, live, replacement, j.input.Record)
+	if loss != "" && (protected || j.settings.Prune != config.PruneAlways) && !j.input.Approved {
+		return j.e.held(j.settings.Path, &plan.HeldError{
+			Reason: status.RecreateHeld, Loss: fmt.Sprintf("to recreate it would delete data (it %s): %s", loss, refusal),
+		})
 	}
 	return nil
 }
@@ -59,6 +50,10 @@ func (j *job) recreate(ctx context.Context, refused converged, refusal error) (c
 	if err := j.checkRecreate(ctx, live, refusal); err != nil {
 		return refused, err
 	}
+	if err := j.checkFresh(); err != nil {
+		return refused, err
+	}
+	j.finishing = true
 	// Without a record, no revert brings the old object back, and its absence is no drift, also after a crash.
 	var records *state.Records
 	j.e.update(func() {

@@ -3,10 +3,12 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -16,6 +18,9 @@ import (
 func (ps *pass) carryOut(ctx context.Context, removals []removal, result *pruneResult) {
 	stages := map[stage][]removal{}
 	for _, r := range removals {
+		if r.Step.Overwrites != nil {
+			ps.noteOverwritten(r)
+		}
 		if r.Step.Action == plan.Hold {
 			result.held = append(result.held, status.Hold{ID: r.obj.id, Reason: r.Held, Message: r.Step.Reason})
 		} else {
@@ -50,6 +55,23 @@ func (ps *pass) carryOut(ctx context.Context, removals []removal, result *pruneR
 	}
 }
 
+// noteOverwritten tells, once, of the hand edits that end with a leaving object.
+func (ps *pass) noteOverwritten(r removal) {
+	r.obj.work.Lock()
+	defer r.obj.work.Unlock()
+	ps.e.mu.Lock()
+	told := r.obj.record == nil || slices.ContainsFunc(ps.overwritten, func(found status.Drift) bool { return found.ID == r.obj.id })
+	var j *job
+	if !told {
+		j = ps.e.recordJob(r.obj, ps.client)
+	}
+	ps.e.mu.Unlock()
+	if !told {
+		j.revision = ps.t.applied()
+		j.note(converged{Decision: plan.Decision{Overwritten: r.edits}, live: r.live})
+	}
+}
+
 // dropRecords comes before any deletion. After a crash, a record of a pruned
 // object would make its absence look like drift if Git declared it again.
 func (ps *pass) dropRecords(ctx context.Context, stages map[stage][]removal) error {
@@ -66,18 +88,21 @@ func (ps *pass) dropRecords(ctx context.Context, stages map[stage][]removal) err
 	return ps.records.Flush(ctx)
 }
 
-var errSuperseded = errors.New("a newer commit or an unlock has arrived")
-
 func (ps *pass) remove(ctx context.Context, r *removal) (err error) {
 	obj := r.obj
 	obj.work.Lock()
 	defer obj.work.Unlock()
-	ps.e.mu.Lock()
-	current := ps.target == ps.t && obj.owner == ps.path && obj.override() == nil
-	obj.pruning = current
-	ps.e.mu.Unlock()
-	if !current {
-		return errSuperseded
+	checkFresh := func() error {
+		ps.e.mu.Lock()
+		defer ps.e.mu.Unlock()
+		if ps.target != ps.t || obj.owner != ps.path || obj.override() != nil {
+			return errSuperseded
+		}
+		obj.pruning = true
+		return nil
+	}
+	if err := checkFresh(); err != nil {
+		return err
 	}
 	defer ps.e.update(func() {
 		if obj.pruning = false; err == nil {
@@ -88,7 +113,10 @@ func (ps *pass) remove(ctx context.Context, r *removal) (err error) {
 	for attempt := 0; ; attempt++ {
 		switch {
 		case r.Step.Action == plan.Delete:
-			err = ps.client.Delete(ctx, r.kind, obj.id, r.live)
+			if err = ps.client.Delete(kube.WithPrecondition(ctx, checkFresh), r.kind, obj.id, r.live); err == nil && plan.IsCustom(obj.id) {
+				// Another path may have taken the version away since the object was read.
+				err = checkServed(ctx, ps.client, r.kind, obj.id)
+			}
 		case r.Unmark:
 			_, err = ps.client.PatchMetadata(ctx, r.kind, obj.id, resource.Version(r.live), fields.Object{
 				"labels":      fields.Object{resource.InstanceLabel: nil, resource.BlockLabel: nil},
@@ -105,12 +133,12 @@ func (ps *pass) remove(ctx context.Context, r *removal) (err error) {
 			return masked(err, r.live)
 		}
 		// It changed since it was judged, perhaps to protect it.
-		uid := resource.UID(r.live)
-		if r.live, err = get(ctx, ps.client, r.kind, obj.id); err != nil {
+		judged := r.live
+		if r.live, err = ps.getIfServed(ctx, r.kind, obj.id); err != nil {
 			return err
 		}
 		again := plan.Removable(ps.e.instance, ps.t.settings, obj.id, r.live)
-		if again.Step.Action == plan.Delete && (r.Step.Action != plan.Delete || resource.UID(r.live) != uid) {
+		if again.Step.Action == plan.Delete && (r.Step.Action != plan.Delete || !plan.IsSameToDelete(obj.id, judged, r.live)) {
 			return errors.New("it changed while it was being pruned, and is judged again")
 		}
 		r.Removal = again

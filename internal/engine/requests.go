@@ -232,6 +232,7 @@ func (e *Engine) Revert(ctx context.Context, request state.Request) error {
 	if p == nil {
 		return err
 	}
+	e.lookForCommits(ctx)
 	stages := map[stage][]resource.ID{}
 	e.mu.Lock()
 	if p.outcome.ready.Reason == status.HookFailed && request.Covers.HasFailedHook() {

@@ -197,7 +197,7 @@ func (e *Engine) restoreStatus(stored status.Path) {
 	}
 	for _, hold := range stored.Held {
 		p.toldHolds[status.Hold{ID: hold.ID, Reason: hold.Reason}] = true
-		if obj := p.objects[hold.ID]; obj != nil && hold.Reason != status.RecreateHeld {
+		if obj := p.objects[hold.ID]; obj != nil && !hold.Reason.HoldsWrite() {
 			obj.leaving = true
 		}
 	}

@@ -89,6 +89,8 @@ func (p *path) status() status.Path {
 		}
 		if obj.stale && !obj.leaving && p.settings.Drift != config.DriftOff {
 			out.Unknown = append(out.Unknown, status.Unknown{ID: id, Message: "Git has changed it while the path was only compared, and that is not applied yet"})
+		} else if obj.doubtful && obj.isWatched() && p.concluded == p.target {
+			out.Unknown = append(out.Unknown, status.Unknown{ID: id, Message: "a write to it was cut short, and is finished once its commit can be applied"})
 		} else if obj.unknown != "" {
 			out.Unknown = append(out.Unknown, status.Unknown{ID: id, Message: obj.unknown})
 		}

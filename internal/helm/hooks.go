@@ -13,7 +13,7 @@ import (
 )
 
 // HookAnnotation lists the events at which an object is created.
-const HookAnnotation = "helm.sh/hook"
+const HookAnnotation = resource.HelmHook
 
 // Hook is what an object's annotations say of it as one.
 type Hook struct {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/terminal"
 )
 
 // requestTimeout outlasts the 30 seconds that an admission webhook may take.
@@ -71,6 +72,7 @@ func (s *shared) As(user string) (*Client, error) {
 	}
 	config := dynamic.ConfigFor(s.config)
 	config.ContentType, config.AcceptContentTypes = "application/json", "application/json"
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return preconditioned{next} })
 	if user != "" {
 		config.Impersonate = rest.ImpersonationConfig{UserName: user}
 	}
@@ -142,7 +144,8 @@ func (c *Client) Apply(ctx context.Context, kind Kind, id resource.ID, payload f
 		SetHeader("Content-Type", string(types.ApplyYAMLPatchType)).
 		Param("fieldManager", resource.Manager).Param("force", "true").
 		Param("fieldValidation", metav1.FieldValidationStrict).
-		Body(resource.Encode(payload))
+		// The server reads it as YAML, which takes fewer control characters than JSON as they are.
+		Body([]byte(terminal.Escape(string(resource.Encode(payload)))))
 	if dryRun {
 		request = request.Param("dryRun", metav1.DryRunAll)
 	}

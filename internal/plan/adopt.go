@@ -22,8 +22,19 @@ type otherTool struct {
 	managers []string
 }
 
+// manages goes by the manager's name too, since Argo CD's default tracking label is one that charts set as well.
+func (tool otherTool) manages(live fields.Object, ownership *fields.Ownership) bool {
+	isMarked := func(key string) bool {
+		return resource.Annotations(live)[key] != nil || resource.Labels(live)[key] != nil
+	}
+	return slices.ContainsFunc(tool.marks, isMarked) ||
+		slices.ContainsFunc(ownership.Writers(), func(w *fields.Writer) bool { return slices.Contains(tool.managers, w.Manager) })
+}
+
+var flux = otherTool{"Flux", []string{"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"}, []string{"kustomize-controller", "helm-controller"}}
+
 var otherTools = []otherTool{
-	{"Flux", []string{"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"}, []string{"kustomize-controller", "helm-controller"}},
+	flux,
 	{"Argo CD", []string{"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"}, []string{"argocd-controller", "argocd-application-controller"}},
 	{"Helm", []string{"meta.helm.sh/release-name"}, []string{"helm"}},
 }
@@ -51,14 +62,7 @@ func (d *decider) checkOwner() error {
 		return nil
 	}
 	for _, tool := range otherTools {
-		marked := slices.ContainsFunc(tool.marks, func(key string) bool {
-			return resource.Annotations(d.Live)[key] != nil || resource.Labels(d.Live)[key] != nil
-		})
-		// Argo CD's default tracking label is one that charts set too, so its manager name has to tell.
-		written := slices.ContainsFunc(d.differ.Ownership.Writers(), func(w *fields.Writer) bool {
-			return slices.Contains(tool.managers, w.Manager)
-		})
-		if marked || written {
+		if tool.manages(d.Live, d.differ.Ownership) {
 			return fmt.Errorf("%s manages it; stop that, then set `adopt: true` on the path to take it over", tool.name)
 		}
 	}
@@ -72,7 +76,7 @@ func (d *decider) isFormerDeployer(w *fields.Writer) bool {
 	if d.isOurs() || w.Subresource != "" {
 		return false
 	}
-	return isKubectlApply(w) || d.Adopt && isOtherTool(w)
+	return isKubectlApply(w) && !resource.AllowsAdditions(d.wanted) || d.Adopt && isOtherTool(w)
 }
 
 func isKubectlApply(w *fields.Writer) bool {

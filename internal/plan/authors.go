@@ -80,7 +80,7 @@ type Judgement struct {
 // Judge compares a write from before to in.Live, which is nil for a deletion, as drift
 // is compared. What differed before is not the write's doing, so to move back to Git is no drift.
 func Judge(in Input, before fields.Object, user string, now time.Time) (Judgement, error) {
-	in.Sealer, in.Heard = in.Sealer.For(in.Declared.ID.Key()), Authors{}
+	in.Sealer, in.Heard = in.ObjectSealer(), Authors{}
 	d := decider{Input: in, id: in.Declared.ID}
 	if err := d.decode(); err != nil {
 		return Judgement{}, err

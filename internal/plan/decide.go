@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -24,9 +25,13 @@ type Input struct {
 	Live   fields.Object
 	Sealer fields.Sealer
 	Rules  drift.Rules
+	// FromCommit says that Declared is what the newest known commit says, and not just what was last applied.
+	FromCommit bool
 	// Revert asks for drift to be undone, and Asked for that of automation too.
 	Revert, Asked bool
 	Adopt         bool
+	// Approved releases a write that would be held, and MayLoseData a commit's write that deletes volumes.
+	Approved, MayLoseData bool
 	// Heard says who made which edit.
 	Heard Authors
 	// Displace lets the commit remove what was added by hand in the place of a field that it writes.
@@ -57,6 +62,10 @@ type Decision struct {
 	Allowed []fields.Change
 	// Authors is the part of Heard that concerns Standing.
 	Authors Authors
+	// LeftBy is the mark on the live object that forbids any write, or "".
+	LeftBy string
+	// AtRisk names the volumes that a revert of Standing would delete.
+	AtRisk string
 	// Write is nil where nothing is to be sent.
 	Write *Write
 }
@@ -144,6 +153,10 @@ func (d *decider) decideGone() error {
 	case !d.Revert:
 		d.Standing = deleted
 		d.keepAuthors(deletionKey)
+	case len(d.outdated()) > 0:
+		deleted.Reason, deleted.Message = status.Superseded, supersededMessage
+		d.Standing = deleted
+		d.keepAuthors(deletionKey)
 	case d.Live != nil:
 		deleted.Reason, deleted.Message = status.Terminating, "it waits for its finalizers, and will be created once it is gone"
 		d.Standing = deleted
@@ -193,9 +206,17 @@ func ConditionOf(obj fields.Object, name string) string {
 
 func (d *decider) decidePresent() error {
 	d.differ = fields.Differ{Ownership: fields.OwnershipOf(d.Live), Sealer: d.Sealer}
+	if mark := resource.LeftAloneBy(d.Live); mark != "" {
+		d.decideLeftAlone(mark)
+		return nil
+	}
 	refusal := d.checkOwner()
 	if refusal != nil && (d.edited || d.moved) {
 		return refusal
+	}
+	if resource.IsCreateOnly(d.wanted) {
+		d.decideCreateOnly(refusal == nil)
+		return nil
 	}
 	if d.Record == nil || d.Record.APIVersion != d.Declared.APIVersion {
 		d.inferBaseline()
@@ -217,25 +238,43 @@ func (d *decider) decidePresent() error {
 		}
 	}
 	d.describe(sorted)
-	switch {
-	case d.Standing == nil || !d.Revert:
-	case refusal != nil:
-		d.Standing.Reason, d.Standing.Message = status.NotRestorable, refusal.Error()
-	case !d.Asked && !slices.ContainsFunc(sorted.standing, func(f drift.Finding) bool { return d.isRestorable(f) && !d.isLeftToAutomation(f) }) &&
-		slices.ContainsFunc(sorted.standing, d.isLeftToAutomation):
-		d.Standing.Reason = status.AddedByAutomation
-		d.Standing.Message = "a service account added it, so it is left; put it into Git, add its field manager to ignoreManagers, or run `holdfast revert`"
-	case slices.ContainsFunc(sorted.standing, d.isRestorable):
-		d.Standing.Reason, d.Standing.Message = status.NotRestorable, sourceMissing
-	default:
-		d.Standing.Reason = status.NotRestorable
-		d.Standing.Message = "Git could not bring back what a revert would remove; add it to Git, or remove it by hand"
+	for _, f := range sorted.standing {
+		d.AtRisk = cmp.Or(d.AtRisk, d.volumesLostByRevert(f))
 	}
-	if payload != nil {
-		d.Write = d.compose(payload, subject, sorted)
-		d.describeWrite(sorted)
+	if d.Standing != nil && d.Revert {
+		d.Standing.Reason, d.Standing.Message = d.whyStanding(sorted.standing, refusal)
 	}
+	if payload == nil {
+		return nil
+	}
+	w := d.compose(payload, subject, sorted)
+	if d.edited {
+		if err := d.guardWrite(w); err != nil {
+			return err
+		}
+	}
+	d.Write = w
+	d.describeWrite(sorted)
 	return nil
+}
+
+// whyStanding explains the drift that a revert leaves.
+func (d *decider) whyStanding(standing []drift.Finding, refusal error) (status.Reason, string) {
+	switch {
+	case refusal != nil:
+		return status.NotRestorable, refusal.Error()
+	case slices.ContainsFunc(standing, d.isOutdated):
+		return status.Superseded, supersededMessage
+	case d.AtRisk != "":
+		return status.DeletesData, "to revert it would delete " + d.AtRisk + "; put the edit into Git, or approve that"
+	case !d.Asked && slices.ContainsFunc(standing, d.isLeftToAutomation) &&
+		!slices.ContainsFunc(standing, func(f drift.Finding) bool { return d.isRestorable(f) && !d.isLeftToAutomation(f) }):
+		return status.AddedByAutomation,
+			"a service account added it, so it is left; put it into Git, add its field manager to ignoreManagers, or run `holdfast revert`"
+	case slices.ContainsFunc(standing, d.isRestorable):
+		return status.NotRestorable, sourceMissing
+	}
+	return status.NotRestorable, "Git could not bring back what a revert would remove; add it to Git, or remove it by hand"
 }
 
 // declaredContent is the compared part of a manifest, or an empty object.
@@ -276,9 +315,11 @@ func (d *decider) sortFindings(findings []drift.Finding, revert bool) sortedFind
 			}
 		case f.Verdict == drift.Ignored:
 			sorted.ignored = append(sorted.ignored, f)
+		case ours && !d.FromCommit:
+			sorted.ignored = append(sorted.ignored, f)
 		case ours:
 			sorted.replaced, sorted.unfinished = append(sorted.replaced, f), true
-		case revert && d.isRestorable(f) && (d.Asked || !d.isLeftToAutomation(f)):
+		case revert && d.isRestorable(f) && !d.isOutdated(f) && d.volumesLostByRevert(f) == "" && (d.Asked || !d.isLeftToAutomation(f)):
 			sorted.reverted = append(sorted.reverted, f)
 		default:
 			sorted.standing = append(sorted.standing, f)
@@ -291,7 +332,7 @@ func (d *decider) sortFindings(findings []drift.Finding, revert bool) sortedFind
 // difference. A removal leaves no writer, so only the announcement can tell.
 func (d *decider) mayBeOurs(f drift.Finding) bool {
 	if f.Writer == nil {
-		return d.Record.isPending(f.Path)
+		return d.Record != nil && concerns(d.Record.Pending, f.Path)
 	}
 	return drift.IsOwn(f.Writer)
 }

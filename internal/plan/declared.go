@@ -48,6 +48,10 @@ type Record struct {
 	Authors Authors `json:"authors,omitempty"`
 	// Pending lists the fields of a write that was announced and may have happened.
 	Pending []string `json:"pending,omitempty"`
+	// Next is the manifest of that write.
+	Next *Announcement `json:"next,omitempty"`
+	// Replaced lists the fields that the newest known commit changes.
+	Replaced []string `json:"replaced,omitempty"`
 }
 
 // AsDeclared returns the object as it was last applied, without its JSON.

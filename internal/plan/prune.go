@@ -1,14 +1,15 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
-	"github.com/holdfast-gitops/holdfast/internal/drift"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -25,15 +26,18 @@ type Leaving struct {
 	Live fields.Object
 	// Lost says that its entry was rebuilt from the cluster.
 	Lost bool
-	// Observed says that it has moved to a path that only compares it, so it must stay.
-	Observed bool
+	// Spared says why Git still wants it to exist, although no path applies it, or is empty.
+	Spared string
+	// Keys are those of its own whose values Git never had.
+	Keys []string
 	// Approved releases every hold. Reviewed, from a commit trailer, releases the guards but not the waits.
 	Approved, Reviewed bool
-	// Contents is what a Namespace or CRD would take with it.
+	// Contents is what it would take with it.
 	Contents Contents
 }
 
-// Contents is what lies in a Namespace, or exists of a CRD's kind.
+// Contents is what lies in a Namespace, or exists of a CRD's kind. For any other object, it is
+// what the garbage collector would delete with it, as far as that is data, declared or protected.
 type Contents struct {
 	Objects []resource.ID
 	// Declared are those of the objects that some path declares.
@@ -68,14 +72,16 @@ type Removal struct {
 // Prune plans the removals, in the order of in.Leaving.
 func Prune(in PruneInput) []Removal {
 	removals := make([]Removal, len(in.Leaving))
-	deleting := 0
+	deleting, released := 0, map[resource.ID]bool{}
 	for i, leaving := range in.Leaving {
 		removals[i] = Removable(in.Instance, in.Settings, leaving.ID, leaving.Live)
-		if step := &removals[i].Step; step.Action == Delete && leaving.Observed {
-			step.Action, step.Reason, removals[i].Unmark = Release, "moved to a path that is never applied", true
+		if step := &removals[i].Step; step.Action == Delete && leaving.Spared != "" {
+			step.Action, step.Reason, removals[i].Unmark = Release, leaving.Spared, true
 		}
 		if removals[i].Step.Action == Delete {
 			deleting++
+		} else if removals[i].Step.Action == Release {
+			released[leaving.ID] = true
 		}
 	}
 	hold := func(rule func(Leaving) (status.Reason, string)) {
@@ -94,7 +100,11 @@ func Prune(in PruneInput) []Removal {
 	for _, removal := range removals {
 		going[removal.Step.ID] = removal.Step.Action == Delete
 	}
-	hold(func(l Leaving) (status.Reason, string) { return in.contentGuard(l, going) })
+	hold(func(l Leaving) (status.Reason, string) {
+		kept := slices.DeleteFunc(slices.Clone(l.Contents.Objects), func(id resource.ID) bool { return !released[id] || slices.Contains(l.Contents.Protected, id) })
+		l.Contents.Protected = slices.Concat(l.Contents.Protected, kept)
+		return in.contentGuard(l, going)
+	})
 	hold(func(l Leaving) (status.Reason, string) { return in.sizeGuard(l, deleting) })
 	in.holdContainersOfHeld(removals)
 	hold(func(Leaving) (status.Reason, string) { return in.Wait.Reason, in.Wait.Message })
@@ -124,6 +134,12 @@ func Removable(instance resource.Instance, settings config.Path, id resource.ID,
 	return removal
 }
 
+// IsSameToDelete reports whether what was decided for one version of an object holds for a later one.
+func IsSameToDelete(id resource.ID, judged, now fields.Object) bool {
+	return resource.UID(judged) == resource.UID(now) && resource.ConfirmedBy(judged) == resource.ConfirmedBy(now) &&
+		cascadeOf(id, judged) == cascadeOf(id, now) && reflect.DeepEqual(judged["data"], now["data"])
+}
+
 // IsVital reports whether the object is Holdfast's state, its namespace or one of Kubernetes' own.
 func IsVital(instance resource.Instance, id resource.ID, live fields.Object) bool {
 	if id.GroupKind() == resource.Namespace {
@@ -132,31 +148,15 @@ func IsVital(instance resource.Instance, id resource.ID, live fields.Object) boo
 	return resource.Labels(live)[resource.StateLabel] != nil
 }
 
-// HoldsData reports whether to delete the object is to delete a volume.
-func HoldsData(id resource.ID) bool {
-	return id.GroupKind() == resource.PersistentVolumeClaim || id.GroupKind() == resource.PersistentVolume
-}
-
-// HasUndeclaredKeys reports whether a Secret or ConfigMap has keys that Git could not bring back.
-func HasUndeclaredKeys(id resource.ID, live, wanted fields.Object, record *Record) bool {
-	var before fields.Object
-	if record != nil {
-		before, _ = resource.Decode(record.Declared) // Without it, more keys count.
+// LossOf says what to delete one object would cost that the setting guards against, or returns "".
+func LossOf(l Leaving, prune config.Prune) string {
+	in := PruneInput{Settings: config.Path{Prune: prune}}
+	_, own := in.dataGuard(l)
+	_, contents := in.contentGuard(l, nil)
+	if own+contents == "" && IsContainer(l.ID) && in.guards(l) {
+		return "would take with it all that it holds"
 	}
-	for _, field := range []string{"data", "binaryData"} {
-		for key := range resource.Map(live, field) {
-			path := fields.Keys(field, key)
-			if slices.ContainsFunc(drift.Irreplaceable(id, wanted), path.Within) && !fields.Has(wanted, path) && !fields.Has(before, path) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// IsContainer reports whether to delete the object is to delete others.
-func IsContainer(id resource.ID) bool {
-	return id.GroupKind() == resource.Namespace || id.GroupKind() == resource.CRD
+	return cmp.Or(own, contents)
 }
 
 func (in PruneInput) guards(l Leaving) bool {
@@ -167,27 +167,34 @@ func (in PruneInput) dataGuard(l Leaving) (status.Reason, string) {
 	switch {
 	case l.Lost:
 		return status.LostState, "was found in the cluster after its inventory was lost"
-	case HoldsData(l.ID) && in.guards(l):
+	case resource.ConfirmedBy(l.Live) != "":
+		return status.NeedsConfirmation, "has " + resource.ConfirmedBy(l.Live)
+	case !in.guards(l):
+	case HoldsData(l.ID):
 		return status.HoldsData, "holds " + l.ID.Kind + " data"
+	case len(l.Keys) > 0:
+		return status.HoldsData, "holds values that Git never had, under " + firstFew(l.Keys)
+	case cascadeOf(l.ID, l.Live) != "":
+		return status.HoldsData, "would take with it " + cascadeOf(l.ID, l.Live)
 	}
 	return "", ""
 }
 
 func (in PruneInput) contentGuard(l Leaving, going map[resource.ID]bool) (status.Reason, string) {
-	if len(l.Contents.Declared) > 0 {
+	reason := status.HoldsData
+	if IsContainer(l.ID) {
+		reason = status.NotEmpty
+	}
+	others := slices.DeleteFunc(slices.Clone(l.Contents.Objects), func(id resource.ID) bool { return going[id] })
+	switch {
+	case len(l.Contents.Declared) > 0:
 		return status.NotEmpty, "would take with it what Git still declares: " + Enumerate(l.Contents.Declared)
-	}
-	if len(l.Contents.Protected) > 0 {
+	case len(l.Contents.Protected) > 0:
 		return status.NotEmpty, "would take with it what is kept or held: " + Enumerate(l.Contents.Protected)
-	}
-	if !in.guards(l) {
-		return "", ""
-	}
-	if others := slices.DeleteFunc(slices.Clone(l.Contents.Objects), func(id resource.ID) bool { return going[id] }); len(others) > 0 {
-		return status.NotEmpty, "would take with it " + Enumerate(others)
-	}
-	if l.Contents.Err != nil {
-		return status.NotEmpty, "what it would take with it is unknown: " + l.Contents.Err.Error()
+	case in.guards(l) && len(others) > 0:
+		return reason, "would take with it " + Enumerate(others)
+	case l.Contents.Err != nil && (in.guards(l) || IsContainer(l.ID)):
+		return reason, "what it would take with it is unknown: " + l.Contents.Err.Error()
 	}
 	return "", ""
 }
@@ -203,7 +210,7 @@ func (in PruneInput) sizeGuard(l Leaving, deleting int) (status.Reason, string) 
 	return "", ""
 }
 
-// holdContainersOfHeld keeps a Namespace or CRD from deleting what is held itself.
+// holdContainersOfHeld keeps a Namespace, a CRD or an owner from deleting what is held itself.
 func (in PruneInput) holdContainersOfHeld(removals []Removal) {
 	held := map[resource.ID]bool{}
 	for _, removal := range removals {
@@ -220,7 +227,6 @@ func (in PruneInput) holdContainersOfHeld(removals []Removal) {
 
 // Enumerate names the first few objects, volumes first, and counts the rest.
 func Enumerate(ids []resource.ID) string {
-	const shown = 5
 	ids = slices.SortedFunc(slices.Values(ids), func(a, b resource.ID) int {
 		switch {
 		case HoldsData(a) == HoldsData(b):
@@ -230,12 +236,17 @@ func Enumerate(ids []resource.ID) string {
 		}
 		return 1
 	})
-	var names []string
-	for _, id := range ids[:min(len(ids), shown)] {
-		names = append(names, id.String())
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = id.String()
 	}
-	if len(ids) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(ids)-shown)
+	return firstFew(names)
+}
+
+func firstFew(names []string) string {
+	const shown = 5
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 	}
 	return strings.Join(names, ", ")
 }

@@ -65,6 +65,8 @@ func TestNamespaceOfUnknownOrDeclaredContentsIsHeld(t *testing.T) {
 	in.Leaving[0].Contents.Err = errors.New("an API does not answer")
 	assert.Equal(t, []status.Reason{status.NotEmpty}, holds(in))
 	in.Settings.Prune = config.PruneAlways
+	assert.Equal(t, []status.Reason{status.NotEmpty}, holds(in), "it may hold what is to be kept")
+	in.Leaving[0].Contents.Err = nil
 	assert.Equal(t, []status.Reason{""}, holds(in))
 	in.Leaving[0].Contents.Declared = []resource.ID{{Kind: "Service", Namespace: "shop", Name: "web"}}
 	assert.Equal(t, []status.Reason{status.NotEmpty}, holds(in))

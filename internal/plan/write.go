@@ -17,6 +17,8 @@ type Write struct {
 	ManagedFields []any
 	// Payload is the server-side apply, with sensitive values in plain.
 	Payload fields.Object
+	// Marks, if not nil, is merged into the object's metadata, and Payload is not sent.
+	Marks fields.Object
 
 	declared *Declared
 	// wanted is Payload without the live values that it carries along.

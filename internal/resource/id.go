@@ -27,6 +27,7 @@ var (
 	PersistentVolume      = schema.GroupKind{Kind: "PersistentVolume"}
 	PersistentVolumeClaim = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	Deployment            = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	StatefulSet           = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 	Job                   = schema.GroupKind{Group: "batch", Kind: "Job"}
 	CRD                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	ClusterRole           = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}

@@ -2,11 +2,8 @@ package resource
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/cli-utils/pkg/common"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 )
@@ -74,34 +71,4 @@ func (i Instance) PathOf(id ID, live fields.Object) string {
 		return ""
 	}
 	return path
-}
-
-// otherToolsKeep holds the prune opt-outs of Flux, Helm and Argo CD.
-var otherToolsKeep = map[string][]string{
-	"kustomize.toolkit.fluxcd.io/prune": {"disabled"},
-	"helm.sh/resource-policy":           {"keep"},
-	"argocd.argoproj.io/sync-options":   {"prune=false", "delete=false"},
-}
-
-// KeepKeys lists the labels and annotations that can protect an object from pruning.
-func KeepKeys() []string {
-	keys := []string{common.OnRemoveAnnotation, common.LifecycleDeleteAnnotation}
-	for key := range otherToolsKeep {
-		keys = append(keys, key)
-	}
-	slices.Sort(keys)
-	return keys
-}
-
-// KeptBy returns the label or annotation that protects the object from deletion, or "".
-func KeptBy(obj fields.Object) string {
-	for _, key := range KeepKeys() {
-		for _, value := range []string{Annotation(obj, key), Text(obj, "metadata", "labels", key)} {
-			optsOut := func(option string) bool { return strings.Contains(strings.ToLower(value), option) }
-			if common.NoDeletion(key, value) || slices.ContainsFunc(otherToolsKeep[key], optsOut) {
-				return key
-			}
-		}
-	}
-	return ""
 }

@@ -40,13 +40,21 @@ func pack[T any](content T) ([]byte, error) {
 	return encoder().EncodeAll(data, nil), nil
 }
 
-func unpack[T any](configMap *corev1.ConfigMap) (content T, err error) {
-	data, err := decoder().DecodeAll(configMap.BinaryData[blobKey], nil)
+func decompress[T any](blob []byte) (content T, err error) {
+	data, err := decoder().DecodeAll(blob, nil)
 	if err == nil {
 		err = json.Unmarshal(data, &content)
 	}
 	if err != nil {
-		return *new(T), fmt.Errorf("ConfigMap %s/%s is damaged: %w", configMap.Namespace, configMap.Name, err)
+		return *new(T), err
+	}
+	return content, nil
+}
+
+func unpack[T any](configMap *corev1.ConfigMap) (T, error) {
+	content, err := decompress[T](configMap.BinaryData[blobKey])
+	if err != nil {
+		return content, fmt.Errorf("ConfigMap %s/%s is damaged: %w", configMap.Namespace, configMap.Name, err)
 	}
 	return content, nil
 }

@@ -2,20 +2,29 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/helm"
 )
 
-const generatedField = "generated.json"
+// What a path's charts depend on besides the repository is in one Secret, under these keys.
+const (
+	generatedField = "generated.json"
+	answersField   = "answers.json.zst"
+	// maxAnswers leaves room in that Secret for the generated values.
+	maxAnswers = 600 << 10
+)
 
-// Generated holds the random values of one path's charts. Its JSON form is a
-// stored format, and the only one with sensitive values in it.
+// Generated holds the random values of one path's charts. Its JSON form is a stored format.
 type Generated struct {
 	Path string `json:"path"`
 	// Account is the user that the path acts as.
@@ -23,61 +32,140 @@ type Generated struct {
 	Values  []helm.Value `json:"values"`
 }
 
-// GeneratedName names the Secret that holds them.
+// Answers is what the cluster told one path's charts when a commit last changed them. Its JSON form is a stored format.
+type Answers struct {
+	// Inputs is a digest of all that the render took from the repository and the settings.
+	Inputs  string   `json:"inputs"`
+	Version string   `json:"version"`
+	APIs    []string `json:"apis"`
+	Lookups []Lookup `json:"lookups,omitempty"`
+}
+
+// Lookup is one call of a template's lookup function.
+type Lookup struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name,omitempty"`
+	// Found is empty for what did not exist.
+	Found json.RawMessage `json:"found,omitempty"`
+	// Declared is the manifest that the render gave for the same object, if that is a Secret or ConfigMap.
+	Declared json.RawMessage `json:"declared,omitempty"`
+}
+
+// GeneratedName names the Secret that holds both.
 func (s *Store) GeneratedName(path string) string { return s.Instance.InventoryID(path) + "-generated" }
+
+func (s *Store) listGenerated(ctx context.Context) ([]corev1.Secret, error) {
+	selector := s.Selector() + "," + recordLabel + "=" + string(generatedRecord)
+	list, err := s.core.Secrets(s.Instance.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, fmt.Errorf("list the Secrets in namespace %s: %w", s.Instance.Namespace, err)
+	}
+	for _, secret := range list.Items {
+		if err := checkFormat(secret.ObjectMeta); err != nil {
+			return nil, err
+		}
+	}
+	return list.Items, nil
+}
+
+// loadGenerated reads the Secrets of the paths afresh, since another process may have been the writer meanwhile.
+func (s *Store) loadGenerated(ctx context.Context, paths map[string]*Path) error {
+	secrets, err := s.listGenerated(ctx)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return err
+	}
+	inUse := map[string]bool{}
+	for path := range paths {
+		inUse[s.GeneratedName(path)] = true
+	}
+	s.generating.Lock()
+	defer s.generating.Unlock()
+	clear(s.generated)
+	for _, secret := range secrets {
+		if inUse[secret.Name] {
+			s.generated[secret.Name] = secret.Data
+		}
+	}
+	return nil
+}
 
 // ReadGenerated returns nil where the path has none, or they are damaged.
 func (s *Store) ReadGenerated(ctx context.Context, path string) (*Generated, error) {
 	s.generating.Lock()
 	defer s.generating.Unlock()
 	name := s.GeneratedName(path)
-	content := s.generated[name]
-	if content == nil {
-		data, err := s.readSecret(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		content = data[generatedField]
-	}
 	var stored Generated
-	if json.Unmarshal(content, &stored) != nil {
-		return nil, nil
+	if json.Unmarshal(s.generated[name][generatedField], &stored) == nil {
+		return &stored, nil
 	}
-	s.generated[name] = content
+	// Someone may have restored it.
+	data, err := s.readSecret(ctx, name)
+	if err != nil || json.Unmarshal(data[generatedField], &stored) != nil {
+		return nil, err
+	}
+	s.generated[name] = data
 	return &stored, nil
+}
+
+// Answers returns nil where the path has none, or they are damaged. It makes no request.
+func (s *Store) Answers(path string) *Answers {
+	s.generating.Lock()
+	blob := s.generated[s.GeneratedName(path)][answersField]
+	s.generating.Unlock()
+	if blob == nil {
+		return nil
+	}
+	answers, _ := decompress[*Answers](blob) // The next render has to do without.
+	return answers
 }
 
 // AllGenerated returns those of every path, also of those that are gone.
 func (s *Store) AllGenerated(ctx context.Context) (all []Generated, err error) {
-	list, err := s.core.Secrets(s.Instance.Namespace).List(ctx, metav1.ListOptions{LabelSelector: s.Selector() + "," + recordLabel + "=" + string(generatedRecord)})
-	if err != nil {
-		return nil, fmt.Errorf("list the Secrets in namespace %s: %w", s.Instance.Namespace, err)
-	}
-	for _, secret := range list.Items {
+	secrets, err := s.listGenerated(ctx)
+	for _, secret := range secrets {
 		var stored Generated
-		if err := checkFormat(secret.ObjectMeta); err != nil {
-			return nil, err
-		} else if json.Unmarshal(secret.Data[generatedField], &stored) == nil {
+		if json.Unmarshal(secret.Data[generatedField], &stored) == nil {
 			all = append(all, stored)
 		}
 	}
-	return all, nil
+	return all, err
 }
 
-// WriteGenerated makes no request if nothing has changed.
-func (s *Store) WriteGenerated(ctx context.Context, generated Generated) error {
+// WriteGenerated stores the answers, unless they are too large, and the values if there are any. It makes no request if nothing has changed.
+func (s *Store) WriteGenerated(ctx context.Context, generated Generated, answers Answers) error {
 	s.generating.Lock()
 	defer s.generating.Unlock()
 	name := s.GeneratedName(generated.Path)
-	content, err := json.Marshal(generated)
-	if err != nil || bytes.Equal(content, s.generated[name]) {
+	before, known := s.generated[name]
+	if !known {
+		// A path of the same name may have left values behind.
+		var err error
+		if before, err = s.readSecret(ctx, name); err != nil {
+			return err
+		}
+	}
+	values, valuesErr := json.Marshal(generated)
+	blob, err := pack(answers)
+	if err = cmp.Or(valuesErr, err); err != nil {
 		return err
 	}
-	if err := s.writeSecret(ctx, name, generatedRecord, map[string][]byte{generatedField: content}); err != nil {
-		delete(s.generated, name) // It may have been written all the same.
-		return err
+	data := map[string][]byte{}
+	if len(generated.Values) > 0 {
+		data[generatedField] = values
+	} else if kept := before[generatedField]; kept != nil {
+		data[generatedField] = kept
 	}
-	s.generated[name] = content
+	if len(blob) <= maxAnswers {
+		data[answersField] = blob
+	}
+	if before == nil || !maps.EqualFunc(data, before, bytes.Equal) {
+		if err := s.writeSecret(ctx, name, generatedRecord, data, before != nil); err != nil {
+			return err
+		}
+	}
+	s.generated[name] = data
 	return nil
 }
 
@@ -85,21 +173,34 @@ func (s *Store) WriteGenerated(ctx context.Context, generated Generated) error {
 func (s *Store) RepairGenerated(ctx context.Context, name string, watched *corev1.Secret) (bool, error) {
 	s.generating.Lock()
 	defer s.generating.Unlock()
-	content := s.generated[name]
-	if content == nil || bytes.Equal(content, watched.Data[generatedField]) {
+	ours := s.generated[name]
+	isWhole := func(live map[string][]byte) bool {
+		return !slices.ContainsFunc([]string{generatedField, answersField}, func(key string) bool { return ours[key] != nil && !bytes.Equal(ours[key], live[key]) })
+	}
+	if isWhole(watched.Data) {
 		return false, nil
 	}
 	// The watch may lag behind our own write.
-	data, err := s.readSecret(ctx, name)
-	if err != nil || bytes.Equal(content, data[generatedField]) {
+	live, err := s.readSecret(ctx, name)
+	if err != nil || isWhole(live) {
 		return false, err
 	}
-	return true, s.writeSecret(ctx, name, generatedRecord, map[string][]byte{generatedField: content})
+	repaired := map[string][]byte{}
+	maps.Copy(repaired, live)
+	maps.Copy(repaired, ours)
+	return true, s.writeSecret(ctx, name, generatedRecord, repaired, live != nil)
 }
 
-// ReleaseGenerated leaves a path's Secret where it is, and no longer repairs it.
-func (s *Store) ReleaseGenerated(path string) {
+// ReleaseGenerated leaves a path's Secret where it is if it has generated values, and no longer repairs it.
+func (s *Store) ReleaseGenerated(ctx context.Context, path string) error {
 	s.generating.Lock()
 	defer s.generating.Unlock()
-	delete(s.generated, s.GeneratedName(path))
+	name := s.GeneratedName(path)
+	if data, known := s.generated[name]; known && data[generatedField] == nil {
+		if err := s.core.Secrets(s.Instance.Namespace).Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("delete Secret %s/%s: %w", s.Instance.Namespace, name, err)
+		}
+	}
+	delete(s.generated, name)
+	return nil
 }

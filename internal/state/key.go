@@ -52,7 +52,7 @@ func (s *Store) RepairKey(ctx context.Context, live *corev1.Secret) (bool, error
 }
 
 func (s *Store) writeKey(ctx context.Context) error {
-	return s.writeSecret(ctx, s.KeyName(), keyRecord, map[string][]byte{keyField: s.key})
+	return s.writeSecret(ctx, s.KeyName(), keyRecord, map[string][]byte{keyField: s.key}, false)
 }
 
 // keyID tells keys apart without giving them away.

@@ -48,7 +48,7 @@ type Path struct {
 	InventoryDamage, RecordDamage error
 }
 
-// Load reads the state with one request. Damage is reported per path, but a
+// Load reads the state with two requests. Damage is reported per path, but a
 // newer format is an error, since to rebuild it would be to destroy it.
 func (s *Store) Load(ctx context.Context, sealer fields.Sealer) (Contents, error) {
 	list, err := s.configMaps().List(ctx, metav1.ListOptions{LabelSelector: s.Selector()})
@@ -98,7 +98,7 @@ func (s *Store) Load(ctx context.Context, sealer fields.Sealer) (Contents, error
 			path.Applied = append(path.Applied, shard.records[id])
 		}
 	}
-	return contents, nil
+	return contents, s.loadGenerated(ctx, contents.Paths)
 }
 
 func (c Contents) path(s *Store, name string, sealer fields.Sealer) *Path {

@@ -38,7 +38,7 @@ func (s *Store) ReadIdentity(ctx context.Context) (Identity, error) {
 func (s *Store) WriteIdentity(ctx context.Context, identity Identity) error {
 	return s.writeSecret(ctx, s.Instance.Name("admission"), admissionRecord, map[string][]byte{
 		corev1.TLSCertKey: identity.Certificate, corev1.TLSPrivateKeyKey: identity.Key, tokenField: []byte(identity.Token), writerField: []byte(identity.Writer),
-	})
+	}, false)
 }
 
 // readSecret returns nil for one that is missing.
@@ -53,13 +53,20 @@ func (s *Store) readSecret(ctx context.Context, name string) (map[string][]byte,
 	return secret.Data, checkFormat(secret.ObjectMeta)
 }
 
-func (s *Store) writeSecret(ctx context.Context, name string, kind recordType, data map[string][]byte) error {
+// writeSecret saves a request if it is told rightly whether the Secret exists.
+func (s *Store) writeSecret(ctx context.Context, name string, kind recordType, data map[string][]byte, exists bool) (err error) {
 	secrets := s.core.Secrets(s.Instance.Namespace)
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: data}
 	s.mark(&secret.ObjectMeta, kind)
-	_, err := secrets.Create(ctx, secret, metav1.CreateOptions{})
-	if apierrors.IsAlreadyExists(err) {
-		_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
+	for range 2 {
+		if exists {
+			_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
+		} else {
+			_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
+		}
+		if exists = !exists; !apierrors.IsNotFound(err) && !apierrors.IsAlreadyExists(err) {
+			break
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("write Secret %s/%s: %w", s.Instance.Namespace, name, err)

@@ -66,9 +66,9 @@ type Store struct {
 	mu    sync.Mutex
 	slots map[string]*slot
 
-	// generating guards generated, which holds the Secrets of generated values that we read or wrote, by name.
+	// generating guards generated, which holds the data of the charts' Secrets that we read or wrote, by name.
 	generating sync.Mutex
-	generated  map[string][]byte
+	generated  map[string]map[string][]byte
 }
 
 // slot is one ConfigMap as we last read or wrote it.
@@ -90,14 +90,14 @@ func NewStore(config *rest.Config, instance resource.Instance) (*Store, error) {
 	if err := cmp.Or(coreErr, leasesErr, reviewsErr); err != nil {
 		return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
 	}
-	return &Store{Instance: instance, core: core, leases: leases, reviews: reviews, identity: newIdentity(), fence: fence, slots: map[string]*slot{}, generated: map[string][]byte{}}, nil
+	return &Store{Instance: instance, core: core, leases: leases, reviews: reviews, identity: newIdentity(), fence: fence, slots: map[string]*slot{}, generated: map[string]map[string][]byte{}}, nil
 }
 
 // Of returns the store of another cluster in the same namespace, for reading and for requests.
 func (s *Store) Of(cluster string) *Store {
 	return &Store{
 		Instance: resource.Instance{Namespace: s.Instance.Namespace, Cluster: cluster}, core: s.core, leases: s.leases, reviews: s.reviews,
-		identity: s.identity, fence: s.fence, slots: map[string]*slot{}, generated: map[string][]byte{},
+		identity: s.identity, fence: s.fence, slots: map[string]*slot{}, generated: map[string]map[string][]byte{},
 	}
 }
 

@@ -81,21 +81,35 @@ const (
 	// Forbidden says that a right is missing.
 	Forbidden   Reason = "Forbidden"
 	Terminating Reason = "Terminating"
+	// Superseded is for a field that a commit changes which is not applied yet.
+	Superseded Reason = "Superseded"
 	// AddedByAutomation is for what a service account added without kubectl.
 	AddedByAutomation Reason = "AddedByAutomation"
 )
 
 // Reasons for which a deletion is held, besides WaitingForHealth.
 const (
-	WaitingForRender Reason = "WaitingForRender"
-	NotSelected      Reason = "NotSelected"
-	RemovesAll       Reason = "RemovesAll"
-	OverPruneLimit   Reason = "OverPruneLimit"
-	HoldsData        Reason = "HoldsData"
-	NotEmpty         Reason = "NotEmpty"
-	LostState        Reason = "LostState"
-	RecreateHeld     Reason = "RecreateHeld"
+	WaitingForRender  Reason = "WaitingForRender"
+	WaitingForHistory Reason = "WaitingForHistory"
+	NotSelected       Reason = "NotSelected"
+	RemovesAll        Reason = "RemovesAll"
+	OverPruneLimit    Reason = "OverPruneLimit"
+	HoldsData         Reason = "HoldsData"
+	NotEmpty          Reason = "NotEmpty"
+	LostState         Reason = "LostState"
+	NeedsConfirmation Reason = "NeedsConfirmation"
 )
+
+// Reasons for which a write is held.
+const (
+	RecreateHeld Reason = "RecreateHeld"
+	// DeletesData is also a reason for which drift stands.
+	DeletesData Reason = "DeletesData"
+	ValueInUse  Reason = "ValueInUse"
+)
+
+// HoldsWrite reports whether a hold for this reason is that of a write, and not of an object that has left Git.
+func (r Reason) HoldsWrite() bool { return r == RecreateHeld || r == DeletesData || r == ValueInUse }
 
 // IsSettled reports whether the path's attempt at the commit has a result.
 func (p Path) IsSettled(revision string) bool {

@@ -30,6 +30,8 @@ func TestMain(m *testing.M) { Main(m) }
 // verdict is what the proxy does with a request.
 type verdict struct {
 	delay time.Duration
+	// until, if not nil, holds the request until it is closed.
+	until chan struct{}
 	// code answers in the server's place.
 	code int
 	// drop closes the connection: before the server has the request or, with late, after it has acted.
@@ -82,6 +84,9 @@ func (p *proxy) serve(forward httputil.ReverseProxy, w http.ResponseWriter, r *h
 		p.watches[r] = cancel
 	}
 	p.mu.Unlock()
+	if v.until != nil {
+		<-v.until
+	}
 	select {
 	case <-time.After(v.delay):
 	case <-ctx.Done():

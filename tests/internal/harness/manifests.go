@@ -112,3 +112,14 @@ func (e *Env) FinishRollout(deployment string) {
 	}
 	e.T.Fatalf("the rollout of %s does not finish", deployment)
 }
+
+// CreateOwned creates an object as an operator would, with owner references to the live objects. The manifest must be a flow mapping.
+func (e *Env) CreateOwned(manifest string, owners ...string) {
+	e.T.Helper()
+	references := make([]string, len(owners))
+	for i, owner := range owners {
+		references[i] = fmt.Sprintf("{apiVersion: %s, kind: %s, name: %s, uid: %s}",
+			e.Field(owner, ".apiVersion"), e.Field(owner, ".kind"), e.Field(owner, ".metadata.name"), e.UID(owner))
+	}
+	e.KubectlWith(strings.Replace(manifest, "metadata: {", "metadata: {ownerReferences: ["+strings.Join(references, ", ")+"], ", 1), "create", "-f", "-")
+}

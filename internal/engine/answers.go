@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/holdfast-gitops/holdfast/internal/build"
+	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/helm"
+	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/state"
+)
+
+// answering is the cluster as one render of a path sees it. It notes each answer that it gives.
+type answering struct {
+	chartCluster
+	outlook
+	// given is read once the render has succeeded, and so is known, the generated values that it started from.
+	given state.Answers
+	known []helm.Value
+}
+
+// outlook says where a render's answers come from, if not from the cluster as it is.
+type outlook struct {
+	// stored is nil before the first render. With replay, its answers are given again.
+	stored *state.Answers
+	replay bool
+	// hides selects objects that lookup is not to find. It may be nil.
+	hides func(resource.ID, fields.Object) bool
+	// seeds are generated values to use beside the stored ones.
+	seeds []helm.Value
+	// probing marks what depends on any other generated value.
+	probing bool
+}
+
+// answering returns the surroundings for one render, and what notes their answers.
+func (e *Engine) answering(c chartCluster, o outlook) (build.Surroundings, *answering) {
+	surroundings := e.surroundings(c)
+	c, _ = surroundings.Cluster.(chartCluster)
+	a := &answering{chartCluster: c, outlook: o}
+	surroundings.Cluster = a
+	return surroundings, a
+}
+
+func (a *answering) Capabilities(ctx context.Context) (told helm.Capabilities, err error) {
+	if a.replay {
+		a.e.mu.Lock()
+		own := a.e.ownAPIs(false)
+		a.e.mu.Unlock()
+		told = helm.Capabilities{Version: a.stored.Version, APIs: own.addTo(a.stored.APIs)}
+	} else if told, err = a.chartCluster.Capabilities(ctx); err == nil {
+		told.APIs = withUnanswered(told.APIs, a.earlierAPIs())
+	}
+	a.given.Version, a.given.APIs = told.Version, told.APIs
+	return told, err
+}
+
+// earlierAPIs makes do with the kinds that the path has applied, where no answers are stored.
+func (a *answering) earlierAPIs() (apis []string) {
+	if a.stored != nil {
+		return a.stored.APIs
+	}
+	a.e.mu.Lock()
+	defer a.e.mu.Unlock()
+	if p := a.e.paths[a.settings.Path]; p != nil {
+		for id, obj := range p.objects {
+			if obj.record != nil {
+				apis = append(apis, obj.record.APIVersion+"/"+id.Kind)
+			}
+		}
+	}
+	slices.Sort(apis)
+	return slices.Compact(apis)
+}
+
+func (a *answering) Lookup(ctx context.Context, wanted build.Reference) (_ []byte, err error) {
+	if again := findLookup(&a.given, wanted); again != nil {
+		return again.Found, nil
+	}
+	answer := state.Lookup{APIVersion: wanted.APIVersion, Kind: wanted.Kind, Namespace: wanted.Namespace, Name: wanted.Name}
+	if earlier := findLookup(a.stored, wanted); earlier != nil && a.replay {
+		answer.Found = earlier.Found
+	} else if answer.Found, err = a.lookUpAnew(ctx, wanted, earlier); err != nil {
+		return nil, err
+	}
+	a.given.Lookups = append(a.given.Lookups, answer)
+	return answer.Found, nil
+}
+
+func (a *answering) lookUpAnew(ctx context.Context, wanted build.Reference, earlier *state.Lookup) ([]byte, error) {
+	found, err := a.chartCluster.Lookup(ctx, wanted)
+	if err != nil || a.concealed {
+		return nil, err
+	}
+	var live fields.Object
+	if found != nil {
+		if live, err = resource.Decode(found); err != nil {
+			return nil, err
+		}
+	}
+	id := lookedUp(wanted)
+	if earlier != nil && earlier.Declared != nil {
+		live = a.withoutHandEdits(id, live, earlier.Declared)
+	}
+	if live == nil || a.hides != nil && a.hides(id, live) {
+		return nil, nil
+	}
+	items, _ := live["items"].([]any)
+	for _, item := range append(items, live) {
+		object, _ := item.(fields.Object)
+		delete(resource.Map(object, "metadata"), "managedFields")
+	}
+	return resource.Encode(live), nil
+}
+
+// withoutHandEdits keeps drift in one of the path's own objects from becoming, by way of a lookup, what Git says.
+func (a *answering) withoutHandEdits(id resource.ID, live fields.Object, declared []byte) fields.Object {
+	a.e.mu.Lock()
+	obj := a.e.objects[id]
+	if obj == nil || obj.record == nil || obj.stale || obj.owner.name != a.settings.Path || a.settings.Drift == config.DriftOff {
+		a.e.mu.Unlock()
+		return live
+	}
+	in := a.e.newJob(obj, a.settings, nil, obj.record.AsDeclared()).input
+	a.e.mu.Unlock()
+	in.Live = live
+	return plan.AsApplied(in, declared)
+}
+
+func (a *answering) Generated(ctx context.Context) (_ []helm.Value, err error) {
+	a.known, err = a.chartCluster.Generated(ctx)
+	return slices.Concat(a.seeds, a.known), err
+}
+
+func referenceOf(l state.Lookup) build.Reference {
+	return build.Reference{APIVersion: l.APIVersion, Kind: l.Kind, Namespace: l.Namespace, Name: l.Name}
+}
+
+func findLookup(answers *state.Answers, wanted build.Reference) *state.Lookup {
+	if answers != nil {
+		if i := slices.IndexFunc(answers.Lookups, func(l state.Lookup) bool { return referenceOf(l) == wanted }); i >= 0 {
+			return &answers.Lookups[i]
+		}
+	}
+	return nil
+}
+
+func lookedUp(wanted build.Reference) resource.ID {
+	kind := schema.FromAPIVersionAndKind(wanted.APIVersion, wanted.Kind)
+	return resource.ID{Group: kind.Group, Kind: kind.Kind, Namespace: wanted.Namespace, Name: wanted.Name}
+}
