@@ -45,9 +45,9 @@ test-kind:
 	@hack/tools.sh kubectl
 	go test -tags kind -count 1 -v -timeout 30m ./tests/kind
 
-# Run the chaos test for 200 rounds; make test runs a few.
+# Run the chaos test for ROUNDS rounds; make test runs each fault once.
 chaos: control-plane
-	HOLDFAST_CHAOS_ROUNDS=200 go test ./tests/faults -count 1 -run Chaos -v -timeout 3h
+	HOLDFAST_CHAOS_ROUNDS=$(or $(ROUNDS),1000) go test ./tests/faults -count 1 -run Chaos -v -timeout 3h
 
 # Measure speed and memory. BENCH='--only small --runs 1' runs a part.
 bench: control-plane build

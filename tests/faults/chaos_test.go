@@ -21,6 +21,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
+	"github.com/holdfast-gitops/holdfast/internal/testbed/controlplane"
 	"github.com/holdfast-gitops/holdfast/internal/testbed/gitserver"
 	. "github.com/holdfast-gitops/holdfast/tests/internal/harness"
 )
@@ -41,10 +42,20 @@ type chaos struct {
 	revision        string
 	// uids holds the objects that every commit since the last check has declared.
 	uids map[string]string
+
+	// chartValue is the one value of the chart, and owner the name of the Widget that Git declares.
+	chartValue int
+	owner      string
+	history    history
 }
 
 func (c *chaos) commit() {
-	files := Files{"holdfast.yaml": Config("path: reverted, drift: revert, prune: always", "path: reported, prune: always", "path: ignored, drift: off, prune: always")}
+	files := Files{
+		"holdfast.yaml": Config("path: reverted, drift: revert, prune: always", "path: reported, prune: always",
+			"path: ignored, drift: off, prune: always", "path: chart, drift: revert, prune: always", "path: owners"),
+		"chart/Chart.yaml": chartFile, "chart/values.yaml": fmt.Sprint("value: ", c.chartValue), "chart/templates/all.yaml": chaosTemplates,
+		"owners/all.yaml": Documents(Widget(c.owner, ""), Widget("stays", "")),
+	}
 	for _, path := range chaosPaths {
 		files[path+"/all.yaml"] = ""
 	}
@@ -52,6 +63,7 @@ func (c *chaos) commit() {
 		files[c.model[name].path+"/all.yaml"] += "---\n" + ConfigMap(name, c.model[name].value) + "\n"
 	}
 	maps.DeleteFunc(c.uids, func(name, _ string) bool { _, declared := c.model[name]; return !declared })
+	c.history.add(c.model, c.chartValue)
 	c.revision = c.Commit(files)
 }
 
@@ -136,7 +148,12 @@ func (c *chaos) faults() map[string]func() {
 		c.start()
 	}
 	return map[string]func(){
-		"SIGKILL": kill, "SIGKILL again": kill,
+		"SIGKILL, then Git down": c.killWithGitDown, "edits taken over while down": c.takeOverWhileDown,
+		"edits taken over in an unlock": c.takeOverInAnUnlock, "pin": c.pinAndResume,
+		"restart with an API down": c.restartWithAPIDown, "restart after edits to what a chart looks up": c.restartAfterSecretsChange,
+		"SIGKILL in a chart's upgrade":   func() { c.chartValue++; kill() },
+		"SIGKILL in an owner's renaming": func() { c.renameOwnerDuring(kill) },
+		"SIGKILL":                        kill, "SIGKILL again": kill,
 		"API server down": func() {
 			c.interrupt()
 			c.proxy.set(func(*http.Request) verdict { return verdict{drop: true} })
@@ -180,14 +197,17 @@ func (c *chaos) faults() map[string]func() {
 func (c *chaos) check(round string) {
 	counted := 0
 	for _, path := range c.AwaitReady(c.revision).Paths {
-		counted += path.Objects
+		if slices.Contains(chaosPaths, path.Path) {
+			counted += path.Objects
+		}
 	}
+	c.history.know()
 	kind := kube.Kind{GroupVersionKind: resource.ConfigMap.WithVersion("v1"), Resource: "configmaps", Namespaced: true}
 	items, err := Admin().List(c.T.Context(), kube.Scope{Kind: kind, Namespace: c.NS})
 	require.NoError(c.T, err)
 	actual, uids := map[string]entry{}, map[string]string{}
 	for _, item := range items {
-		if live, _ := resource.Decode(item.JSON); item.Name != "kube-root-ca.crt" {
+		if live, _ := resource.Decode(item.JSON); isModelled(item.Name) {
 			actual[item.Name] = entry{resource.Annotation(live, resource.PathAnnotation), resource.Text(live, "data", "value")}
 			uids[item.Name] = string(item.UID)
 		}
@@ -198,6 +218,8 @@ func (c *chaos) check(round string) {
 		require.Equal(c.T, uid, uids[name], "%s: %s was deleted while it was declared", round, name)
 	}
 	c.uids = uids
+	require.True(c.T, c.Exists("persistentvolumeclaim/data"), "%s: the volume was deleted", round)
+	c.AwaitField("deployment/app", ".spec.template.metadata.annotations.value", strconv.Itoa(c.chartValue))
 	c.AwaitStatus(func(collect *assert.CollectT, cluster status.Cluster) {
 		for _, path := range cluster.Paths {
 			assert.True(collect, path.Clean(), "%s: %s: %v %v", round, path.Path, Lines(path.Drifted), path.Unknown)
@@ -216,16 +238,20 @@ func TestChaos(t *testing.T) {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("HOLDFAST_SEED"), "1"), 10, 64)
 	require.NoError(t, err)
 	e := New(t)
-	c := &chaos{Env: e, random: rand.New(rand.NewPCG(seed, 0)), proxy: interpose(e), cache: t.TempDir(), model: map[string]entry{}}
+	e.NS = controlplane.RecordedNamespace
+	c := &chaos{Env: e, owner: "db", random: rand.New(rand.NewPCG(seed, 0)), proxy: interpose(e), cache: t.TempDir(), model: map[string]entry{}}
 	faults := c.faults()
 	names := slices.Sorted(maps.Keys(faults))
 	rounds, err := strconv.Atoi(cmp.Or(os.Getenv("HOLDFAST_CHAOS_ROUNDS"), strconv.Itoa(len(names))))
 	require.NoError(t, err)
 	t.Logf("HOLDFAST_SEED=%d", seed)
+	c.setUp()
 	for range 4 {
 		c.change()
 	}
 	c.start()
+	c.AwaitReady(c.revision)
+	c.CreateOwned(Claim("data"), "widget.$NS.example.com/db")
 	c.check("the start")
 	// A poll in flight and idle connections come and go.
 	ceiling := c.goroutines() + 6
@@ -235,11 +261,14 @@ func TestChaos(t *testing.T) {
 			c.random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
 		}
 		name := names[round%len(names)]
+		c.history.round = fmt.Sprintf("round %d, %s", round, name)
 		faults[name]()
 		c.proxy.set(nil)
 		c.Git.SetFault(gitserver.Fault{})
-		c.check(fmt.Sprintf("round %d, %s", round, name))
+		c.check(c.history.round)
 		c.Eventually(func(collect *assert.CollectT) { assert.LessOrEqual(collect, c.goroutines(), ceiling, "goroutines") })
 		t.Logf("round %d, %s: %d objects, %d goroutines", round, name, len(c.model), c.goroutines())
 	}
+	c.daemon.Stop()
+	c.checkAuditLog()
 }
