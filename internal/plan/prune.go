@@ -78,10 +78,8 @@ func Prune(in PruneInput) []Removal {
 		if step := &removals[i].Step; step.Action == Delete && leaving.Spared != "" {
 			step.Action, step.Reason, removals[i].Unmark = Release, leaving.Spared, true
 		}
-		if removals[i].Step.Action == Delete {
+		if released[leaving.ID] = removals[i].Step.Action == Release; removals[i].Step.Action == Delete {
 			deleting++
-		} else if removals[i].Step.Action == Release {
-			released[leaving.ID] = true
 		}
 	}
 	hold := func(rule func(Leaving) (status.Reason, string)) {

@@ -6,8 +6,7 @@ import (
 )
 
 const (
-	commandsRecord recordType = "commands"
-	maxCommands               = 1000
+	maxCommands = 1000
 )
 
 // takenCommands names the comments whose commands were begun. Its JSON form is a stored format.

@@ -49,6 +49,7 @@ const (
 	admissionRecord recordType = "admission"
 	generatedRecord recordType = "generated"
 	terraformRecord recordType = "terraform"
+	commandsRecord  recordType = "commands"
 )
 
 // Store reads and writes one instance's state. Only the holder of the lease may
