@@ -2,8 +2,11 @@ package tests
 
 import (
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -77,6 +80,37 @@ func TestRevertLeavesWhatAWaitingCommitChangesAlsoWithoutGit(t *testing.T) {
 	e.AwaitDrift("app")
 	setValue(e, "b", "hand")
 	e.AwaitField("configmap/b", ".data.value", "new")
+
+	e.AwaitReason("app", e.Commit(Files{"base/a.yaml": "kind: [", "app/a.yaml": Documents(pair("a", "new"), pair("b", "newer"))}), status.WaitingForDependency)
+	setValue(e, "b", "hand")
+	e.AwaitDrift("app", "ConfigMap b: data.value: new -> hand")
+	e.Commit(Files{"app/a.yaml": Documents(pair("a", "new"), pair("b", "new"))})
+	e.AwaitField("configmap/b", ".data.value", "new")
+}
+
+func TestRevertWaitsForACommitThatAnOutageKeepsFromRendering(t *testing.T) {
+	e := New(t)
+	var up atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !up.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_, _ = io.WriteString(w, ConfigMap("remote", "1"))
+	}))
+	defer server.Close()
+	e.Start("--allow-remote", server.URL)
+	e.Deploy(Files{"holdfast.yaml": Config("path: app, drift: revert"), "app/kustomization.yaml": "resources: [a.yaml]", "app/a.yaml": ConfigMaps("m", 2)})
+	revision := e.Commit(Files{
+		"app/kustomization.yaml": "resources: [a.yaml, " + server.URL + "/b.yaml]", "app/a.yaml": Documents(ConfigMap("m0", "hand"), ConfigMap("m1", "1")),
+	})
+	e.AwaitReason("app", revision, status.RenderFailed)
+	setValue(e, "m0", "hand")
+	setValue(e, "m1", "hand")
+	drifted := e.AwaitDrift("app", "ConfigMap m0: data.value: 1 -> hand", "ConfigMap m1: data.value: 1 -> hand").Drifted
+	assert.Equal(t, status.Superseded, drifted[0].Reason)
+	up.Store(true)
+	e.AwaitReady(revision)
+	assert.Equal(t, "m1", e.AwaitDrift("app").LastRevert.Name)
 }
 
 func TestPinnedDependencyVouchesForNoNewerCommit(t *testing.T) {

@@ -130,7 +130,7 @@ data:
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata: {name: client, annotations: {checksum: {{ $password | sha256sum | quote }}}}
+metadata: {name: client, annotations: {checksum: {{ $password | sha256sum | quote }}, checksum/secret: {{ randAlphaNum 9 | sha256sum | quote }}}}
 data: {value: "postgres://app:{{ $password }}@{{ .Values.host }}/shop"}
 `
 
@@ -153,6 +153,9 @@ func TestGeneratedValuesInUseOutlastAdoptionAndLostState(t *testing.T) {
 	e.Commit(Files{"app/values.yaml": "host: two"})
 	require.Zero(t, e.Sync().Code)
 	assert.Equal(t, strings.Replace(before, "@one", "@two", 1), values())
+
+	e.Commit(Files{"app/templates/all.yaml": strings.Replace(passwordTemplates, `/shop"`, `/shop?id={{ randAlpha 8 }}"`, 1)})
+	require.Zero(t, e.Sync().Code, "a new value in a field of ours replaces none")
 }
 
 func TestGeneratedValueThatCannotBeReadBackHoldsItsPath(t *testing.T) {
@@ -218,6 +221,10 @@ func TestChartSeesWhatItsDependenciesBring(t *testing.T) {
 	e.AwaitReason("app", revision, status.WaitingForDependency)
 	e.Deploy(Files{"base/a.yaml": ConfigMap("base", "there")})
 	assert.Equal(t, "there", e.Field("configmap/found", ".data.value"))
+
+	e.AwaitReason("app", e.Commit(Files{"base/a.yaml": "kind: [", "app/values.yaml": "# Look again."}), status.WaitingForDependency)
+	e.Deploy(Files{"base/a.yaml": ConfigMap("base", "rotated")})
+	assert.Equal(t, "rotated", e.Field("configmap/found", ".data.value"))
 }
 
 func TestRestartAppliesNoChangeOfARemoteFile(t *testing.T) {

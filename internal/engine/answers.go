@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -22,7 +23,21 @@ type answering struct {
 	// given is read once the render has succeeded, and so is known, the generated values that it started from.
 	given state.Answers
 	known []helm.Value
+	// lookedUp says that a template called lookup, and failed that the cluster left some question unanswered.
+	lookedUp, failed atomic.Bool
 }
+
+// noteFailure returns the error that it is given.
+func (a *answering) noteFailure(err error) error {
+	if err != nil {
+		a.failed.Store(true)
+	}
+	return err
+}
+
+// isChartsFault reports whether a render that failed after a lookup had all its answers. It is tried
+// again, since the cluster may come to hold what it missed, but no outage is to blame. A nil one had none.
+func (a *answering) isChartsFault() bool { return a != nil && a.lookedUp.Load() && !a.failed.Load() }
 
 // outlook says where a render's answers come from, if not from the cluster as it is.
 type outlook struct {
@@ -56,7 +71,7 @@ func (a *answering) Capabilities(ctx context.Context) (told helm.Capabilities, e
 		told.APIs = withUnanswered(told.APIs, a.earlierAPIs())
 	}
 	a.given.Version, a.given.APIs = told.Version, told.APIs
-	return told, err
+	return told, a.noteFailure(err)
 }
 
 // earlierAPIs makes do with the kinds that the path has applied, where no answers are stored.
@@ -78,6 +93,7 @@ func (a *answering) earlierAPIs() (apis []string) {
 }
 
 func (a *answering) Lookup(ctx context.Context, wanted build.Reference) (_ []byte, err error) {
+	a.lookedUp.Store(true)
 	if again := findLookup(&a.given, wanted); again != nil {
 		return again.Found, nil
 	}
@@ -85,7 +101,7 @@ func (a *answering) Lookup(ctx context.Context, wanted build.Reference) (_ []byt
 	if earlier := findLookup(a.stored, wanted); earlier != nil && a.replay {
 		answer.Found = earlier.Found
 	} else if answer.Found, err = a.lookUpAnew(ctx, wanted, earlier); err != nil {
-		return nil, err
+		return nil, a.noteFailure(err)
 	}
 	a.given.Lookups = append(a.given.Lookups, answer)
 	return answer.Found, nil
@@ -133,7 +149,7 @@ func (a *answering) withoutHandEdits(id resource.ID, live fields.Object, declare
 
 func (a *answering) Generated(ctx context.Context) (_ []helm.Value, err error) {
 	a.known, err = a.chartCluster.Generated(ctx)
-	return slices.Concat(a.seeds, a.known), err
+	return slices.Concat(a.seeds, a.known), a.noteFailure(err)
 }
 
 func referenceOf(l state.Lookup) build.Reference {

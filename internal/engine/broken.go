@@ -28,6 +28,8 @@ type brokenPath struct {
 	resumed *target
 	// awaitsAPIs says that resumed is simply the target of a chart that has yet to see a CRD of the commit.
 	awaitsAPIs bool
+	// provisional says that it is a chart which has yet to see what its dependencies bring.
+	provisional bool
 }
 
 // otherRenders names a path that has yet to render its target, and lists those whose render may not be their last word. It needs mu.
@@ -44,6 +46,8 @@ func (e *Engine) otherRenders() (rendering string, broken []brokenPath) {
 			broken = append(broken, brokenPath{name: name, resumed: p.target.pinnedAt("")})
 		case p.renderErr != nil || p.declaration == nil || p.declaration.unresolved:
 			broken = append(broken, brokenPath{name: name, inputs: p.renderInputs})
+		case p.declaration.provisional && coming.areIn(p.declaration.apis):
+			broken = append(broken, brokenPath{name: name, provisional: true})
 		case p.declaration.charted && !p.observing && !coming.areIn(p.declaration.apis):
 			broken = append(broken, brokenPath{name: name, resumed: p.target, awaitsAPIs: true})
 		}
@@ -61,9 +65,11 @@ func (ps *pass) mayHaveTaken(ctx context.Context, broken []brokenPath, objects [
 			continue
 		}
 		cleared, known := ps.cleared[other.name]
-		if !known {
+		if !known || other.provisional {
 			cleared = ps.cannotHaveTaken(ctx, other, objects)
-			ps.cleared[other.name] = cleared
+			if !other.provisional {
+				ps.cleared[other.name] = cleared
+			}
 		}
 		if !cleared && !ps.mayNotTake(ctx, other.name, objects) {
 			return other.name
@@ -86,7 +92,9 @@ func (ps *pass) mayNotTake(ctx context.Context, name string, objects []*object) 
 // cannotHaveTaken asks the render that the other path will come to. Where there is no render to ask,
 // that path must be the same as when this one was last in order, and its files must not name the objects.
 func (ps *pass) cannotHaveTaken(ctx context.Context, other brokenPath, objects []*object) bool {
-	if other.resumed != nil {
+	if other.provisional {
+		return !namesAny(ps.t.snapshot, other.name, objects)
+	} else if other.resumed != nil {
 		var declared *declaration
 		if declared, other.inputs = ps.e.foresee(ctx, other.resumed); declared != nil {
 			return !slices.ContainsFunc(objects, func(obj *object) bool { return declared.find(obj.id) != nil })

@@ -233,10 +233,13 @@ func (j *job) postponement(found *status.Drift) (time.Duration, status.Reason, s
 	if standing != nil {
 		since, polled = obj.driftSince, obj.driftPoll < j.e.polls
 	}
-	progress, override := j.e.progress, obj.override()
+	progress, override, unread := j.e.progress, obj.override(), obj.owner.unread
 	j.e.mu.Unlock()
 	if override != nil {
 		return 0, override.Kind, override.String()
+	} else if unread {
+		return 0, status.Superseded, "the newest commit cannot be rendered just now, and may have taken the edit over; it waits for that, or for `" +
+			j.e.command("revert", j.settings.Path) + "`"
 	}
 	if delay, message := j.awaitRight(found); delay > 0 {
 		return delay, status.Forbidden, message

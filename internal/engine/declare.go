@@ -29,6 +29,8 @@ type declaration struct {
 	undeployed map[resource.ID]string
 	// apis are those that its charts were told of.
 	apis []string
+	// provisional says that they are to be rendered again, once the path's dependencies are ready.
+	provisional bool
 	// unresolved says that the scope of some kind is unknown, so that some IDs are guesses.
 	unresolved bool
 	notes      []string

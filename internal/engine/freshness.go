@@ -30,6 +30,8 @@ type freshness struct {
 	// behindSince is since when each render has been out of date when it ended.
 	behindSince time.Time
 	catchingUp  bool
+	// unread says that an outage keeps the path from rendering that target, so that what it replaces is not known.
+	unread bool
 }
 
 // isOvertaken is true while a commit or a pin has arrived that the path has not rendered. It needs mu.
@@ -109,7 +111,9 @@ func (ps *pass) noteReplaced(declared *declaration) {
 		case n.obj.record != n.record:
 			due = append(due, noted{n.obj, n.next, n.obj.record})
 		case updated != n.record:
-			n.obj.record, ps.unstored = updated, append(ps.unstored, n.obj)
+			if n.obj.record, ps.unstored = updated, append(ps.unstored, n.obj); n.obj.drift != nil {
+				n.obj.putOff() // Its revert may have been held back for a commit that is now undone.
+			}
 		}
 		ps.e.mu.Unlock()
 	}

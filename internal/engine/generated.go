@@ -78,10 +78,12 @@ func (ps *pass) sight(ctx context.Context, snapshot *source.Snapshot, r rendered
 		ps.e.mu.Lock()
 		obj := ps.e.objects[m.ID]
 		forgotten := ps.e.instance.PathOf(m.ID, live) != "" && (obj == nil || obj.record == nil)
+		// A commit may bring a new value into a field of ours, as long as no stored one has gone missing.
+		asked := obj != nil && obj.record != nil && ps.damage == "" && !helm.Retires(r.Details.Generated, r.known)
 		ps.e.mu.Unlock()
 		for _, field := range plan.MadeUpFields(m.Declared, certain[i].Declared, live) {
 			sightings = append(sightings, helm.Sighting{Rendered: field.Declared, Live: field.Live, Ours: forgotten})
-			if field.Matters && declared.objects[m.ID] == m {
+			if field.Matters && !asked && declared.objects[m.ID] == m {
 				inUse[m.ID] = append(inUse[m.ID], field.Path)
 			}
 		}

@@ -44,13 +44,14 @@ func (e *Engine) declaredIn(ctx context.Context, name string, snapshot *source.S
 	}
 	request := AmongOthers(RequestFor(configuration, e.ConfigFile, settings), configuration)
 	stored := e.Store.Answers(name)
-	request.Surroundings, _ = e.answering(chartCluster{settings: settings}, outlook{stored: stored, replay: stored != nil && !e.concealed})
+	var answers *answering
+	request.Surroundings, answers = e.answering(chartCluster{settings: settings}, outlook{stored: stored, replay: stored != nil && !e.concealed})
 	result, err := e.renderFor(ctx, e.Renderer, snapshot, settings, request)
 	if errors.Is(err, render.ErrMissing) {
 		return &declaration{}, false, nil
 	}
 	if err != nil {
-		return nil, result.Inputs.Unchanged(snapshot), err
+		return nil, result.Inputs.Unchanged(snapshot) || answers.isChartsFault(), err
 	}
 	declared, err = e.declarer().declare(ctx, settings, result)
 	return declared, declared != nil, err

@@ -23,7 +23,12 @@ const (
 // overrideOf returns what keeps the path from blocking, reverting and deploying the object, or nil. It needs mu.
 func (p *path) overrideOf(id resource.ID) *status.Override {
 	for _, o := range p.e.overrides[p.name] {
-		if o.Stops(id, time.Now()) {
+		now := time.Now()
+		// A daemon ends an unlock itself, once it has looked for commits.
+		if p.e.isWriter && !p.e.Once {
+			now = o.Since
+		}
+		if o.Stops(id, now) {
 			return &o
 		}
 	}

@@ -79,6 +79,8 @@ type path struct {
 	stored bool
 	// rendered is the target that the last render was made for.
 	rendered *target
+	// applied is the last target that was found to be applied already.
+	applied *target
 	rendering
 	failures map[resource.ID]failure
 	// unstored lists the objects whose records are ahead of the stored ones.

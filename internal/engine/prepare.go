@@ -22,6 +22,8 @@ type rendering struct {
 	unresolved *render.Result
 	// transient says that the render failed for a reason outside the repository.
 	transient bool
+	// chartsFault says that this reason is only what a lookup found, and no outage.
+	chartsFault bool
 	// charted says that it depends on the cluster's APIs, whose count of changes was then apiChanges.
 	charted    bool
 	apiChanges int
@@ -80,7 +82,14 @@ func (ps *pass) prepare(ctx context.Context) {
 	case err == nil && declared != nil && (declared != ps.declaration || ps.frozen) && !ps.e.observes(t):
 		ps.noteReplaced(declared)
 	}
+	unread := err != nil && ps.transient && !ps.chartsFault && !frozen && !ps.isApplied()
 	ps.e.update(func() {
+		if unread != ps.unread {
+			ps.unread, ps.checksPutOff = unread, true
+			for _, obj := range ps.objects {
+				obj.checked = obj.checked && obj.drift == nil
+			}
+		}
 		if t.settings.Schedule != ps.settings.Schedule || ps.nextScan.IsZero() {
 			ps.nextScan = t.settings.NextScan(time.Now())
 		}
@@ -154,7 +163,8 @@ func (ps *pass) renderTarget(ctx context.Context, gitChanged bool) (*declaration
 	}
 	early := ps.awaitsDependencies() != nil
 	result, err := ps.renderSteadily(ctx, snapshot, gitChanged)
-	early = early && err == nil && ps.charted && !result.replay && !ps.e.observes(ps.t) && !ps.frozen
+	early = early && err == nil && ps.charted && !result.replay && !ps.e.observes(ps.t) && !ps.frozen && !ps.isApplied()
+	ps.chartsFault = result.isChartsFault() && err != nil
 	if err == nil && len(result.Details.Generated) > 0 {
 		if result, ps.inUse, err = ps.recoverGenerated(ctx, snapshot, result); err != nil {
 			result.Inputs = render.Inputs{} // It depends on the live objects.
@@ -173,8 +183,8 @@ func (ps *pass) renderTarget(ctx context.Context, gitChanged bool) (*declaration
 	declared, err := ps.declareRendered(ctx, result.Result)
 	if err != nil {
 		return declared, err
-	} else if early && len(ps.differ(declared)) > 0 {
-		ps.provisional = true
+	} else if early {
+		ps.provisional, declared.provisional = true, true
 	} else if len(ps.inUse) > 0 {
 		ps.unsaved = &result
 	} else if err := ps.keepChartState(ctx, result, declared); err != nil {
@@ -187,7 +197,7 @@ func (ps *pass) renderTarget(ctx context.Context, gitChanged bool) (*declaration
 func (ps *pass) declareRendered(ctx context.Context, result render.Result) (*declaration, error) {
 	declared, err := ps.e.declarer().declare(ctx, ps.t.settings, result)
 	if ps.unresolved, ps.transient = nil, declared == nil; declared != nil {
-		declared.apis = ps.apis
+		declared.apis, declared.provisional = ps.apis, ps.provisional
 	}
 	if err == nil && declared.unresolved {
 		ps.unresolved = &result

@@ -214,7 +214,7 @@ func waitForRender(broken string) status.Hold {
 	if broken == "" {
 		return status.Hold{}
 	}
-	return status.Hold{Reason: status.WaitingForRender, Message: "it may have moved to " + broken + ", which fails to render, is pinned or waits for a CRD"}
+	return status.Hold{Reason: status.WaitingForRender, Message: "it may have moved to " + broken + ", which fails to render, is pinned, or is a chart that waits for a CRD or a dependency"}
 }
 
 // earlyPrune keeps the reasons that are known, so that a commit elsewhere does not blur them.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
@@ -43,7 +44,8 @@ func (ps *pass) addSkippedMarks(ctx context.Context, leaving []plan.Leaving) err
 			continue
 		}
 		declared, lasting, err := ps.e.declaredIn(ctx, ps.name, snapshot)
-		if err != nil && !lasting {
+		// Only time tells an outage from a commit that names a chart or a base which does not exist.
+		if err != nil && !lasting && time.Since(ps.t.fetched) < lastRetry {
 			return err
 		}
 		for i, l := range leaving {

@@ -109,7 +109,7 @@ func (ps *pass) keepOwnObjects(ctx context.Context, snapshot *source.Snapshot, r
 		o, hidden := r.outlook, slices.Clone(omitted)
 		o.hides = func(id resource.ID, _ fields.Object) bool { return slices.Contains(hidden, id) }
 		unaware, err := ps.renderIn(ctx, snapshot, o)
-		if err != nil && !unaware.Details.Charted {
+		if err != nil && (!unaware.Details.Charted || unaware.failed.Load()) {
 			return unaware, err
 		} else if err != nil {
 			return r, nil // The chart needs to find them.
@@ -143,7 +143,7 @@ func (ps *pass) gives(r rendered, id resource.ID) bool {
 // keepAsApplied is for the first render since the start, where that depends on what is not stored: answers that were lost or too
 // large, or remote content. At the commit that is applied, it must give what was applied, if need be as it did before the install.
 func (ps *pass) keepAsApplied(ctx context.Context, snapshot *source.Snapshot, r rendered) (rendered, error) {
-	atApplied := ps.outcome.revision == ps.t.applied() && ps.notes.Labels == labels.Set(ps.e.Labels).String() && !ps.notes.Stale
+	atApplied := ps.isApplied() && ps.notes.Labels == labels.Set(ps.e.Labels).String() && !ps.notes.Stale
 	if !ps.e.isWriter || ps.e.observes(ps.t) || !atApplied || ps.frozen || ps.notes.FrozenAt != "" || ps.declaration != nil {
 		return r, nil
 	}
@@ -164,20 +164,24 @@ func (ps *pass) keepAsApplied(ctx context.Context, snapshot *source.Snapshot, r 
 		ps.name, plan.Enumerate(differing), cause)
 }
 
+// isApplied reports whether all that the target declares was applied before this render, perhaps by another process.
+func (ps *pass) isApplied() bool {
+	if before := ps.outcome; before.attempted == ps.t.revision() && (before.revision == ps.t.applied() || before.ready.Reason == status.PruneHeld) {
+		ps.applied = ps.t
+	}
+	return ps.applied == ps.t
+}
+
 // differFromApplied lists the objects that to apply the render would create, change or prune.
-func (ps *pass) differFromApplied(ctx context.Context, r rendered) []resource.ID {
+func (ps *pass) differFromApplied(ctx context.Context, r rendered) (differing []resource.ID) {
 	declared, err := ps.e.declarer().declare(ctx, ps.t.settings, r.Result)
 	if err != nil {
 		return nil // The render's caller meets it too.
 	}
-	return ps.differ(declared)
-}
-
-func (ps *pass) differ(declared *declaration) (differing []resource.ID) {
 	ps.e.mu.Lock()
 	defer ps.e.mu.Unlock()
 	for id, obj := range ps.objects {
-		if m := declared.objects[id]; obj.record != nil && declared.undeployed[id] == "" && (m == nil || m.Digest != obj.record.Digest) {
+		if m := declared.objects[id]; obj.record != nil && !obj.leaving && declared.undeployed[id] == "" && (m == nil || m.Digest != obj.record.Digest) {
 			differing = append(differing, id)
 		}
 	}

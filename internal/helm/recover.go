@@ -39,6 +39,13 @@ func SortNew(values, stored, seeds []Value) (made, renewed []Value) {
 	return made, renewed
 }
 
+// Retires reports whether a render no longer uses a stored value that the last one did.
+func Retires(values, stored []Value) bool {
+	return slices.ContainsFunc(stored, func(old Value) bool {
+		return !old.Retired && !slices.ContainsFunc(values, func(v Value) bool { return !v.Retired && (v.renews(old) || bytes.Equal(v.Result, old.Result)) })
+	})
+}
+
 func (v Value) renews(old Value) bool {
 	changed := v.Arguments != old.Arguments || v.Generation != old.Generation
 	return changed && v.Function == old.Function && v.Namespace == old.Namespace && v.Site == old.Site

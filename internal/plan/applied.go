@@ -52,10 +52,14 @@ func MadeUpFields(declared, marked *Declared, live fields.Object) (found []MadeU
 		if difference.Op != fields.Changed || !fields.IsUnknown(difference.New) || now == nil || now == "" || reflect.DeepEqual(now, difference.Old) {
 			continue
 		}
-		parent := difference.Path[:len(difference.Path)-1].LastKey()
 		found = append(found, MadeUpField{
-			Path: difference.Path, Declared: fmt.Sprint(difference.Old), Live: fmt.Sprint(now), Matters: parent != "annotations" && parent != "labels",
+			Path: difference.Path, Declared: fmt.Sprint(difference.Old), Live: fmt.Sprint(now), Matters: !isLabelOrAnnotation(difference.Path),
 		})
 	}
 	return found
+}
+
+func isLabelOrAnnotation(path fields.Path) bool {
+	parent := path[:len(path)-1].LastKey()
+	return parent == "annotations" || parent == "labels"
 }

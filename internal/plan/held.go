@@ -67,7 +67,7 @@ func (d *decider) valuesInUse(payload fields.Object) (inUse []fields.Path) {
 		} else if adopting {
 			sealed, _ := fields.Get(sealedLive(), path)
 			variable := variableIn(difference.New)
-			precious = fields.HasSealed(sealed) && !strings.Contains(old, "\n") ||
+			precious = fields.HasSealed(sealed) && !strings.Contains(old, "\n") && !isLabelOrAnnotation(path) ||
 				variable != "" && !strings.Contains(old, variable) && flux.manages(d.Live, d.differ.Ownership)
 		}
 		if precious {
