@@ -8,8 +8,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
-	"github.com/holdfast-gitops/holdfast/internal/githubapp"
-	"github.com/holdfast-gitops/holdfast/internal/report"
+	"github.com/holdfast-gitops/holdfast/internal/forge/github"
 	"github.com/holdfast-gitops/holdfast/source"
 )
 
@@ -18,7 +17,7 @@ type githubFlags struct {
 	api, repo string
 	appID     int64
 	// app is made once, so that all who need a token share one.
-	app *githubapp.App
+	app *github.App
 }
 
 func (f *githubFlags) register(flags *pflag.FlagSet) {
@@ -29,11 +28,11 @@ func (f *githubFlags) register(flags *pflag.FlagSet) {
 
 // locate gives an empty name where nothing says that the repository is on GitHub.
 func (f *githubFlags) locate(repoURL string) (repo, api string) {
-	repo, api, onGitHub := report.Locate(repoURL)
+	repo, api, onGitHub := github.Locate(repoURL)
 	if !onGitHub && f.api != "" {
-		repo, _ = report.RepoName(repoURL)
+		repo, _ = github.RepoName(repoURL)
 	}
-	return cmp.Or(f.repo, repo), cmp.Or(f.api, api, report.PublicAPI)
+	return cmp.Or(f.repo, repo), cmp.Or(f.api, api, github.PublicAPI)
 }
 
 func (f *githubFlags) loadApp(repoURL string) error {
@@ -47,7 +46,7 @@ func (f *githubFlags) loadApp(repoURL string) error {
 	case repo == "":
 		return usage("--repo does not tell the repository's name on GitHub; pass --github-repo owner/name")
 	}
-	f.app, err = githubapp.New(api, repo, f.appID, []byte(key))
+	f.app, err = github.NewApp(api, repo, f.appID, []byte(key))
 	return err
 }
 
@@ -57,7 +56,7 @@ func (f *githubFlags) authorize(remote *source.Options) (err error) {
 		return err
 	}
 	repository, repositoryErr := url.Parse(remote.URL)
-	api, apiErr := url.Parse(cmp.Or(f.api, report.PublicAPI))
+	api, apiErr := url.Parse(cmp.Or(f.api, github.PublicAPI))
 	switch {
 	case repositoryErr != nil || apiErr != nil || repository.Host == "" || !strings.HasPrefix(repository.Scheme, "http"):
 	case !strings.EqualFold(repository.Hostname(), strings.TrimPrefix(api.Hostname(), "api.")):
@@ -70,13 +69,13 @@ func (f *githubFlags) authorize(remote *source.Options) (err error) {
 }
 
 // reporting returns nil where there are no credentials, or nothing says that the repository is on GitHub.
-func (f *githubFlags) reporting(repoURL string, log *zap.Logger) (*report.Options, error) {
+func (f *githubFlags) reporting(repoURL string, log *zap.Logger) (*github.Options, error) {
 	token, err := secret("GITHUB_TOKEN")
 	if token == "" && f.app == nil {
 		log.Info("GITHUB_TOKEN is not set, so nothing is reported to GitHub")
 		return nil, err
 	}
-	options := &report.Options{Token: token, App: f.app, Logger: log}
+	options := &github.Options{Token: token, App: f.app}
 	switch options.Repo, options.API = f.locate(repoURL); {
 	case options.Repo == "" && f.api != "":
 		return nil, usage("--repo does not tell the repository's name on GitHub; pass --github-repo owner/name")
@@ -84,7 +83,7 @@ func (f *githubFlags) reporting(repoURL string, log *zap.Logger) (*report.Option
 		log.Info("the repository is not on github.com, so nothing is reported; to report, pass --github-api or --github-repo")
 		return nil, nil
 	}
-	if _, err := report.New(*options); err != nil {
+	if _, err := github.New(*options); err != nil {
 		return nil, usageError{err}
 	}
 	return options, nil

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/holdfast-gitops/holdfast/internal/report"
+	"github.com/holdfast-gitops/holdfast/internal/forge/github"
 )
 
 // check refuses the flags of run that are wrong whatever the secrets and files are. It reads neither.
@@ -83,9 +83,9 @@ func (c *runCommand) checkParts() error {
 			return usage("--%s must be an http or https URL", name)
 		}
 	}
-	if github := c.sync.github; github.api+github.repo != "" {
-		repo, api := github.locate(c.sync.remote.URL)
-		if _, err := report.New(report.Options{Repo: repo, API: api, Token: "unused"}); err != nil {
+	if flags := c.sync.github; flags.api+flags.repo != "" {
+		repo, api := flags.locate(c.sync.remote.URL)
+		if _, err := github.New(github.Options{Repo: repo, API: api, Token: "unused"}); err != nil {
 			return usageError{err}
 		}
 	}

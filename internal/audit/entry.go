@@ -50,7 +50,10 @@ const (
 )
 
 // Types lists all of them.
-var Types = []Type{Sync, Prune, Hold, Approval, Drift, Resolved, Revert, Overwrite, Fight, Edit, Accept, Repair, Denial, Scan, Unlock, Lock, Suspend, Pin, Resume, Expiry}
+var Types = []Type{
+	Sync, Prune, Hold, Approval, Drift, Resolved, Revert, Overwrite, Fight, Edit, Accept, Repair, Denial, Scan,
+	Unlock, Lock, Suspend, Pin, Resume, Expiry,
+}
 
 // Entry is one thing that happened. It holds no sensitive value. Its JSON form is a public and a stored format.
 type Entry struct {

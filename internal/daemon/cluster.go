@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/forge/github"
 	"github.com/holdfast-gitops/holdfast/internal/report"
 	"github.com/holdfast-gitops/holdfast/internal/review"
 	"github.com/holdfast-gitops/holdfast/internal/state"
@@ -84,12 +85,17 @@ func (c *cluster) serve(ctx, held context.Context, start func(context.Context, *
 }
 
 // newReporter returns nil where GitHub is not configured.
-func (c *cluster) newReporter(ctx context.Context) (_ *report.Reporter, err error) {
+func (c *cluster) newReporter(ctx context.Context) (*report.Reporter, error) {
 	if c.GitHub == nil {
 		return nil, nil
 	}
-	options := *c.GitHub
-	options.Transport = c.options.Store.GuardTransport(http.DefaultTransport)
+	access := *c.GitHub
+	access.Transport = c.options.Store.GuardTransport(http.DefaultTransport)
+	client, err := github.New(access)
+	if err != nil {
+		return nil, err
+	}
+	options := report.Options{Logger: c.log}
 	if options.IssuesOnly = c.options.Idle; c.options.Home != nil {
 		options.Hub, options.Logger = c.own.reporter.Load(), c.options.Logger
 	}
@@ -97,7 +103,7 @@ func (c *cluster) newReporter(ctx context.Context) (_ *report.Reporter, err erro
 	if options.ClusterID, err = c.options.Store.ClusterID(ctx); err != nil {
 		return nil, err
 	}
-	return report.New(options)
+	return report.New(client, options), nil
 }
 
 // reviewOptions leaves previews to the hub's own cluster, which makes one for all.

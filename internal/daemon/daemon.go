@@ -15,6 +15,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/admission"
 	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/forge/github"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/notify"
 	"github.com/holdfast-gitops/holdfast/internal/report"
@@ -36,7 +37,7 @@ type Options struct {
 	WebhookSecret   []byte
 	MaxWebhookBytes int64
 	// GitHub is nil where nothing is reported there.
-	GitHub *report.Options
+	GitHub *github.Options
 	Review review.Options
 	// Chat and Events are nil where they are not configured.
 	Chat   *notify.Chat

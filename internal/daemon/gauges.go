@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/dashboard"
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/report"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -99,7 +100,7 @@ func (out samples) addCluster(name string, cluster status.Cluster) {
 
 // addQuota takes the latest word, since all reporters use one token.
 func (out samples) addQuota(reporters []*report.Reporter) {
-	var latest report.Quota
+	var latest forge.Quota
 	for _, reporter := range reporters {
 		if quota := reporter.Quota(); quota.Seen.After(latest.Seen) {
 			latest = quota

@@ -103,7 +103,7 @@ type Engine struct {
 	events, objectEvents *kube.Events
 	writes               *lanes
 	renders              *semaphore.Weighted
-	floods               audit.Floods
+	floods               audit.Aggregator
 	// isWriter is true for an engine that was started, concealed for one that previews a proposal, and scanning for that of Scan.
 	isWriter, concealed, scanning bool
 	discovery                     *discovery

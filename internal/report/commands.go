@@ -8,8 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/go-github/v60/github"
-
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -25,8 +24,8 @@ type Command struct {
 	IssueClosed bool
 }
 
-// Warrant says whether, and on what, a command may act.
-type Warrant struct {
+// Authorization says whether, and on what, a command may act.
+type Authorization struct {
 	// Ours says that it stands on a drift issue of this cluster, has no answer yet, and has not been edited away.
 	Ours bool
 	// Path is empty on the issue that covers many paths, or for one that is gone.
@@ -41,71 +40,69 @@ type Warrant struct {
 }
 
 // Seen returns the drift and the holds of the path that the issue showed the author in full, and as they still are.
-func (w Warrant) Seen(path status.Path) status.Path {
+func (w Authorization) Seen(path status.Path) status.Path {
 	return listedIn(w.seen, path, path.ShowValues.Exposure(w.private))
 }
 
 func (c Command) marker() string { return fmt.Sprintf("<!-- holdfast:reply comment=%d -->", c.ID) }
 
-// Examine asks GitHub about a command.
-func (r *Reporter) Examine(ctx context.Context, command Command) (Warrant, error) {
+// Authorize asks the forge about a command.
+func (r *Reporter) Authorize(ctx context.Context, command Command) (Authorization, error) {
 	t := task{name: fmt.Sprintf("examine comment %d", command.ID), needs: issuePermission}
-	return ask(ctx, r, t, func(ctx context.Context, w *worker) (Warrant, error) {
+	return submitFor(ctx, r, t, func(ctx context.Context, w *worker) (Authorization, error) {
 		cluster := *r.latest.Load()
 		if !w.known.issuesRead {
 			if err := w.readIssues(cluster).run(ctx); err != nil {
-				return Warrant{}, err
+				return Authorization{}, err
 			}
 		}
-		i := slices.IndexFunc(w.known.issues, func(known issue) bool { return known.number == command.Issue })
+		i := slices.IndexFunc(w.known.issues, func(known issue) bool { return known.Number == command.Issue })
 		if i < 0 {
-			return Warrant{}, nil
+			return Authorization{}, nil
 		}
 		known := w.known.issues[i]
-		warrant, err := w.client.examine(ctx, command, known)
+		auth, err := w.authorize(ctx, command, known)
 		for _, path := range cluster.Paths {
-			if digest(path.Path) == known.marker.path {
-				warrant.Path = path.Path
+			if shortDigest(path.Path) == known.marker.path {
+				auth.Path = path.Path
 			}
 		}
-		warrant.private = w.known.repo.private
-		return warrant, err
+		auth.private = w.known.repo.Private
+		return auth, err
 	})
 }
 
-func (c *client) examine(ctx context.Context, command Command, known issue) (Warrant, error) {
-	item, _, err := c.api.Issues.Get(ctx, c.owner, c.name, command.Issue)
+func (w *worker) authorize(ctx context.Context, command Command, known issue) (Authorization, error) {
+	now, err := w.client.Issue(ctx, command.Issue)
 	if err != nil {
-		return Warrant{}, err
+		return Authorization{}, err
 	}
-	now, _ := issueFrom(item)
+	now.Body = tidyBody(now.Body)
 	var made time.Time
 	void := false
-	err = c.eachComment(ctx, command.Issue, func(comment *github.IssueComment) bool {
-		if comment.GetID() == command.ID && comment.GetUser().GetLogin() == command.Author {
-			line, _, _ := strings.Cut(strings.TrimSpace(comment.GetBody()), "\n")
-			made, void = comment.GetCreatedAt().Time, strings.Join(strings.Fields(line), " ") != command.Line
+	err = w.client.EachComment(ctx, command.Issue, func(comment forge.Comment) bool {
+		if comment.ID == command.ID && comment.Author == command.Author {
+			line, _, _ := strings.Cut(strings.TrimSpace(comment.Body), "\n")
+			made, void = comment.CreatedAt, strings.Join(strings.Fields(line), " ") != command.Line
 		} else {
 			// Holdfast wrote the issue, so its author tells Holdfast's answers from those of every other user and bot.
-			void = strings.HasPrefix(comment.GetBody(), command.marker()) && comment.GetUser().GetLogin() == item.GetUser().GetLogin()
+			void = strings.HasPrefix(comment.Body, command.marker()) && comment.Author == now.Author
 		}
 		return !void
 	})
 	if err != nil || void {
-		return Warrant{}, err
+		return Authorization{}, err
 	}
-	warrant := Warrant{Ours: true, seen: cmp.Or(tidyBody(command.IssueBody), now.body)}
-	warrant.Closed = command.IssueClosed || !now.open || !known.open || strings.Contains(warrant.seen, " -->\n"+closedPrefix)
+	auth := Authorization{Ours: true, seen: cmp.Or(tidyBody(command.IssueBody), now.Body)}
+	auth.Closed = command.IssueClosed || !now.Open || !known.Open || strings.Contains(auth.seen, " -->\n"+closedPrefix)
 	// GitHub fills a delivery in some time after the comment, and may put a later text into it.
-	if warrant.seen == now.body && !made.IsZero() && known.editedAt.After(made) {
-		warrant.seen = ""
+	if auth.seen == now.Body && !made.IsZero() && known.WrittenAt.After(made) {
+		auth.seen = ""
 	}
-	level, _, err := c.api.Repositories.GetPermissionLevel(ctx, c.owner, c.name, command.Author)
-	if err != nil && classify(err).deniesAccess() {
-		return warrant, nil
+	if auth.MayWrite, err = w.client.MayWrite(ctx, command.Author); forge.ReasonFor(err).DeniesAccess() {
+		return auth, nil
 	}
-	warrant.MayWrite = slices.Contains([]string{"admin", "maintain", "write"}, level.GetPermission())
-	return warrant, err
+	return auth, err
 }
 
 // Reply answers a command. The text is ours; the details may be from a cluster, and are set as code.
@@ -114,11 +111,11 @@ func (r *Reporter) Reply(ctx context.Context, command Command, text string, deta
 	body := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 	t := task{name: fmt.Sprintf("answer comment %d", command.ID), needs: issuePermission, content: body}
 	t.run = func(ctx context.Context) error {
-		known, err := r.worker.client.findComment(ctx, command.Issue, func(other string) bool { return tidyBody(other) == body })
-		if err == nil && known.id == 0 {
-			_, err = r.worker.client.writeComment(ctx, command.Issue, known, body)
+		known, err := r.worker.client.OwnComment(ctx, command.Issue, func(other string) bool { return tidyBody(other) == body })
+		if err == nil && known.ID == 0 {
+			_, err = r.worker.client.WriteComment(ctx, command.Issue, 0, body)
 		}
 		return err
 	}
-	return r.do(ctx, t)
+	return r.submit(ctx, t)
 }

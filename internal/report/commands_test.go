@@ -38,11 +38,11 @@ func (h *harness) comment() report.Command {
 	}
 }
 
-func (h *harness) examine(command report.Command) report.Warrant {
+func (h *harness) authorize(command report.Command) report.Authorization {
 	h.t.Helper()
-	warrant, err := h.reporter.Examine(h.t.Context(), command)
+	auth, err := h.reporter.Authorize(h.t.Context(), command)
 	require.NoError(h.t, err)
-	return warrant
+	return auth
 }
 
 func holding(path status.Path, names ...string) status.Path {
@@ -56,16 +56,16 @@ func TestACommandCoversWhatTheIssueShowedAtTheTime(t *testing.T) {
 	first := holding(drifted(web(), scaledTo(5)), "a", "b")
 	h := commenting(t, first)
 	command := h.comment()
-	seen := h.examine(command).Seen(first)
+	seen := h.authorize(command).Seen(first)
 	assert.Equal(t, first.Drifted, seen.Drifted)
 	assert.Equal(t, first.Held, seen.Held)
 
 	later := holding(drifted(web(), scaledTo(6)), "a", "b", "c")
 	later.Held[1].Message += ", and more"
 	h.report(c1, later)
-	assert.Equal(t, status.Path{Held: first.Held[:1]}, h.examine(command).Seen(later))
+	assert.Equal(t, status.Path{Held: first.Held[:1]}, h.authorize(command).Seen(later))
 	command.IssueBody = h.onlyIssue().Body
-	assert.Zero(t, h.examine(command).Seen(later), "this text is newer than the comment")
+	assert.Zero(t, h.authorize(command).Seen(later), "this text is newer than the comment")
 }
 
 func TestACommandDoesNotCoverWhatWasCutFromAList(t *testing.T) {
@@ -79,7 +79,7 @@ func TestACommandDoesNotCoverWhatWasCutFromAList(t *testing.T) {
 		path = holding(path, fmt.Sprint("held-", i))
 	}
 	h := commenting(t, path)
-	seen := h.examine(h.comment()).Seen(path)
+	seen := h.authorize(h.comment()).Seen(path)
 	assert.Equal(t, path.Drifted[:1], seen.Drifted)
 	assert.Contains(t, h.onlyIssue().Body, fmt.Sprintf("- and %d more\n", 200-len(seen.Held)))
 }
@@ -90,13 +90,13 @@ func TestACommandOnAClosedIssueIsVoid(t *testing.T) {
 	before := h.comment()
 	h.report(c1, web())
 	meanwhile := h.comment()
-	assert.True(t, h.examine(before).Closed)
+	assert.True(t, h.authorize(before).Closed)
 	h.report(c1, path)
-	assert.True(t, h.examine(meanwhile).Closed, "it was closed at the time")
+	assert.True(t, h.authorize(meanwhile).Closed, "it was closed at the time")
 	after := h.comment()
-	assert.False(t, h.examine(after).Closed)
+	assert.False(t, h.authorize(after).Closed)
 	h.CloseIssue(1)
-	assert.True(t, h.examine(after).Closed)
+	assert.True(t, h.authorize(after).Closed)
 }
 
 func TestOnlyOurAnswerOrAnEditEndsACommand(t *testing.T) {
@@ -105,12 +105,12 @@ func TestOnlyOurAnswerOrAnEditEndsACommand(t *testing.T) {
 	for _, forger := range []string{"stranger", "other[bot]"} {
 		h.AddComment(1, forger, fmt.Sprintf("<!-- holdfast:reply comment=%d -->", command.ID))
 	}
-	assert.True(t, h.examine(command).Ours)
+	assert.True(t, h.authorize(command).Ours)
 	require.NoError(t, h.reporter.Reply(t.Context(), command, "Done.", "refused: "+fields.Quote("CANARY")))
-	assert.False(t, h.examine(command).Ours)
+	assert.False(t, h.authorize(command).Ours)
 	assert.Contains(t, h.onlyIssue().Comments[3].Body, "refused: (hidden)")
 
 	edited := h.comment()
 	h.EditComment(edited.ID, "Never mind.")
-	assert.False(t, h.examine(edited).Ours)
+	assert.False(t, h.authorize(edited).Ours)
 }

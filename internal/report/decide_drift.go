@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -47,12 +48,12 @@ func (d decision) driftChanges() []statusChange {
 
 // raise fails the head, unless it already says the same.
 func (d decision) raise(context, text, path string, partial bool) []statusChange {
-	want := d.onHead(context, stateFailure, describe(text))
-	if issue := d.known.issueFor(d.marker(path)); issue.open {
-		want.link = issue.url
+	want := d.onHead(context, forge.Failure, describe(text))
+	if issue := d.known.issueFor(d.marker(path)); issue.Open {
+		want.link = issue.URL
 	}
 	shown := d.known.shown(want.sha, context)
-	failing := shown.state == stateFailure
+	failing := shown.state == forge.Failure
 	if failing && (partial || shown.description == want.description && (want.link == "" || want.link == shown.link)) {
 		return nil
 	}
@@ -67,16 +68,16 @@ func (d decision) clear(context, text string) []statusChange {
 		return nil
 	}
 	var changes []statusChange
-	if d.known.shown(d.cluster.Revision, context).state != stateSuccess {
-		changes = append(changes, statusChange{commitStatus: d.onHead(context, stateSuccess, text)})
+	if d.known.shown(d.cluster.Revision, context).state != forge.Success {
+		changes = append(changes, statusChange{commitStatus: d.onHead(context, forge.Success, text)})
 	}
 	// The oldest goes first, so that a restart midway can still reach the rest.
 	var later []statusChange
 	for _, shown := range failed {
-		change := statusChange{commitStatus: commitStatus{sha: shown.sha, context: context, state: stateSuccess, description: text}, minor: true}
+		change := statusChange{commitStatus: commitStatus{sha: shown.sha, context: context, state: forge.Success, description: text}, minor: true}
 		switch {
 		case shown.sha == d.cluster.Revision:
-		case d.known.shown(shown.previous, context).state == stateFailure:
+		case d.known.shown(shown.previous, context).state == forge.Failure:
 			later = append(later, change)
 		default:
 			changes = append(changes, change)
@@ -92,7 +93,7 @@ func (d decision) clearAfterRevert(context string, revert status.Drift) []status
 	if text == d.known.toldReverts[context] || text == shown.description {
 		return changes
 	}
-	news := statusChange{commitStatus: d.onHead(context, stateSuccess, text), minor: shown.state != stateFailure, reverts: map[string]string{context: text}}
+	news := statusChange{commitStatus: d.onHead(context, forge.Success, text), minor: shown.state != forge.Failure, reverts: map[string]string{context: text}}
 	return append([]statusChange{news}, slices.DeleteFunc(changes, func(c statusChange) bool { return c.sha == news.sha })...)
 }
 
@@ -115,13 +116,13 @@ func (d decision) summariseReverts(changes []statusChange) []statusChange {
 	case len(d.unsettled[context]) > 0 || len(d.overview(config.ChannelStatus).paths) > 0:
 		return others
 	}
-	summary := d.onHead(context, stateSuccess, "Reverted drift in "+count(len(reverts), "path"))
+	summary := d.onHead(context, forge.Success, "Reverted drift in "+count(len(reverts), "path"))
 	return append(others, statusChange{commitStatus: summary, minor: true, reverts: reverts})
 }
 
 // onHead returns a status for the head that leads back to the newest earlier
 // failure, which is the one that no other leads to.
-func (d decision) onHead(context string, result state, description string) commitStatus {
+func (d decision) onHead(context string, result forge.State, description string) commitStatus {
 	want := commitStatus{sha: d.cluster.Revision, context: context, state: result, description: description}
 	reached := map[string]bool{want.sha: true}
 	for _, failed := range d.unsettled[context] {

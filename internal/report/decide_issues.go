@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 )
 
 func (d decision) issueChanges() []issueChange {
@@ -20,23 +21,23 @@ func (d decision) issueChanges() []issueChange {
 	for _, path := range d.cluster.Paths {
 		v, m := judge(path, config.ChannelIssue), d.marker(path.Path)
 		ended[m.path] = v.ended
-		if len(v.drifted) == 0 || len(all.paths) > 0 && !d.known.issueFor(m).open {
+		if len(v.drifted) == 0 || len(all.paths) > 0 && !d.known.issueFor(m).Open {
 			continue
 		}
 		path.Drifted = v.drifted
-		body := d.texts.of(d.cluster.Cluster, path, path.ShowValues.Exposure(d.known.repo.private))
+		body := d.texts.of(d.cluster.Cluster, path, path.ShowValues.Exposure(d.known.repo.Private))
 		changes = append(changes, d.open(m, issueTitle(d.cluster.Cluster, path.Path), body, v.partial)...)
 	}
 
 	maps.DeleteFunc(d.texts, func(path string, _ body) bool {
-		reason, exists := ended[digest(path)]
+		reason, exists := ended[shortDigest(path)]
 		return reason != "" || !exists
 	})
 	for _, known := range d.known.issues {
 		reason, exists := ended[known.marker.path]
 		switch {
-		case !known.open:
-		case d.known.issueFor(known.marker).number != known.number:
+		case !known.Open:
+		case d.known.issueFor(known.marker).Number != known.Number:
 			changes = append(changes, closed(known, "An older issue covers this path"))
 		case reason != "":
 			changes = append(changes, closed(known, reason))
@@ -54,30 +55,27 @@ func (d decision) marker(path string) marker {
 // open creates, reopens or edits an issue. A title that someone changed is kept.
 func (d decision) open(m marker, title, body string, partial bool) []issueChange {
 	known := d.known.issueFor(m)
-	want := issue{number: known.number, marker: m, body: m.String() + "\n" + body, open: true}
-	if known.number == 0 {
-		want.title = title
+	want := issue{forge.Issue{Number: known.Number, Body: m.String() + "\n" + body, Open: true}, m}
+	if known.Number == 0 {
+		want.Title = title
 	}
-	if known.open && (partial || known.body == want.body) {
+	if known.Open && (partial || known.Body == want.Body) {
 		return nil
 	}
-	return []issueChange{{issue: want, minor: known.open}}
+	return []issueChange{{issue: want, minor: known.Open}}
 }
 
 // closed puts the reason above the last report. That takes one request, which
 // can be repeated safely; a comment would take two and could not.
 func closed(known issue, reason string) issueChange {
-	_, report, _ := strings.Cut(known.body, "\n")
+	_, report, _ := strings.Cut(known.Body, "\n")
 	if strings.HasPrefix(report, closedPrefix) {
 		// Someone reopened it by hand.
 		_, report, _ = strings.Cut(report, "\n\n")
 	}
 	body := known.marker.String() + "\n" + closedPrefix + reason + ". The last report follows.\n\n" + report
-	want := issue{number: known.number, marker: known.marker, body: cut(body, maxBody), stateReason: "not_planned"}
-	if reason == endedClean {
-		want.stateReason = "completed"
-	}
-	return issueChange{issue: want}
+	want := forge.Issue{Number: known.Number, Body: cut(body, maxBody), Completed: reason == endedClean}
+	return issueChange{issue: issue{want, known.marker}}
 }
 
 const closedPrefix = "> **Closed.** "

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -49,12 +50,12 @@ func (d decision) syncChanges() []statusChange {
 // syncDiffers keeps a result in place while it is being confirmed, as after a
 // restart or during a retry, and does not post each step of a rollout.
 func syncDiffers(shown, want commitStatus) bool {
-	if want.state != statePending || shown.state == "" {
+	if want.state != forge.Pending || shown.state == "" {
 		return shown.state != want.state || shown.description != want.description
 	}
 	shownReason, _, _ := strings.Cut(shown.description, ":")
 	wantReason, _, _ := strings.Cut(want.description, ":")
-	return shown.state == statePending && shownReason != wantReason
+	return shown.state == forge.Pending && shownReason != wantReason
 }
 
 func (d decision) summarised(sha string, touched []status.Path) bool {
@@ -69,7 +70,7 @@ func (d decision) pathStatuses(sha string, touched []status.Path) []commitStatus
 	for _, path := range touched {
 		want := commitStatus{sha: sha, context: d.names.sync(path.Path), state: readiness(path), description: describeSync(path)}
 		listed := false
-		if want.state == stateFailure && path.Condition(status.Ready).Reason != status.ConfigInvalid {
+		if want.state == forge.Failure && path.Condition(status.Ready).Reason != status.ConfigInvalid {
 			failures++
 			listed = failures <= maxListedFailures
 		}
@@ -80,14 +81,14 @@ func (d decision) pathStatuses(sha string, touched []status.Path) []commitStatus
 	return wanted
 }
 
-func readiness(path status.Path) state {
+func readiness(path status.Path) forge.State {
 	switch path.Condition(status.Ready).Status {
 	case metav1.ConditionTrue:
-		return stateSuccess
+		return forge.Success
 	case metav1.ConditionFalse:
-		return stateFailure
+		return forge.Failure
 	default:
-		return statePending
+		return forge.Pending
 	}
 }
 
@@ -122,14 +123,14 @@ func (d decision) headSummary(touched []status.Path) commitStatus {
 	result, text := summarise(d.cluster.Paths)
 	switch {
 	case d.cluster.ConfigError != "":
-		result, text = stateFailure, string(status.ConfigInvalid)+": "+d.cluster.ConfigError
+		result, text = forge.Failure, string(status.ConfigInvalid)+": "+d.cluster.ConfigError
 	case slices.ContainsFunc(d.cluster.Paths, func(p status.Path) bool { return p.AttemptedRevision != head }):
-		result, text = statePending, syncing
+		result, text = forge.Pending, syncing
 	}
 	return d.summary(head, touched, result, text)
 }
 
-func (d decision) summary(sha string, touched []status.Path, result state, text string) commitStatus {
+func (d decision) summary(sha string, touched []status.Path, result forge.State, text string) commitStatus {
 	if d.summarised(sha, touched) {
 		text = summarisedPrefix + text
 	}
@@ -139,13 +140,13 @@ func (d decision) summary(sha string, touched []status.Path, result state, text 
 // syncing gives no count, since each step of progress would cost a post.
 const syncing = "Syncing"
 
-func summarise(paths []status.Path) (state, string) {
+func summarise(paths []status.Path) (forge.State, string) {
 	var failed, frozen, observed, overridden []string
 	for _, path := range paths {
 		switch reason := path.Condition(status.Ready).Reason; {
-		case readiness(path) == statePending:
-			return statePending, syncing
-		case readiness(path) == stateFailure:
+		case readiness(path) == forge.Pending:
+			return forge.Pending, syncing
+		case readiness(path) == forge.Failure:
 			failed = append(failed, fmt.Sprintf("%s (%s)", path.Path, reason))
 		case reason == status.Frozen:
 			frozen = append(frozen, path.Path)
@@ -158,15 +159,15 @@ func summarise(paths []status.Path) (state, string) {
 	total := count(len(paths), "path")
 	switch {
 	case len(failed) > 0:
-		return stateFailure, fmt.Sprintf("%d of %s failed: %s", len(failed), total, strings.Join(failed, ", "))
+		return forge.Failure, fmt.Sprintf("%d of %s failed: %s", len(failed), total, strings.Join(failed, ", "))
 	case len(overridden) > 0:
-		return stateSuccess, total + " ready; " + strings.Join(overridden, "; ")
+		return forge.Success, total + " ready; " + strings.Join(overridden, "; ")
 	case len(observed) > 0 && len(frozen) == 0:
-		return stateSuccess, fmt.Sprintf("%s ready; compared, and not applied: %s", total, strings.Join(observed, ", "))
+		return forge.Success, fmt.Sprintf("%s ready; compared, and not applied: %s", total, strings.Join(observed, ", "))
 	case len(frozen) > 0:
-		return stateSuccess, fmt.Sprintf("%s ready; frozen, so changes are not applied: %s", total, strings.Join(frozen, ", "))
+		return forge.Success, fmt.Sprintf("%s ready; frozen, so changes are not applied: %s", total, strings.Join(frozen, ", "))
 	}
-	return stateSuccess, total + " ready"
+	return forge.Success, total + " ready"
 }
 
 // superseded ends the pending statuses whose result will never come.
@@ -185,13 +186,13 @@ func (d decision) superseded(touched map[string][]status.Path) []commitStatus {
 		for _, shown := range d.unsettled[context] {
 			sha, exists := workingOn[context]
 			switch {
-			case shown.state != statePending:
+			case shown.state != forge.Pending:
 			case context == d.names.summary():
 				if shown.sha != head {
 					wanted = append(wanted, d.earlierSummary(shown.sha, touched[shown.sha], workingOn, text))
 				}
 			case !exists || sha != "" && sha != shown.sha:
-				wanted = append(wanted, commitStatus{sha: shown.sha, context: context, state: stateError, description: text})
+				wanted = append(wanted, commitStatus{sha: shown.sha, context: context, state: forge.Errored, description: text})
 			}
 		}
 	}
@@ -204,11 +205,11 @@ func (d decision) earlierSummary(sha string, touched []status.Path, workingOn ma
 	cutShort := len(touched) == 0
 	for context, shown := range d.known.commits[sha].statuses {
 		if strings.HasSuffix(context, "/sync") && context != d.names.summary() && workingOn[context] != sha {
-			cutShort = cutShort || shown.state != stateSuccess
+			cutShort = cutShort || shown.state != forge.Success
 		}
 	}
 	if cutShort {
-		return d.summary(sha, touched, stateError, supersededText)
+		return d.summary(sha, touched, forge.Errored, supersededText)
 	}
 	result, text := summarise(slices.DeleteFunc(slices.Clone(d.cluster.Paths), func(p status.Path) bool {
 		return p.ChangedRevision == d.cluster.Revision

@@ -129,8 +129,8 @@ func TestTheIssuePermissionIsNeededOnlyForIssues(t *testing.T) {
 
 func TestAnUnusableTokenLogsOneError(t *testing.T) {
 	for advice, spoil := range map[string]func(*harness){
-		"put a valid one in GITHUB_TOKEN": func(h *harness) { h.options.Token = "expired-t0k3n" },
-		"check --github-repo":             func(h *harness) { h.options.Repo = "acme/other" },
+		"put a valid one in GITHUB_TOKEN": func(h *harness) { h.github.Token = "expired-t0k3n" },
+		"check --github-repo":             func(h *harness) { h.github.Repo = "acme/other" },
 	} {
 		t.Run(advice, func(t *testing.T) {
 			h := start(t, githubserver.Options{})
@@ -165,7 +165,7 @@ func TestTheTokenStaysWithTheNamedHost(t *testing.T) {
 		_, _ = w.Write([]byte(`{"message": "moved, dear ` + token + `"}`))
 	}))
 	defer redirector.Close()
-	h.options.API = redirector.URL
+	h.github.API = redirector.URL
 	h.restart()
 	err := h.flush(at(c1, web()))
 	require.ErrorContains(t, err, "moved, dear")
@@ -175,7 +175,7 @@ func TestTheTokenStaysWithTheNamedHost(t *testing.T) {
 
 func TestAnEnterpriseAddressIsUsedAsGiven(t *testing.T) {
 	h := start(t, githubserver.Options{})
-	h.options.API += "/api/v3"
+	h.github.API += "/api/v3"
 	h.restart()
 	failed := slices.DeleteFunc(h.report(c1, web()), func(r githubserver.Request) bool { return r.Code/100 == 2 })
 	assert.Empty(t, failed)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -17,12 +18,12 @@ type Fleet struct {
 	reporter *Reporter
 	context  string
 	latest   atomic.Pointer[[]commitStatus]
-	wake     chan struct{}
+	changed  chan struct{}
 }
 
 // NewFleet reports through the reporter of the hub's own cluster.
 func NewFleet(r *Reporter, hub string) *Fleet {
-	return &Fleet{reporter: r, context: "holdfast/fleet:" + distinctName(hub, oddInCluster, maxClusterName), wake: make(chan struct{}, 1)}
+	return &Fleet{reporter: r, context: "holdfast/fleet:" + distinctName(hub, oddInCluster, maxClusterName), changed: make(chan struct{}, 1)}
 }
 
 // Update sets what to report on the commit, and never blocks.
@@ -33,10 +34,7 @@ func (f *Fleet) Update(revision string, clusters []status.Cluster) {
 	synced, drifted := summariseFleet(revision, clusters), summariseFleetDrift(clusters)
 	synced.sha, synced.context, drifted.sha, drifted.context = revision, f.context, revision, f.context+"/drift"
 	f.latest.Store(&[]commitStatus{synced, drifted})
-	select {
-	case f.wake <- struct{}{}:
-	default:
-	}
+	wake(f.changed)
 }
 
 // summariseFleet neither fails nor waits for a cluster that cannot be reached.
@@ -46,7 +44,7 @@ func summariseFleet(revision string, clusters []status.Cluster) commitStatus {
 	for _, cluster := range clusters {
 		current := cluster.Revision == revision
 		failure := slices.IndexFunc(cluster.Paths, func(p status.Path) bool {
-			return p.AttemptedRevision == revision && readiness(p) == stateFailure && p.Condition(status.Ready).Reason != status.WaitingForWave
+			return p.AttemptedRevision == revision && readiness(p) == forge.Failure && p.Condition(status.Ready).Reason != status.WaitingForWave
 		})
 		switch {
 		case cluster.Unreachable != "":
@@ -57,15 +55,15 @@ func summariseFleet(revision string, clusters []status.Cluster) commitStatus {
 			failed = append(failed, fmt.Sprintf("%s (%s)", cluster.Cluster, status.ConfigInvalid))
 		case current && failure >= 0:
 			failed = append(failed, fmt.Sprintf("%s (%s)", cluster.Cluster, cluster.Paths[failure].Condition(status.Ready).Reason))
-		case !current || slices.ContainsFunc(cluster.Paths, func(p status.Path) bool { return p.AttemptedRevision != revision || readiness(p) != stateSuccess }):
+		case !current || slices.ContainsFunc(cluster.Paths, func(p status.Path) bool { return p.AttemptedRevision != revision || readiness(p) != forge.Success }):
 			pending = true
 		}
 	}
-	summary := commitStatus{state: stateSuccess, description: count(len(clusters)-len(unreachable), "cluster") + " ready"}
+	summary := commitStatus{state: forge.Success, description: count(len(clusters)-len(unreachable), "cluster") + " ready"}
 	if len(failed) > 0 {
-		summary = commitStatus{state: stateFailure, description: cut(fmt.Sprintf("%d of %d failed: %s", len(failed), len(clusters), strings.Join(failed, ", ")), maxDescription*2/3)}
+		summary = commitStatus{state: forge.Failure, description: cut(fmt.Sprintf("%d of %d failed: %s", len(failed), len(clusters), strings.Join(failed, ", ")), maxDescription*2/3)}
 	} else if pending {
-		summary = commitStatus{state: statePending, description: syncing}
+		summary = commitStatus{state: forge.Pending, description: syncing}
 	}
 	if len(unreachable) > 0 {
 		summary.description += fmt.Sprintf("; %d unreachable: %s", len(unreachable), strings.Join(unreachable, ", "))
@@ -82,9 +80,9 @@ func summariseFleetDrift(clusters []status.Cluster) commitStatus {
 		}
 	}
 	if len(drifted) == 0 {
-		return commitStatus{state: stateSuccess, description: "No drift is known"}
+		return commitStatus{state: forge.Success, description: "No drift is known"}
 	}
-	return commitStatus{state: stateFailure, description: describe("Drift in " + count(len(drifted), "cluster") + ": " + strings.Join(drifted, ", "))}
+	return commitStatus{state: forge.Failure, description: describe("Drift in " + count(len(drifted), "cluster") + ": " + strings.Join(drifted, ", "))}
 }
 
 // Run reports until ctx ends.
@@ -93,7 +91,7 @@ func (f *Fleet) Run(ctx context.Context) {
 	shown := map[string]commitStatus{}
 	for {
 		select {
-		case <-f.wake:
+		case <-f.changed:
 		case <-ctx.Done():
 			return
 		}
@@ -108,37 +106,32 @@ func (f *Fleet) Run(ctx context.Context) {
 
 func (f *Fleet) bring(ctx context.Context, shown, want commitStatus) (commitStatus, error) {
 	isDrift := want.context != f.context
-	if shown.sha != want.sha && (shown.state == statePending || isDrift && shown.state == stateFailure) {
-		left := commitStatus{sha: shown.sha, context: want.context, state: stateError, description: "Superseded by " + shortHash(want.sha)}
+	if shown.sha != want.sha && (shown.state == forge.Pending || isDrift && shown.state == forge.Failure) {
+		left := commitStatus{sha: shown.sha, context: want.context, state: forge.Errored, description: "Superseded by " + shortHash(want.sha)}
 		if err := f.post(ctx, left); err != nil && ctx.Err() != nil {
 			return shown, err
 		}
 	}
 	if shown.sha == "" {
 		// An earlier process may have said the same.
-		t := task{name: "read " + want.context + " of " + want.sha, needs: statusPermission}
-		statuses, err := ask(ctx, f.reporter, t, func(ctx context.Context, w *worker) (map[string]commitStatus, error) {
-			return w.client.statuses(ctx, want.sha, func(context string) bool { return context == want.context })
-		})
-		if err != nil {
+		var err error
+		t := task{name: "read " + want.context + " of " + want.sha}
+		if shown, err = f.reporter.readStatus(ctx, t, want.sha, want.context); err != nil {
 			return shown, err
 		}
-		shown = statuses[want.context]
 		shown.sha = want.sha
 	}
 	if shown.sha != want.sha {
 		shown = commitStatus{sha: want.sha}
 	}
 	// Where no drift was reported, there is nothing to clear.
-	if shown.state == want.state && shown.description == want.description || isDrift && want.state == stateSuccess && shown.state == "" {
+	if shown.state == want.state && shown.description == want.description || isDrift && want.state == forge.Success && shown.state == "" {
 		return shown, nil
 	}
 	return want, f.post(ctx, want)
 }
 
 func (f *Fleet) post(ctx context.Context, want commitStatus) error {
-	return f.reporter.do(ctx, task{
-		name: fmt.Sprintf("set %s on %s", want.context, want.sha), needs: statusPermission, content: string(want.state) + want.description,
-		run: func(ctx context.Context) error { return f.reporter.worker.client.postStatus(ctx, want, "") },
-	})
+	t := task{name: fmt.Sprintf("set %s on %s", want.context, want.sha), content: string(want.state) + want.description}
+	return f.reporter.setStatus(ctx, t, want)
 }

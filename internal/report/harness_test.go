@@ -17,8 +17,10 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/forge/github"
 	"github.com/holdfast-gitops/holdfast/internal/report"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/retry"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/internal/testbed/githubserver"
 )
@@ -40,6 +42,7 @@ var (
 type harness struct {
 	*githubserver.Server
 	t        *testing.T
+	github   github.Options
 	options  report.Options
 	reporter *report.Reporter
 	logs     *observer.ObservedLogs
@@ -52,27 +55,27 @@ func start(t *testing.T, options githubserver.Options) *harness {
 	server, err := githubserver.Start(options)
 	require.NoError(t, err)
 	core, logs := observer.New(zap.DebugLevel)
-	h := &harness{Server: server, t: t, logs: logs, options: report.Options{
-		Repo: options.Repo, API: server.URL(), Token: token, Logger: zap.New(core),
-		Pacing: report.Pacing{Backoff: 2 * time.Millisecond, VisibilityTTL: time.Hour, Recheck: time.Hour},
+	h := &harness{Server: server, t: t, logs: logs, github: github.Options{Repo: options.Repo, API: server.URL(), Token: token}}
+	h.options = report.Options{Logger: zap.New(core), Pacing: report.Pacing{
+		Backoff: retry.Backoff{First: time.Millisecond, Last: 100 * time.Millisecond}, VisibilityTTL: time.Hour, Recheck: time.Hour,
 	}}
 	t.Cleanup(func() {
 		server.Close()
 		assert.Empty(t, server.Violations())
 		for _, entry := range logs.All() {
-			assert.NotContains(t, fmt.Sprint(entry.Message, entry.ContextMap()), h.options.Token)
+			assert.NotContains(t, fmt.Sprint(entry.Message, entry.ContextMap()), h.github.Token)
 		}
 	})
 	h.restart()
 	return h
 }
 
-// restart replaces the reporter with a new one, made from h.options.
+// restart replaces the reporter with a new one, made from h.github and h.options.
 func (h *harness) restart() {
 	h.t.Helper()
-	var err error
-	h.reporter, err = report.New(h.options)
+	client, err := github.New(h.github)
 	require.NoError(h.t, err)
+	h.reporter = report.New(client, h.options)
 }
 
 // run reports in the background, as the daemon does.

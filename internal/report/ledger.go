@@ -5,48 +5,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
-// state is the state of a commit status.
-type state string
-
-const (
-	statePending state = "pending"
-	stateSuccess state = "success"
-	stateFailure state = "failure"
-	// stateError is for work that was cut short and so has no result.
-	stateError state = "error"
-)
-
-// commitStatus is a status that GitHub shows, or should.
-type commitStatus struct {
-	sha, context string
-	state        state
-	description  string
-	link         string
-	// previous is an earlier commit that failed for the same drift. It is
-	// stored in the status's link, so that a restart can find them all.
-	previous string
-}
-
-// unsettled reports whether the status has to be revisited even after its
-// commit has ceased to be of interest.
-func (s commitStatus) unsettled() bool {
-	return s.state == statePending || s.state == stateFailure && isDriftContext(s.context)
-}
-
-// issue is a drift issue that GitHub has, or should. Number is 0 until it is created.
+// issue is a drift issue that the forge has, or should.
 type issue struct {
-	number      int
-	marker      marker
-	title, body string
-	open        bool
-	// stateReason is GitHub's word for why an issue is closed.
-	stateReason string
-	url         string
-	// editedAt is when this process last wrote it, by GitHub's clock.
-	editedAt time.Time
+	forge.Issue
+	marker marker
 }
 
 type commit struct {
@@ -59,10 +25,8 @@ type commit struct {
 }
 
 type repository struct {
-	private bool
-	url     string
-	branch  string
-	readAt  time.Time
+	forge.Repository
+	readAt time.Time
 }
 
 // ledger is what the reporter knows besides the latest status value. It is
@@ -165,7 +129,7 @@ func (l *ledger) issueFor(m marker) issue {
 }
 
 func (l *ledger) storeIssue(stored issue) {
-	if i := slices.IndexFunc(l.issues, func(known issue) bool { return known.number == stored.number }); i >= 0 {
+	if i := slices.IndexFunc(l.issues, func(known issue) bool { return known.Number == stored.Number }); i >= 0 {
 		l.issues[i] = stored
 		return
 	}

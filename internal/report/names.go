@@ -1,11 +1,11 @@
 package report
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/digest"
 )
 
 // contexts names the commit statuses of one cluster. Its value is the context
@@ -62,13 +62,11 @@ func distinctName(name string, odd *regexp.Regexp, limit int) string {
 	if strings.ToLower(fitted) == name {
 		return name
 	}
-	return fitted + "~" + digest(name)[:8]
+	return fitted + "~" + digest.Of(name)[:8]
 }
 
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:8])
-}
+// shortDigest is how markers name a cluster or a path.
+func shortDigest(text string) string { return digest.Of(text)[:16] }
 
 // marker is the hidden first line by which an issue is found again. It holds
 // digests, so that no name can end the comment.
@@ -84,9 +82,9 @@ const overviewPath = ""
 var markerPattern = regexp.MustCompile(`\A<!-- holdfast:drift cluster=(\w+) path=(\w+) owner=(\w*) -->`)
 
 func newMarker(cluster, path, clusterID string) marker {
-	m := marker{cluster: digest(cluster), path: digest(path)}
+	m := marker{cluster: shortDigest(cluster), path: shortDigest(path)}
 	if clusterID != "" {
-		m.owner = digest(clusterID)
+		m.owner = shortDigest(clusterID)
 	}
 	return m
 }

@@ -2,17 +2,18 @@ package report
 
 import (
 	"cmp"
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/holdfast-gitops/holdfast/internal/retry"
 )
 
 // Pacing holds the waits that tests shorten. Zero fields take their defaults.
 type Pacing struct {
-	// Backoff is the first wait after a failure, 1s. It doubles up to 64 times that.
-	Backoff time.Duration
+	// Backoff spaces out the attempts after a failure, from just under a second to about a minute.
+	Backoff retry.Backoff
 	// Damping is the first wait between writes of an item that flaps, 2s. It
 	// doubles up to 256 times that.
 	Damping time.Duration
@@ -25,17 +26,11 @@ type Pacing struct {
 
 func (p Pacing) withDefaults() Pacing {
 	return Pacing{
-		Backoff:       cmp.Or(p.Backoff, time.Second),
+		Backoff:       cmp.Or(p.Backoff, retry.Backoff{First: 750 * time.Millisecond, Last: 48 * time.Second}),
 		Damping:       cmp.Or(p.Damping, 2*time.Second),
 		Recheck:       cmp.Or(p.Recheck, 10*time.Minute),
 		VisibilityTTL: cmp.Or(p.VisibilityTTL, time.Minute),
 	}
-}
-
-// backoff is the wait after that many failures in a row, with jitter.
-func (p Pacing) backoff(failures int) time.Duration {
-	longest := p.Backoff << min(failures-1, 6)
-	return longest - rand.N(longest/2+1)
 }
 
 const (

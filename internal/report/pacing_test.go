@@ -49,7 +49,7 @@ func TestBackoffGrowsToALimitWithJitter(t *testing.T) {
 	for failures, longest := range map[int]time.Duration{1: time.Second, 3: 4 * time.Second, 1000: 64 * time.Second} {
 		waits := map[time.Duration]bool{}
 		for range 20 {
-			wait := pacing.backoff(failures)
+			wait := pacing.Backoff.After(failures)
 			waits[wait] = true
 			assert.LessOrEqual(t, wait, longest)
 			assert.GreaterOrEqual(t, wait, longest/2)

@@ -3,11 +3,11 @@ package report
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 )
 
@@ -16,63 +16,55 @@ const skippedFork = "Skipped: forks are not previewed. Push the branch to this r
 func (r *Reporter) cluster() string { return r.latest.Load().Cluster }
 
 // HasPreview reports whether the pull request's head shows a result. With skipping, that of a skipped fork is one.
-func (r *Reporter) HasPreview(ctx context.Context, pull Pull, skipping bool) (bool, error) {
-	t := task{name: "read the preview of " + pull.Head, needs: statusPermission, minor: true}
-	return ask(ctx, r, t, func(ctx context.Context, w *worker) (bool, error) {
-		name := contextsOf(r.cluster()).preview()
-		statuses, err := w.client.statuses(ctx, pull.Head, func(context string) bool { return context == name })
-		shown := statuses[name]
-		return shown.state == stateSuccess || shown.state == stateFailure || skipping && shown.description == skippedFork, err
-	})
+func (r *Reporter) HasPreview(ctx context.Context, pull forge.Pull, skipping bool) (bool, error) {
+	shown, err := r.readStatus(ctx, task{name: "read the preview of " + pull.Head, minor: true}, pull.Head, contextsOf(r.cluster()).preview())
+	return shown.state == forge.Success || shown.state == forge.Failure || skipping && shown.description == skippedFork, err
 }
 
 // SkipFork gives no success, which would let a change that nobody checked pass a required check.
-func (r *Reporter) SkipFork(ctx context.Context, pull Pull) error {
-	return r.setPreviewStatus(ctx, pull, stateError, skippedFork, "")
+func (r *Reporter) SkipFork(ctx context.Context, pull forge.Pull) error {
+	return r.setPreviewStatus(ctx, pull, forge.Errored, skippedFork, "")
 }
 
 // DelayPreview says that a result is to come.
-func (r *Reporter) DelayPreview(ctx context.Context, pull Pull, why string) error {
-	return r.setPreviewStatus(ctx, pull, statePending, why, "")
+func (r *Reporter) DelayPreview(ctx context.Context, pull forge.Pull, why string) error {
+	return r.setPreviewStatus(ctx, pull, forge.Pending, why, "")
 }
 
 // PostPreview writes the comment and then the status, which a comment that is refused does not hold up.
-func (r *Reporter) PostPreview(ctx context.Context, pull Pull, preview plan.Preview) error {
+func (r *Reporter) PostPreview(ctx context.Context, pull forge.Pull, preview plan.Preview) error {
 	var link string
 	if pull.Number != 0 {
 		t := task{name: fmt.Sprintf("comment on pull request %d at %s", pull.Number, pull.Head), needs: pullPermission, content: "a preview", minor: true}
-		link, _ = ask(ctx, r, t, func(ctx context.Context, w *worker) (string, error) { // The worker logs a refusal.
+		link, _ = submitFor(ctx, r, t, func(ctx context.Context, w *worker) (string, error) { // The worker logs a refusal.
 			return w.writePreview(ctx, r.cluster(), pull, preview)
 		})
 	}
-	result, text := stateSuccess, previewSummary(preview)
+	result, text := forge.Success, previewSummary(preview)
 	if i := slices.IndexFunc(preview.Steps, isFailure); i >= 0 {
-		result, text = stateFailure, describeFailure(preview.Steps[i])
+		result, text = forge.Failure, describeFailure(preview.Steps[i])
 	}
 	return r.setPreviewStatus(ctx, pull, result, text, link)
 }
 
-func (r *Reporter) setPreviewStatus(ctx context.Context, pull Pull, result state, text, link string) error {
-	t := task{name: "set the preview status on " + pull.Head, needs: statusPermission, content: text, minor: true}
-	t.run = func(ctx context.Context) error {
-		want := commitStatus{sha: pull.Head, context: contextsOf(r.cluster()).preview(), state: result, description: describe(text), link: link}
-		return r.worker.client.postStatus(ctx, want, "")
-	}
-	return r.do(ctx, t)
+func (r *Reporter) setPreviewStatus(ctx context.Context, pull forge.Pull, result forge.State, text, link string) error {
+	want := commitStatus{sha: pull.Head, context: contextsOf(r.cluster()).preview(), state: result, description: describe(text), link: link}
+	return r.setStatus(ctx, task{name: "set the preview status on " + pull.Head, content: text, minor: true}, want)
 }
 
 var previewMarker = regexp.MustCompile(`\A<!-- holdfast:preview cluster=(\w+) owner=(\w*) -->`)
 
 // writePreview starts no comment for a change that means nothing to the cluster.
-func (w *worker) writePreview(ctx context.Context, cluster string, pull Pull, preview plan.Preview) (url string, err error) {
+func (w *worker) writePreview(ctx context.Context, cluster string, pull forge.Pull, preview plan.Preview) (url string, err error) {
 	own := newMarker(cluster, "", w.known.clusterID)
 	known, looked := w.previews[pull.Number]
 	delete(w.previews, pull.Number)
 	if !looked {
-		known, err = w.client.findComment(ctx, pull.Number, func(body string) bool {
+		known, err = w.client.OwnComment(ctx, pull.Number, func(body string) bool {
 			match := previewMarker.FindStringSubmatch(body)
 			if match != nil && match[1] == own.cluster && !sameOwner(match[2], own.owner) {
-				w.warnOnce(fmt.Sprintf("another cluster named %q previews pull requests too, and their statuses replace each other; give each its own --cluster", cluster))
+				w.warnOnce(fmt.Sprintf("another cluster named %q previews pull requests too, and their statuses replace each other; "+
+					"give each its own --cluster", cluster))
 			}
 			return match != nil && match[1] == own.cluster && sameOwner(match[2], own.owner)
 		})
@@ -80,22 +72,24 @@ func (w *worker) writePreview(ctx context.Context, cluster string, pull Pull, pr
 			return "", err
 		}
 	}
-	if known.id != 0 || len(preview.Steps)+len(preview.Policy) > 0 {
+	if known.ID != 0 || len(preview.Steps)+len(preview.Policy) > 0 {
 		private, err := w.isPrivate(ctx)
 		if err != nil {
 			return "", err
 		}
 		body := fmt.Sprintf("<!-- holdfast:preview cluster=%s owner=%s -->\n", own.cluster, own.owner) + previewBody(cluster, pull, preview, private)
-		written, err := w.client.writeComment(ctx, pull.Number, known, body)
-		if err != nil && known.id != 0 && classify(err).code == http.StatusNotFound {
-			written, err = w.client.writeComment(ctx, pull.Number, comment{}, body) // Someone deleted it.
+		if id := known.ID; known.Body != body {
+			known, err = w.client.WriteComment(ctx, pull.Number, id, body)
+			if id != 0 && forge.ReasonFor(err) == forge.NotFound {
+				known, err = w.client.WriteComment(ctx, pull.Number, 0, body) // Someone deleted it.
+			}
 		}
-		if known = written; err != nil {
+		if err != nil {
 			return "", err
 		}
 	}
 	w.previews[pull.Number] = known
-	return known.url, nil
+	return known.URL, nil
 }
 
 func isFailure(step plan.Step) bool { return step.Action == plan.Fail }

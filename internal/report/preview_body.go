@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 )
 
@@ -20,7 +21,7 @@ const (
 )
 
 // previewBody passes all that came from a cluster or a repository through code or fenced.
-func previewBody(cluster string, pull Pull, preview plan.Preview, private bool) string {
+func previewBody(cluster string, pull forge.Pull, preview plan.Preview, private bool) string {
 	subject := "cluster "
 	if preview.Parts != nil {
 		subject = "the fleet of "

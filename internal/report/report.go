@@ -1,11 +1,10 @@
-// Package report brings a GitHub repository's commit statuses and issues in
-// line with the status of a cluster.
+// Package report brings the commit statuses and issues on a forge in line with the status of a cluster.
 //
 // It works from state, not from events. A pure function, decide, compares the
-// latest status with a ledger of what GitHub shows; a worker makes the most
+// latest status with a ledger of what the forge shows; a worker makes the most
 // urgent request that pacing allows, and then decides again. So nothing queues
 // up during an outage, and nothing is sent while the two agree. Pull requests and
-// commands are served by errands, which the same worker runs with the same pacing.
+// commands are served by submitted tasks, which the same worker runs with the same pacing.
 package report
 
 import (
@@ -13,35 +12,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 
-	"github.com/holdfast-gitops/holdfast/internal/githubapp"
+	"github.com/holdfast-gitops/holdfast/internal/forge"
+	"github.com/holdfast-gitops/holdfast/internal/retry"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
-// Options says where to report.
+// Options says how to report.
 type Options struct {
-	// Repo is "owner/name".
-	Repo string
-	// API is the base URL, used as given. Empty means github.com.
-	API   string
-	Token string
-	// App, if set, takes the place of Token.
-	App *githubapp.App
 	// ClusterID is optional: any text that differs between clusters and lasts
 	// as long as one does. With it, clusters that share a name leave each
 	// other's issues alone.
 	ClusterID string
 	Logger    *zap.Logger
 	Pacing    Pacing
-	// Transport is http.DefaultTransport if it is nil.
-	Transport http.RoundTripper
 	// Hub, if set, is the reporter whose summary stands for this cluster's commit statuses. Both share one budget.
 	Hub *Reporter
 	// IssuesOnly leaves out the cluster's own commit statuses, as Hub does.
@@ -51,30 +41,23 @@ type Options struct {
 // Reporter reports on one cluster. Its methods may be called concurrently.
 type Reporter struct {
 	first, latest atomic.Pointer[status.Cluster]
-	wake          chan struct{}
-	// turn is a lock that can be waited for with a context. It guards the fields below.
-	turn   chan struct{}
-	begun  bool
+	changed       chan struct{}
+	queue         queue
+	begin         sync.Once
+	// lock lets Run and Flush take turns at the worker.
+	lock   *semaphore.Weighted
 	worker *worker
-
-	mu      sync.Mutex
-	errands []*task
 }
 
-// New checks the options. It makes no request.
-func New(options Options) (*Reporter, error) {
-	options.Token = strings.TrimSpace(options.Token)
-	client, err := newClient(options)
-	if err != nil {
-		return nil, err
-	}
+// New makes no request. The client is the reporter's alone from here on.
+func New(client forge.Client, options Options) *Reporter {
 	reads, writes := readBudget(), writeBudget()
 	if options.Hub != nil {
 		reads, writes = options.Hub.worker.reads, options.Hub.worker.writes
 	}
 	return &Reporter{
-		wake: make(chan struct{}, 1),
-		turn: make(chan struct{}, 1),
+		changed: make(chan struct{}, 1),
+		lock:    semaphore.NewWeighted(1),
 		worker: &worker{
 			client:     client,
 			log:        cmp.Or(options.Logger, zap.NewNop()),
@@ -87,9 +70,9 @@ func New(options Options) (*Reporter, error) {
 			items:      map[string]*item{},
 			blocks:     map[permission]block{},
 			logged:     map[string]bool{},
-			previews:   map[int]comment{},
+			previews:   map[int]forge.Comment{},
 		},
-	}, nil
+	}
 }
 
 // Update sets the value to report and never blocks. The latest value wins, and
@@ -102,7 +85,7 @@ func (r *Reporter) Update(cluster status.Cluster) {
 	if cluster.Revision != "" {
 		r.first.CompareAndSwap(nil, &cluster)
 		r.latest.Store(&cluster)
-		r.signal()
+		wake(r.changed)
 	}
 }
 
@@ -115,7 +98,7 @@ func (r *Reporter) Run(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-r.wake:
+		case <-r.changed:
 		case <-due:
 		}
 	}
@@ -126,7 +109,7 @@ func (r *Reporter) Run(ctx context.Context) {
 // refuses for good is returned as an error once the rest is done.
 func (r *Reporter) Flush(ctx context.Context) error {
 	// Run's timer is out of date after the work done here.
-	defer r.signal()
+	defer wake(r.changed)
 	var cause error
 	for {
 		result := r.step(ctx, true)
@@ -134,37 +117,31 @@ func (r *Reporter) Flush(ctx context.Context) error {
 			return result.err
 		}
 		cause = cmp.Or(result.err, cause)
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Until(result.next)):
-		}
-		if ctx.Err() != nil {
+		if retry.Sleep(ctx, time.Until(result.next)); ctx.Err() != nil {
 			return fmt.Errorf("reporting to GitHub did not finish: %w", errors.Join(ctx.Err(), cause))
 		}
 	}
 }
 
+// Quota returns the client's.
+func (r *Reporter) Quota() forge.Quota { return r.worker.client.Quota() }
+
 func (r *Reporter) step(ctx context.Context, hurry bool) outlook {
-	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
-	case <-ctx.Done():
+	if r.lock.Acquire(ctx, 1) != nil {
 		return outlook{busy: true}
 	}
+	defer r.lock.Release(1)
 	latest := r.latest.Load()
 	if latest == nil {
 		return outlook{}
 	}
-	if !r.begun {
-		r.begun = true
-		r.worker.known.begin(*r.first.Load())
-	}
-	return r.worker.step(ctx, *latest, r.waitingErrands(), hurry)
+	r.begin.Do(func() { r.worker.known.begin(*r.first.Load()) })
+	return r.worker.step(ctx, *latest, r.queue.list(), hurry)
 }
 
-func (r *Reporter) signal() {
+func wake(changed chan<- struct{}) {
 	select {
-	case r.wake <- struct{}{}:
+	case changed <- struct{}{}:
 	default:
 	}
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -31,12 +31,12 @@ type task struct {
 	// content is what a write would send, and empty for a read.
 	content string
 	minor   bool
-	// createsIssue tells a 410 for disabled issues from one for a deleted issue.
+	// createsIssue tells issues that are disabled from one that was deleted, which both are forge.Gone.
 	createsIssue bool
 	// lists marks a read that can be refused only for want of the permission.
 	lists bool
 	run   func(context.Context) error
-	// finish is set for an errand, and is told once how it ended.
+	// finish is set for a submitted task, and is told once how it ended.
 	finish func(error)
 }
 
@@ -77,22 +77,12 @@ func (w *worker) tasks(cluster status.Cluster) []task {
 	return append(tasks, w.postStatuses(wanted.drift)...)
 }
 
-func (w *worker) readRepository() task {
-	return task{name: "read the repository", needs: metadataPermission, run: func(ctx context.Context) error {
-		repo, err := w.client.repository(ctx)
-		if err == nil {
-			w.known.repo = repo
-		}
-		return err
-	}}
-}
-
 func (w *worker) readCommit(cluster status.Cluster, sha string) task {
 	return task{name: "read the statuses of " + sha, needs: statusPermission, run: func(ctx context.Context) error {
-		statuses, err := w.client.statuses(ctx, sha, contextsOf(cluster.Cluster).owns)
+		statuses, err := w.readStatuses(ctx, sha, contextsOf(cluster.Cluster).owns)
 		if err != nil {
 			// A commit that GitHub does not know has no statuses.
-			w.known.commits[sha].read = classify(err).kind == refused
+			w.known.commits[sha].read = forge.ReasonFor(err).IsRefusal()
 			return err
 		}
 		w.known.storeStatuses(sha, statuses)
@@ -118,8 +108,8 @@ func (w *worker) postStatuses(changes []statusChange) []task {
 			content: string(change.state) + change.description + change.link,
 			minor:   change.minor,
 			run: func(ctx context.Context) error {
-				if err := w.client.postStatus(ctx, change.commitStatus, w.known.repo.url); err != nil {
-					target.read = classify(err).kind != transient
+				if err := w.postStatus(ctx, change.commitStatus); err != nil {
+					target.read = forge.ReasonFor(err) != forge.Transient
 					return err
 				}
 				target.statuses[change.context] = change.commitStatus
@@ -139,8 +129,8 @@ func wantsIssues(cluster status.Cluster) bool {
 
 func (w *worker) readIssues(cluster status.Cluster) task {
 	return task{name: "list the issues", needs: issuePermission, lists: true, run: func(ctx context.Context) error {
-		issues, err := w.client.issues(ctx)
-		if err != nil && classify(err).deniesAccess() && !wantsIssues(cluster) {
+		issues, err := w.client.OwnIssues(ctx)
+		if forge.ReasonFor(err).DeniesAccess() && !wantsIssues(cluster) {
 			// The list was needed only to close leftovers, so the token is as narrow as it should be.
 			w.issuesOutOfReach = true
 			return nil
@@ -151,13 +141,14 @@ func (w *worker) readIssues(cluster status.Cluster) task {
 		own := newMarker(cluster.Cluster, overviewPath, w.known.clusterID)
 		w.known.issues, w.known.issuesRead = nil, true
 		for _, found := range issues {
-			switch m := found.marker; {
-			case m.cluster != own.cluster:
+			found.Body = tidyBody(found.Body)
+			switch m, marked := parseMarker(found.Body); {
+			case !marked || m.cluster != own.cluster:
 			case sameOwner(m.owner, own.owner):
-				w.known.issues = append(w.known.issues, found)
-			case found.open:
-				w.warnOnce(fmt.Sprintf("issue %d belongs to another cluster named %q and is left alone; give each cluster its own --cluster, or close the issue if that cluster is gone",
-					found.number, cluster.Cluster))
+				w.known.issues = append(w.known.issues, issue{found, m})
+			case found.Open:
+				w.warnOnce(fmt.Sprintf("issue %d belongs to another cluster named %q and is left alone; "+
+					"give each cluster its own --cluster, or close the issue if that cluster is gone", found.Number, cluster.Cluster))
 			}
 		}
 		return nil
@@ -168,15 +159,15 @@ func (w *worker) writeIssues(changes []issueChange) []task {
 	var tasks []task
 	for _, change := range changes {
 		t := task{
-			name:         fmt.Sprintf("update issue %d", change.number),
+			name:         fmt.Sprintf("update issue %d", change.Number),
 			needs:        issuePermission,
-			content:      change.body,
+			content:      change.Body,
 			minor:        change.minor,
-			createsIssue: change.number == 0,
+			createsIssue: change.Number == 0,
 			run:          func(ctx context.Context) error { return w.writeIssue(ctx, change.issue) },
 		}
 		if t.createsIssue {
-			t.name = fmt.Sprintf("open the issue %q (%s)", change.title, change.marker.path)
+			t.name = fmt.Sprintf("open the issue %q (%s)", change.Title, change.marker.path)
 		}
 		tasks = append(tasks, t)
 	}
@@ -185,19 +176,18 @@ func (w *worker) writeIssues(changes []issueChange) []task {
 
 func (w *worker) writeIssue(ctx context.Context, want issue) error {
 	// The text may hold live values, and the repository may have been made public since it was read.
-	if want.open && w.known.repo.private {
+	if want.Open && w.known.repo.Private {
 		if private, err := w.isPrivate(ctx); !private {
 			return err
 		}
 	}
-	written, err := w.client.writeIssue(ctx, want)
+	written, err := w.client.WriteIssue(ctx, want.Issue)
 	if err == nil {
-		w.known.storeIssue(written)
+		w.known.storeIssue(issue{written, want.marker})
 		return nil
 	}
 	// The write may have taken effect, or the issue may have been deleted, moved or disabled.
-	f := classify(err)
-	if f.kind == transient || f.kind == refused && f.code != http.StatusUnprocessableEntity {
+	if reason := forge.ReasonFor(err); reason == forge.Transient || reason.IsRefusal() && reason != forge.Invalid {
 		w.known.issuesRead = false
 	}
 	return err

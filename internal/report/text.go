@@ -63,6 +63,9 @@ func fenced(language string, lines []string) string {
 	return fence + language + "\n" + block.String() + fence
 }
 
+// tidyBody undoes what an edit in the browser does to the line ends.
+func tidyBody(body string) string { return strings.TrimSpace(strings.ReplaceAll(body, "\r\n", "\n")) }
+
 func fitLine(line string) string { return fields.Printable(cut(line, maxLine)) }
 
 func count(n int, noun string) string {

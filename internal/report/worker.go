@@ -6,19 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
 // worker carries out tasks one at a time and keeps track of what must wait.
 // It is not safe for concurrent use.
 type worker struct {
-	client *client
+	client forge.Client
 	log    *zap.Logger
 	pacing Pacing
 	known  *ledger
@@ -34,7 +34,7 @@ type worker struct {
 	outage   error
 	logged   map[string]bool
 	// previews holds this cluster's comment on each open pull request that has been looked at.
-	previews map[int]comment
+	previews map[int]forge.Comment
 	// issuesOutOfReach stops the listing of issues for as long as no path asks for any.
 	issuesOutOfReach bool
 	issuesOnly       bool
@@ -78,12 +78,12 @@ func (o *outlook) wakeBy(t time.Time) {
 const patience = 3
 
 // step runs the most urgent task that may run now. With hurry, nothing is damped.
-func (w *worker) step(ctx context.Context, cluster status.Cluster, errands []task, hurry bool) outlook {
+func (w *worker) step(ctx context.Context, cluster status.Cluster, submitted []task, hurry bool) outlook {
 	now := time.Now()
 	w.known.follow(cluster)
 	tasks := w.tasks(cluster)
 	if !w.known.repo.readAt.IsZero() || now.Before(w.blocks[metadataPermission].until) {
-		tasks = append(tasks, errands...)
+		tasks = append(tasks, submitted...)
 	}
 	w.trackItems(tasks, now)
 
@@ -177,35 +177,36 @@ func (w *worker) run(ctx context.Context, t task) {
 }
 
 func (w *worker) handle(t task, history *item, cause error) {
-	now, f := time.Now(), classify(cause)
-	// A proxy may quote the request in its reply.
-	err := errors.New(t.name + ": " + w.client.redact(cause.Error()))
-	repo := w.client.owner + "/" + w.client.name
-	if f.kind != transient && f.kind != rateLimited {
+	failed := &forge.Error{Reason: forge.Transient}
+	errors.As(cause, &failed)
+	now, reason, repo, err := time.Now(), failed.Reason, w.client.Name(), fmt.Errorf("%s: %w", t.name, cause)
+	if reason != forge.Transient && reason != forge.RateLimited {
 		defer func() { t.end(cmp.Or(w.blockOf(t, now).cause, err)) }()
 	}
 	switch {
-	case f.kind == transient:
+	case reason == forge.Transient:
 		if w.outage == nil {
 			w.log.Warn("GitHub does not answer; syncing goes on, and reports will catch up", zap.Error(err))
 		}
 		w.failures++
 		history.failures++
-		w.outage, w.pausedUntil = err, now.Add(w.pacing.backoff(w.failures))
-		history.retryAt = now.Add(w.pacing.backoff(history.failures))
-	case f.kind == rateLimited:
-		w.log.Warn("GitHub's rate limit is reached; reports wait", zap.Duration("wait", f.wait))
+		w.outage, w.pausedUntil = err, now.Add(w.pacing.Backoff.After(w.failures))
+		history.retryAt = now.Add(w.pacing.Backoff.After(history.failures))
+	case reason == forge.RateLimited:
+		w.log.Warn("GitHub's rate limit is reached; reports wait", zap.Duration("wait", failed.RetryAfter))
 		w.failures++
-		w.outage, w.pausedUntil = err, now.Add(max(f.wait, w.pacing.backoff(w.failures)))
-	case f.kind == unauthorized:
-		w.block(err, "GitHub rejects the token, so nothing is reported; put a valid one in GITHUB_TOKEN or GITHUB_TOKEN_FILE, or correct the App's key, and restart",
+		w.outage, w.pausedUntil = err, now.Add(max(failed.RetryAfter, w.pacing.Backoff.After(w.failures)))
+	case reason == forge.Unauthorized:
+		w.block(err, "GitHub rejects the token, so nothing is reported; "+
+			"put a valid one in GITHUB_TOKEN or GITHUB_TOKEN_FILE, or correct the App's key, and restart",
 			metadataPermission, statusPermission, issuePermission, pullPermission, contentsPermission)
 	case t.needs == metadataPermission:
-		w.block(err, "the token cannot see the repository "+repo+", so nothing is reported; check --github-repo, --github-api and the token's repository access", t.needs)
-	case f.code == http.StatusGone && t.needs == issuePermission && (t.createsIssue || !t.writes()):
+		w.block(err, "the token cannot see the repository "+repo+", so nothing is reported; "+
+			"check --github-repo, --github-api and the token's repository access", t.needs)
+	case reason == forge.Gone && t.needs == issuePermission && (t.createsIssue || !t.writes()):
 		w.warnOnce("issues are disabled in " + repo + ", so drift gets none; enable them, or remove issue from notify")
 		w.blocks[t.needs] = block{until: now.Add(w.pacing.Recheck)}
-	case f.kind == forbidden || t.lists:
+	case reason == forge.Forbidden || t.lists:
 		w.block(err, fmt.Sprintf("the token lacks a permission on %s; grant it %q, read and write", repo, t.needs), t.needs)
 	default:
 		w.log.Warn("GitHub refuses one request; the others go on", zap.Error(err))

@@ -35,11 +35,11 @@ func (r *Reviewer) obey(ctx context.Context, e *engine.Engine, event webhook.Eve
 		Issue: event.Number, ID: event.CommentID, Author: event.Author, Line: event.Command,
 		IssueBody: event.IssueBody, IssueClosed: event.IssueClosed,
 	}
-	warrant, err := r.github.Examine(ctx, command)
+	auth, err := r.github.Authorize(ctx, command)
 	switch {
-	case err != nil || !warrant.Ours:
+	case err != nil || !auth.Ours:
 		return err
-	case !warrant.MayWrite:
+	case !auth.MayWrite:
 		// Anyone can comment, and each answer costs some of what previews and statuses need.
 		if !r.refusals.Allow() {
 			return nil
@@ -49,28 +49,28 @@ func (r *Reviewer) obey(ctx context.Context, e *engine.Engine, event webhook.Eve
 	if first, err := e.Store.TakeCommand(ctx, command.ID); !first {
 		return err
 	}
-	text, details, err := r.carryOut(ctx, e, command, warrant)
+	text, details, err := r.carryOut(ctx, e, command, auth)
 	if err != nil {
 		text, details = "That did not finish.", []string{err.Error()}
 	}
 	return r.github.Reply(ctx, command, text, details...)
 }
 
-func (r *Reviewer) carryOut(ctx context.Context, e *engine.Engine, command report.Command, warrant report.Warrant) (string, []string, error) {
+func (r *Reviewer) carryOut(ctx context.Context, e *engine.Engine, command report.Command, auth report.Authorization) (string, []string, error) {
 	switch {
-	case warrant.Closed:
+	case auth.Closed:
 		return "Nothing was done: this issue is closed, or was when you commented. Use the `holdfast` program.", nil, nil
-	case warrant.Path == "":
+	case auth.Path == "":
 		return "Nothing was done: this issue is not that of one path. Use the `holdfast` program, which takes a path.", nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	now, err := e.CheckedStatus(ctx, warrant.Path)
+	now, err := e.CheckedStatus(ctx, auth.Path)
 	if err != nil {
 		return "", nil, err
 	}
-	seen := warrant.Seen(now)
-	request := state.Request{Path: warrant.Path, User: "github:" + command.Author, Covers: state.CoverageOf(seen)}
+	seen := auth.Seen(now)
+	request := state.Request{Path: auth.Path, User: "github:" + command.Author, Covers: state.CoverageOf(seen)}
 	words := strings.Fields(command.Line)[1:]
 	if i := slices.Index(words, "--all-clusters"); i > 0 {
 		request.AllClusters, words = true, slices.Delete(words, i, i+1)

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
-	"github.com/holdfast-gitops/holdfast/internal/report"
 	"github.com/holdfast-gitops/holdfast/webhook"
 )
 
@@ -33,7 +33,7 @@ type previewer struct {
 	*Reviewer
 	engine *engine.Engine
 	// seen holds each open pull request as it was last queued.
-	seen  map[int]report.Pull
+	seen  map[int]forge.Pull
 	queue []*job
 	// listed says that a poll has succeeded. What the first one finds, an earlier process may have previewed.
 	listed   bool
@@ -41,14 +41,14 @@ type previewer struct {
 }
 
 type job struct {
-	report.Pull
+	forge.Pull
 	maybeDone, saidPending, saidWhy bool
 	queued, due                     time.Time
 	delay                           time.Duration
 }
 
 func newPreviewer(r *Reviewer, e *engine.Engine) *previewer {
-	return &previewer{Reviewer: r, engine: e, seen: map[int]report.Pull{}}
+	return &previewer{Reviewer: r, engine: e, seen: map[int]forge.Pull{}}
 }
 
 func (p *previewer) run(ctx context.Context) {
@@ -84,9 +84,9 @@ func (p *previewer) poll(ctx context.Context) error {
 		return err
 	}
 	isClosed := func(number int) bool {
-		return !slices.ContainsFunc(open, func(pull report.Pull) bool { return pull.Number == number })
+		return !slices.ContainsFunc(open, func(pull forge.Pull) bool { return pull.Number == number })
 	}
-	maps.DeleteFunc(p.seen, func(number int, _ report.Pull) bool { return isClosed(number) })
+	maps.DeleteFunc(p.seen, func(number int, _ forge.Pull) bool { return isClosed(number) })
 	// A list may lag behind a delivery, so each job gets one attempt.
 	p.queue = slices.DeleteFunc(p.queue, func(j *job) bool { return j.Number != 0 && j.delay > 0 && isClosed(j.Number) })
 	for _, pull := range open {
@@ -103,7 +103,7 @@ func (p *previewer) poll(ctx context.Context) error {
 
 // receive goes by what GitHub says now, since deliveries come late and out of order.
 func (p *previewer) receive(ctx context.Context, event webhook.Event) error {
-	pull := &report.Pull{Number: event.Number, Base: event.Base, Head: event.Head, Fork: event.Fork}
+	pull := &forge.Pull{Number: event.Number, Base: event.Base, Head: event.Head, Fork: event.Fork}
 	branch, err := p.branch(ctx)
 	if err != nil || pull.Base != branch || pull.Number != 0 && p.seen[pull.Number] == *pull {
 		return err
@@ -125,7 +125,7 @@ func (p *previewer) receive(ctx context.Context, event webhook.Event) error {
 	return nil
 }
 
-func (p *previewer) add(pull report.Pull, maybeDone bool) {
+func (p *previewer) add(pull forge.Pull, maybeDone bool) {
 	if pull.Number != 0 {
 		if p.seen[pull.Number] == pull {
 			return

@@ -1,4 +1,4 @@
-package report_test
+package github_test
 
 import (
 	"testing"
@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/holdfast-gitops/holdfast/internal/report"
+	"github.com/holdfast-gitops/holdfast/internal/forge/github"
 )
 
 func TestOnlyGitHubIsLocated(t *testing.T) {
@@ -27,11 +27,11 @@ func TestOnlyGitHubIsLocated(t *testing.T) {
 		"/srv/github.com/acme/deploy":                 {},
 		"file://github.com/acme/deploy":               {},
 	} {
-		name, ok := report.RepoName(remote)
+		name, ok := github.RepoName(remote)
 		assert.Equal(t, want.name, name, remote)
 		assert.Equal(t, want.name != "", ok, remote)
 
-		name, api, ok := report.Locate(remote)
+		name, api, ok := github.Locate(remote)
 		assert.Equal(t, want.isGitHub, ok, remote)
 		if ok {
 			assert.Equal(t, want.name, name, remote)
@@ -41,13 +41,13 @@ func TestOnlyGitHubIsLocated(t *testing.T) {
 }
 
 func TestBadOptionsNameTheSettingToCorrect(t *testing.T) {
-	const api = "http://127.0.0.1:1"
-	for setting, options := range map[string]report.Options{
+	const api, token = "http://127.0.0.1:1", "s3cr3t-t0k3n"
+	for setting, options := range map[string]github.Options{
 		"--github-repo": {Repo: "deploy", API: api, Token: token},
 		"--github-api":  {Repo: "acme/deploy", API: "http://" + token + "@127.0.0.1:1", Token: token},
 		"GITHUB_TOKEN":  {Repo: "acme/deploy", API: api, Token: token + "\nmore"},
 	} {
-		_, err := report.New(options)
+		_, err := github.New(options)
 		require.ErrorContains(t, err, setting)
 		assert.NotContains(t, err.Error(), token)
 	}

@@ -1,5 +1,4 @@
-// Package githubapp gets the short-lived tokens of a GitHub App's installation.
-package githubapp
+package github
 
 import (
 	"context"
@@ -8,39 +7,36 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
 	"github.com/google/go-github/v60/github"
-	ghinstallationtypes "github.com/google/go-github/v88/github"
+	"golang.org/x/sync/semaphore"
 )
 
-const requestTimeout = 20 * time.Second
-
-// App is a GitHub App on one repository. It is safe for concurrent use.
+// App gets the short-lived tokens of a GitHub App on one repository. It is safe for concurrent use.
 type App struct {
 	owner, name string
 	signer      *ghinstallation.AppsTransport
 	api         *github.Client
 
-	// turn guards the fields below, and can be waited for with a context.
-	turn         chan struct{}
+	lock         *semaphore.Weighted
 	installation *ghinstallation.Transport
 }
 
-// New checks the key. It makes no request. API is the base URL, and repo is "owner/name".
-func New(api, repo string, id int64, key []byte) (*App, error) {
+// NewApp checks the key. It makes no request. API is the base URL, and repo is "owner/name".
+func NewApp(api, repo string, id int64, key []byte) (*App, error) {
 	base, err := url.Parse(strings.TrimSuffix(api, "/") + "/")
 	if err != nil {
 		return nil, errors.New("the GitHub API's address is not a URL; correct --github-api")
 	}
-	a := &App{turn: make(chan struct{}, 1)}
+	a := &App{lock: semaphore.NewWeighted(1)}
 	if a.signer, err = ghinstallation.NewAppsTransport(http.DefaultTransport, id, key); err != nil {
 		return nil, errors.New("HOLDFAST_GITHUB_APP_KEY is not an RSA private key in PEM form; give the file that GitHub generated")
 	}
 	a.signer.BaseURL = strings.TrimSuffix(api, "/")
 	// The signer would sign a redirect to any host.
-	a.api = github.NewClient(&http.Client{Transport: a.signer, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }})
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	a.api = github.NewClient(&http.Client{Transport: a.signer, CheckRedirect: stay})
 	a.api.BaseURL, a.api.UserAgent = base, "holdfast"
 	a.owner, a.name, _ = strings.Cut(repo, "/")
 	return a, nil
@@ -51,19 +47,18 @@ func New(api, repo string, id int64, key []byte) (*App, error) {
 func (a *App) Token(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	select {
-	case a.turn <- struct{}{}:
-		defer func() { <-a.turn }()
-	case <-ctx.Done():
-		return "", ctx.Err()
+	if err := a.lock.Acquire(ctx, 1); err != nil {
+		return "", err
 	}
+	defer a.lock.Release(1)
 	if a.installation == nil {
 		found, _, err := a.api.Apps.FindRepositoryInstallation(ctx, a.owner, a.name)
 		if err != nil {
-			return "", fmt.Errorf("find the GitHub App's installation on %s/%s: %w; check --github-app-id, its key, and that the App is installed", a.owner, a.name, err)
+			return "", fmt.Errorf("find the GitHub App's installation on %s/%s: %w; "+
+				"check --github-app-id, its key, and that the App is installed", a.owner, a.name, err)
 		}
 		a.installation = ghinstallation.NewFromAppsTransport(a.signer, found.GetID())
-		a.installation.InstallationTokenOptions = &ghinstallationtypes.InstallationTokenOptions{Repositories: []string{a.name}}
+		allocate(&a.installation.InstallationTokenOptions).Repositories = []string{a.name}
 	}
 	token, err := a.installation.Token(ctx)
 	if refusal, ok := errors.AsType[*ghinstallation.HTTPError](err); ok && refusal.Response != nil {
@@ -81,8 +76,14 @@ func (a *App) Token(ctx context.Context) (string, error) {
 	return token, nil
 }
 
-// Login returns the name under which the App writes.
-func (a *App) Login(ctx context.Context) (string, error) {
+// allocate fills a field without naming its type, which belongs to the version of go-github that ghinstallation uses.
+func allocate[T any](field **T) *T {
+	*field = new(T)
+	return *field
+}
+
+// login returns the name under which the App writes.
+func (a *App) login(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	app, _, err := a.api.Apps.Get(ctx, "")
