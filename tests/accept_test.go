@@ -66,7 +66,8 @@ func TestHandEditThroughIssueAcceptAndMergeToClosedIssue(t *testing.T) {
 	assert.Contains(t, command(e, github, daemon, "stranger", "/holdfast accept"), "commands need write access")
 	assert.Contains(t, command(e, github, daemon, "writer", "/holdfast accept\r\nThe hotfix stays."), "/pull/2 puts the drift into Git")
 	p := proposed(e, github)
-	assert.Equal(t, strings.NewReplacer("web:1", "web:hotfix", "REGION, value: north", `DEBUG, value: "1"`).Replace(web), git(e, "show", p.head+":app/all.yaml")+"\n")
+	assert.Equal(t, strings.NewReplacer("web:1", "web:hotfix", "REGION, value: north", `DEBUG, value: "1"`).Replace(web),
+		git(e, "show", p.head+":app/all.yaml")+"\n")
 	assert.Contains(t, e.Succeed("accept", "app"), "/pull/2", "the same drift has the same pull request")
 	p.awaitPreview("success")
 
@@ -79,12 +80,16 @@ func TestHandEditThroughIssueAcceptAndMergeToClosedIssue(t *testing.T) {
 func TestAcceptPatchesAKustomizationAndRefusesWhatItCannotMap(t *testing.T) {
 	e := New(t)
 	github := startGitHub(e)
-	revision := e.Commit(Files{"holdfast.yaml": Config("path: prod, notify: []", "path: test, notify: []", "path: base, notify: []"),
+	revision := e.Commit(Files{
+		"holdfast.yaml":           Config("path: prod, notify: []", "path: test, notify: []", "path: base, notify: []"),
 		"base/kustomization.yaml": "resources: [all.yaml]\n",
-		"base/all.yaml": Documents(Deployment("web", "web:1"), Deployment("tagged", "tagged:1"), Service("web"), ConfigMap("unused", "1"), ConfigMap("login", "1"),
+		"base/all.yaml": Documents(Deployment("web", "web:1"), Deployment("tagged", "tagged:1"), Service("web"),
+			ConfigMap("unused", "1"), ConfigMap("login", "1"),
 			"{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: git}}"),
-		"prod/kustomization.yaml": "resources: [../base]\nnamePrefix: p-\nimages: [{name: tagged, newTag: '2'}]\nconfigMapGenerator: [{name: made, literals: [value=1]}]\n",
-		"test/kustomization.yaml": "resources: [../base]\nnamePrefix: t-\n"})
+		"prod/kustomization.yaml": "resources: [../base]\nnamePrefix: p-\nimages: [{name: tagged, newTag: '2'}]\n" +
+			"configMapGenerator: [{name: made, literals: [value=1]}]\n",
+		"test/kustomization.yaml": "resources: [../base]\nnamePrefix: t-\n",
+	})
 	e.Start()
 	e.AwaitReady(revision)
 	made := e.Kubectl("get", "configmaps", "-o", "name")
@@ -108,9 +113,11 @@ func TestAcceptPatchesAKustomizationAndRefusesWhatItCannotMap(t *testing.T) {
 
 	result := e.Holdfast("accept", "prod")
 	assert.Equal(t, 1, result.Code)
-	assertContainsAll(t, result.Stderr, "data.a is sensitive", "data.password is sensitive", "containers[app].image would still differ", made+": it cannot be mapped back")
+	assertContainsAll(t, result.Stderr, "data.a is sensitive", "data.password is sensitive",
+		"containers[app].image would still differ", made+": it cannot be mapped back")
 	p := proposed(e, github)
-	assert.Equal(t, []string{"prod/accepted-configmap-p-unused.yaml", "prod/accepted-deployment-p-web.yaml", "prod/accepted-service-p-web.yaml", "prod/kustomization.yaml"},
+	assert.Equal(t, []string{"prod/accepted-configmap-p-unused.yaml", "prod/accepted-deployment-p-web.yaml",
+		"prod/accepted-service-p-web.yaml", "prod/kustomization.yaml"},
 		strings.Fields(git(e, "diff", "--name-only", "main", p.head)))
 	e.AwaitReady(p.merge())
 	e.AwaitPath("prod", func(c *assert.CollectT, path status.Path) { assert.Len(c, path.Drifted, 4) })

@@ -115,7 +115,10 @@ func TestHealthTimesOutAndRecovers(t *testing.T) {
 	for _, policy := range []string{"notify", "off"} {
 		t.Run(policy, func(t *testing.T) {
 			e := New(t)
-			revision := e.Commit(Files{"holdfast.yaml": Config("path: app, wait: true, timeout: 1s, drift: " + policy), "app/a.yaml": Deployment("web", "web:1")})
+			revision := e.Commit(Files{
+				"holdfast.yaml": Config("path: app, wait: true, timeout: 1s, drift: " + policy),
+				"app/a.yaml":    Deployment("web", "web:1"),
+			})
 			e.Start()
 			path := e.AwaitReason("app", revision, status.Unhealthy)
 			assert.Equal(t, revision, path.Revision)
@@ -201,7 +204,9 @@ func TestCustomResourceMovesToAVersionWithANewField(t *testing.T) {
 func TestDeploymentSwitchesToTheRecreateStrategy(t *testing.T) {
 	e := New(t)
 	running(e, "drift: revert", Deployment("web", "web:1"))
-	e.Deploy(Files{"app/all.yaml": strings.Replace(Deployment("web", "web:1"), "  replicas: 2", "  replicas: 2\n  strategy: {type: Recreate}", 1)})
+	e.Deploy(Files{
+		"app/all.yaml": strings.Replace(Deployment("web", "web:1"), "  replicas: 2", "  replicas: 2\n  strategy: {type: Recreate}", 1),
+	})
 	assert.Equal(t, `{"type":"Recreate"}`, e.Field("deployment/web", ".spec.strategy"))
 }
 

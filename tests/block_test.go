@@ -56,7 +56,8 @@ func denial(p Person, args ...string) string {
 func TestBlockDeniesEveryWayOfKubectl(t *testing.T) {
 	e := New(t)
 	withAdmission(e)
-	blocking(e, "", Deployment("web", "web:1"), strings.Replace(Deployment("uncounted", "web:1"), "  replicas: 2\n", "", 1), ConfigMap("a", "git"), Namespace("$NS-inner"), inNamespace("$NS-inner", ConfigMap("b", "git")))
+	blocking(e, "", Deployment("web", "web:1"), strings.Replace(Deployment("uncounted", "web:1"), "  replicas: 2\n", "", 1),
+		ConfigMap("a", "git"), Namespace("$NS-inner"), inNamespace("$NS-inner", ConfigMap("b", "git")))
 	user := e.Person("second")
 	const image = "spec.template.spec.containers[app].image"
 	before, start := e.Field("deployment/web", ".spec"), time.Now()
@@ -78,14 +79,16 @@ func TestBlockDeniesEveryWayOfKubectl(t *testing.T) {
 	} {
 		output, succeeded := user.Try(c.input, c.script, strings.Fields(c.args)...)
 		assert.False(t, succeeded, c.args)
-		assertContainsAll(t, output, c.names, e.Repo.URL(), "file app/all.yaml", "commit "+e.Path("app").Revision[:7], "holdfast unlock app Deployment/")
+		assertContainsAll(t, output, c.names, e.Repo.URL(), "file app/all.yaml", "commit "+e.Path("app").Revision[:7],
+			"holdfast unlock app Deployment/")
 	}
 	assert.Contains(t, denial(user, "scale", "deployment/uncounted", "--replicas", "0"), "spec.replicas")
 	assert.Contains(t, denial(user, "delete", "namespace", "$NS-inner", "--wait=false"), "cannot be deleted")
 	assert.Contains(t, denial(user, "delete", "namespace", "$NS", "--wait=false"), e.Expand("ConfigMap $NS/a"))
 	assert.Equal(t, before, e.Field("deployment/web", ".spec"))
 	for _, request := range e.Requests(start) {
-		assert.True(t, request.Verb == "watch" || request.Resource == "events" || request.Namespace == e.Instance.Namespace, "a decision makes no request: %+v", request)
+		assert.True(t, request.Verb == "watch" || request.Resource == "events" || request.Namespace == e.Instance.Namespace,
+			"a decision makes no request: %+v", request)
 	}
 	denial(e.Person("dry"), "delete", "configmap/a", "--dry-run=server")
 	denial(user, "delete", "configmap/a")
@@ -101,8 +104,10 @@ func TestBlockAllowsWhatIsNoDriftAndHoldfastItself(t *testing.T) {
 	withAdmission(e)
 	e.Kubectl("create", "serviceaccount", "robot")
 	e.Kubectl("create", "clusterrolebinding", "$NS-robot", "--clusterrole", "cluster-admin", "--serviceaccount", "$NS:robot")
-	scaler := "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {minReplicas: 3, maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}"
-	daemon := blocking(e, ", ignoreFields: [data.free], serviceAccount: $NS/robot", Deployment("web", "web:1"), scaler, ConfigMap("a", "git"), ConfigMap("owned", "1"), ConfigMap("pruned", "1"))
+	scaler := "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, " +
+		"spec: {minReplicas: 3, maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}"
+	daemon := blocking(e, ", ignoreFields: [data.free], serviceAccount: $NS/robot", Deployment("web", "web:1"),
+		scaler, ConfigMap("a", "git"), ConfigMap("owned", "1"), ConfigMap("pruned", "1"))
 	user := e.Person("second")
 	e.AwaitField("deployment/web", ".spec.replicas", "3")
 	user.Do("rollout", "restart", "deployment/web")
@@ -114,24 +119,28 @@ func TestBlockAllowsWhatIsNoDriftAndHoldfastItself(t *testing.T) {
 	robot := []string{"--as", "system:serviceaccount:$NS:robot"}
 	denial(user, append(robot, "annotate", "configmap/a", "by=kubectl")...)
 	denial(user, append(robot, "patch", "configmap/a", "--field-manager", "holdfast", "-p", `{"data":{"value":"robot"}}`)...)
-	assert.Contains(t, user.Do(append(robot, "annotate", "configmap/a", "--field-manager", "an-operator", "by=robot")...), "will be reported as drift, and left")
+	assert.Contains(t, user.Do(append(robot, "annotate", "configmap/a", "--field-manager", "an-operator", "by=robot")...),
+		"will be reported as drift, and left")
 	const added = "ConfigMap a: metadata.annotations.by: (unset) -> robot"
 	e.AwaitDrift("app", added)
 	daemon.Stop()
 	e.Start()
 	e.Deploy(Files{"app/all.yaml": Documents(Deployment("web", "web:2"), scaler, ConfigMap("a", "new"), ConfigMap("owned", "1"))})
 	found := e.AwaitDrift("app", added).Drifted[0]
-	assert.Equal(t, []string{"automation", "AddedByAutomation", e.Expand(robot[1])}, []string{string(found.Cause), string(found.Reason), found.User})
+	assert.Equal(t, []string{"automation", "AddedByAutomation", e.Expand(robot[1])},
+		[]string{string(found.Cause), string(found.Reason), found.User})
 	assert.False(t, e.Exists("configmap/pruned"))
 	e.Succeed("revert", "app")
 	e.AwaitDrift("app")
 
-	require.NoError(t, os.WriteFile(filepath.Join(e.Repo.Dir(), "app/all.yaml"), []byte(Documents(Deployment("web", "web:3"), scaler, ConfigMap("a", "new"), ConfigMap("owned", "1"))), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(e.Repo.Dir(), "app/all.yaml"),
+		[]byte(Documents(Deployment("web", "web:3"), scaler, ConfigMap("a", "new"), ConfigMap("owned", "1"))), 0o600))
 	assert.Equal(t, 1, e.Holdfast("diff").Code, "its dry run is let through")
 
 	awaitSynced(e, "app", status.SyncActive)
 	uid := e.UID("configmap/owned")
-	user.Do("patch", "configmap/owned", "-p", `{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"ConfigMap","name":"gone","uid":"0"}]}}`)
+	user.Do("patch", "configmap/owned", "-p",
+		`{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"ConfigMap","name":"gone","uid":"0"}]}}`)
 	e.Eventually(func(c *assert.CollectT) {
 		assert.NotContains(c, []string{uid, Absent}, e.UID("configmap/owned"), "collected, and restored")
 	})
@@ -180,8 +189,12 @@ func TestWebhookFollowsThePathsAndIsRestored(t *testing.T) {
 func TestFailingClosedCoversOnlyBlockedObjectsAndNeverHoldfastItself(t *testing.T) {
 	e := New(t)
 	configuration := withAdmission(e)
-	revision := e.Commit(Files{"holdfast.yaml": Config("path: app, drift: block", "path: open"), "open/all.yaml": ConfigMap("open", "git"),
-		"app/all.yaml": Documents(ConfigMap("a", "git"), Deployment("web", "web:1"), inNamespace(e.Instance.Namespace, ConfigMap("own", "git")))})
+	revision := e.Commit(Files{
+		"holdfast.yaml": Config("path: app, drift: block", "path: open"),
+		"open/all.yaml": ConfigMap("open", "git"),
+		"app/all.yaml": Documents(ConfigMap("a", "git"), Deployment("web", "web:1"),
+			inNamespace(e.Instance.Namespace, ConfigMap("own", "git"))),
+	})
 	daemon := e.Start("--admission-fail-closed")
 	e.AwaitReady(revision)
 	awaitSynced(e, "app", status.SyncActive)
@@ -225,8 +238,12 @@ func TestDriftNamesTheUserEverywhere(t *testing.T) {
 	e := New(t)
 	withAdmission(e)
 	github := startGitHub(e)
-	revision := e.Commit(Files{"holdfast.yaml": Config("path: app", "path: strict, drift: revert", "path: guarded, drift: block"),
-		"app/all.yaml": Documents(ConfigMap("a", "git"), ConfigMap("b", "git"), Deployment("web", "web:1"), Service("web")), "strict/all.yaml": ConfigMap("strict", "git"), "guarded/all.yaml": ConfigMap("guarded", "git")})
+	revision := e.Commit(Files{
+		"holdfast.yaml":    Config("path: app", "path: strict, drift: revert", "path: guarded, drift: block"),
+		"app/all.yaml":     Documents(ConfigMap("a", "git"), ConfigMap("b", "git"), Deployment("web", "web:1"), Service("web")),
+		"strict/all.yaml":  ConfigMap("strict", "git"),
+		"guarded/all.yaml": ConfigMap("guarded", "git"),
+	})
 	daemon := e.Start()
 	e.AwaitReady(revision)
 	awaitSynced(e, "guarded", status.SyncActive)
@@ -237,7 +254,8 @@ func TestDriftNamesTheUserEverywhere(t *testing.T) {
 	e.Kubectl("create", "quota", "none", "--hard", "services.nodeports=0")
 	e.AwaitField("resourcequota/none", `.status.used.services\.nodeports`, "0")
 	assert.Contains(t, denial(second, "patch", "service/web", "-p", `{"spec":{"type":"NodePort"}}`), "quota")
-	assert.Contains(t, first.Do("patch", "configmap/a", "-p", `{"data":{"value":"hand"}}`), "is managed from Git (app/all.yaml): this change will be reported as drift, and left")
+	assert.Contains(t, first.Do("patch", "configmap/a", "-p", `{"data":{"value":"hand"}}`),
+		"is managed from Git (app/all.yaml): this change will be reported as drift, and left")
 	second.Do("patch", "configmap/a", "-p", `{"data":{"more":"hand"}}`)
 	first.Do("delete", "configmap/b")
 	second.Do("scale", "deployment/web", "--replicas", "3")
@@ -245,7 +263,10 @@ func TestDriftNamesTheUserEverywhere(t *testing.T) {
 
 	assert.Contains(t, e.AwaitEvent(e.NS, "DriftReverted")[0], "by first (kubectl-label)")
 
-	want := []string{"ConfigMap a: data.more: (unset) -> hand", "ConfigMap a: data.value: git -> hand", "ConfigMap b: deleted", "Deployment web: spec.replicas: 2 -> 3"}
+	want := []string{
+		"ConfigMap a: data.more: (unset) -> hand", "ConfigMap a: data.value: git -> hand", "ConfigMap b: deleted",
+		"Deployment web: spec.replicas: 2 -> 3",
+	}
 	e.AwaitDrift("app", want...)
 	awaitIssue(e, github, "open", "- User: `first`")
 	assert.Contains(t, strings.Join(e.AwaitEvent(e.NS, "DriftDetected"), "\n"), "by first (kubectl-patch)")
@@ -253,7 +274,8 @@ func TestDriftNamesTheUserEverywhere(t *testing.T) {
 	e.Start()
 	e.Deploy(nil)
 	drifted := e.AwaitDrift("app", want...).Drifted
-	assert.Equal(t, []string{"second", "first", "first", "second"}, []string{drifted[0].Changes[0].User, drifted[0].Changes[1].User, drifted[1].User, drifted[2].User})
+	assert.Equal(t, []string{"second", "first", "first", "second"},
+		[]string{drifted[0].Changes[0].User, drifted[0].Changes[1].User, drifted[1].User, drifted[2].User})
 	assert.Contains(t, e.Succeed("status"), "changed by second (kubectl-patch)")
 	var told []string
 	for _, entry := range history(e, "--user", "first") {

@@ -65,7 +65,8 @@ func TestDiffPrintsThePlanAndChangesNothing(t *testing.T) {
 	}
 	require.NoError(t, json.Unmarshal([]byte(e.Holdfast("diff", "apps/api", "-o", "json").Stdout), &one))
 	require.Len(t, one.Steps, 1)
-	assert.Equal(t, "apps/api drift ConfigMap api", strings.Join([]string{one.Steps[0].Path, one.Steps[0].Action, one.Steps[0].Kind, one.Steps[0].Name}, " "))
+	assert.Equal(t, "apps/api drift ConfigMap api",
+		strings.Join([]string{one.Steps[0].Path, one.Steps[0].Action, one.Steps[0].Kind, one.Steps[0].Name}, " "))
 	assert.Equal(t, "hand", one.Steps[0].Changes[0].New)
 
 	writeUncommitted(e, Files{"apps/web/old.yaml": "{apiVersion: v1, kind: Service, metadata: {name: empty}}"})
@@ -77,7 +78,10 @@ func TestDiffPrintsThePlanAndChangesNothing(t *testing.T) {
 func TestValidateNamesEveryProblemWithoutACluster(t *testing.T) {
 	e := New(t)
 	e.Kubeconfig = filepath.Join(t.TempDir(), "none")
-	writeUncommitted(e, Files{"holdfast.yaml": Config("path: 'apps/*'"), "apps/a/all.yaml": Documents(ConfigMap("a", "1"), Deployment("web", "web:1"))})
+	writeUncommitted(e, Files{
+		"holdfast.yaml":   Config("path: 'apps/*'"),
+		"apps/a/all.yaml": Documents(ConfigMap("a", "1"), Deployment("web", "web:1")),
+	})
 	assert.Equal(t, "valid: 2 objects in 1 path\n", e.Succeed("validate"))
 	assert.Contains(t, e.Succeed("render", "apps/a"), "---\n# apps/a/all.yaml\napiVersion: apps/v1\n")
 
@@ -159,9 +163,15 @@ func TestEveryKindOfSourceSyncsWithoutGit(t *testing.T) {
 		require.NoError(t, err)
 	}
 	for name, source := range map[string]struct{ variables, args []string }{
-		"http":  {nil, []string{"--repo", e.Repo.URL(), "--branch", "main"}},
-		"https": {[]string{"HOLDFAST_GIT_TOKEN_FILE=" + file("token", []byte(e.Git.Token()+"\n"))}, []string{"--repo", e.Repo.HTTPSURL(), "--git-ca-file", file("ca", e.Git.CABundle())}},
-		"ssh":   {[]string{"HOLDFAST_SSH_KEY=" + string(e.Git.SSHKey())}, []string{"--repo", e.Repo.SSHURL(), "--known-hosts-file", file("hosts", []byte(e.Git.KnownHosts()[1]))}},
+		"http": {nil, []string{"--repo", e.Repo.URL(), "--branch", "main"}},
+		"https": {
+			[]string{"HOLDFAST_GIT_TOKEN_FILE=" + file("token", []byte(e.Git.Token()+"\n"))},
+			[]string{"--repo", e.Repo.HTTPSURL(), "--git-ca-file", file("ca", e.Git.CABundle())},
+		},
+		"ssh": {
+			[]string{"HOLDFAST_SSH_KEY=" + string(e.Git.SSHKey())},
+			[]string{"--repo", e.Repo.SSHURL(), "--known-hosts-file", file("hosts", []byte(e.Git.KnownHosts()[1]))},
+		},
 		"local": {nil, []string{"--repo", "."}},
 	} {
 		e.Commit(Files{"app/a.yaml": ConfigMap("a", name)})
@@ -170,7 +180,8 @@ func TestEveryKindOfSourceSyncsWithoutGit(t *testing.T) {
 		assert.Equal(t, name, e.Field("configmap/a", ".data.value"))
 	}
 	e.Variables = []string{"GITHUB_TOKEN=" + e.Git.Token()}
-	assert.Equal(t, 1, e.Holdfast("sync", "--change-source", "--repo", e.Repo.HTTPSURL(), "--git-ca-file", filepath.Join(dir, "ca")).Code, "GitHub's token goes to no other host")
+	assert.Equal(t, 1, e.Holdfast("sync", "--change-source", "--repo", e.Repo.HTTPSURL(), "--git-ca-file", filepath.Join(dir, "ca")).Code,
+		"GitHub's token goes to no other host")
 	e.Variables = nil
 	require.Zero(t, e.Sync("--tag", "v1", "--change-source").Code)
 	assert.Equal(t, "tagged", e.Field("configmap/a", ".data.value"))

@@ -25,7 +25,10 @@ func TestConfinedPathHasNoSayOverWhatItsAccountCannotTouch(t *testing.T) {
 		e.AwaitPath("team", func(c *assert.CollectT, path status.Path) { assert.True(c, path.IsSettled(revision)) })
 		e.AwaitReason("infra", revision, status.Applied)
 	}
-	revision := e.Commit(Files{"team/theirs.yaml": Documents(Service("taken"), Service("goes"), Service("later"), inNamespace("$NS-more", ConfigMap("inside", "1")))})
+	revision := e.Commit(Files{
+		"team/theirs.yaml": Documents(Service("taken"), Service("goes"), Service("later"),
+			inNamespace("$NS-more", ConfigMap("inside", "1"))),
+	})
 	assert.Contains(t, e.AwaitReason("team", revision, status.ApplyFailed).Condition(status.Ready).Message, "may not write it")
 	infraIsReady(revision)
 

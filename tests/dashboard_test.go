@@ -80,7 +80,8 @@ func TestDashboardFollowsTheClusterInABrowser(t *testing.T) {
 	e.Commit(Files{"apps/cart/all.yaml": ConfigMap("cart", "1"), "apps/search/all.yaml": "kind: [\n"})
 	b.AwaitText(".counts", "1 failed", "1 drifted", "1 held", "1 unlocked")
 	b.Await(shownPaths, "apps/search apps/web apps/cart infra/network apps/legacy apps/sandbox infra/dns")
-	b.AwaitText("tbody", "✕ failed", "≠ drifted Deployment $NS/web by alice", "H held PersistentVolumeClaim $NS/orders", "U unlocked by alice", "unwatched")
+	b.AwaitText("tbody", "✕ failed", "≠ drifted Deployment $NS/web by alice", "H held PersistentVolumeClaim $NS/orders",
+		"U unlocked by alice", "unwatched")
 	assert.Equal(t, "infra/network", b.Eval(focusedRow))
 	b.Resize(1100, 450)
 	b.Screenshot("grid")
@@ -146,7 +147,14 @@ func TestDashboardOfAStandbyShowsWhatIsStoredAndAsksOnlyWhenAsked(t *testing.T) 
 	standby.AwaitLog("Attempting to acquire leader lease")
 	url, start := standby.Dashboard(), time.Now()
 
-	for host, want := range map[string]int{"localhost:9999": 200, "[::1]:8081": 200, "Holdfast.Example.com": 200, "example.com": 403, "localhost.example.com": 403, "192.0.2.1": 403} {
+	for host, want := range map[string]int{
+		"localhost:9999":        200,
+		"[::1]:8081":            200,
+		"Holdfast.Example.com":  200,
+		"example.com":           403,
+		"localhost.example.com": 403,
+		"192.0.2.1":             403,
+	} {
 		code, _ := askDashboard(e, http.MethodGet, url+"assets/style.css", host)
 		assert.Equal(t, want, code, host)
 	}

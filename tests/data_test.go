@@ -15,7 +15,8 @@ import (
 func TestOwnerIsJudgedByWhatGoesWithIt(t *testing.T) {
 	e := New(t)
 	stays := Documents(WidgetCRD(""), ConfigMaps("m", 6))
-	running(e, "drift: notify", stays, Widget("db", ""), Widget("deep", ""), Widget("shared", ""), Widget("plain", ""), ConfigMap("owner", "1"))
+	running(e, "drift: notify", stays, Widget("db", ""), Widget("deep", ""), Widget("shared", ""),
+		Widget("plain", ""), ConfigMap("owner", "1"))
 	e.CreateOwned(Claim("data"), "widget.$NS.example.com/db")
 	e.CreateOwned(ConfigMap("between", "1"), "widget.$NS.example.com/deep")
 	e.CreateOwned(secret("login", "password: only-copy"), "configmap/between")
@@ -65,30 +66,39 @@ func TestScalingOrRecreatingAStatefulSetDeletesNoClaimUnasked(t *testing.T) {
 
 func TestSecretWithValuesThatGitNeverHadIsHeld(t *testing.T) {
 	e := New(t)
-	running(e, "drift: notify", ConfigMaps("m", 4), secret("empty", ""), secret("rotated", "password: git"), secret("plain", "password: git"))
+	running(e, "drift: notify", ConfigMaps("m", 4), secret("empty", ""), secret("rotated", "password: git"),
+		secret("plain", "password: git"))
 	e.Patch("secret/empty", "kubectl-patch", `{"stringData":{"tls.key":"the only copy"}}`)
 	e.Patch("secret/rotated", "kubectl-patch", `{"stringData":{"password":"the only copy"}}`)
 	revision := e.Commit(Files{"app/all.yaml": ConfigMaps("m", 4)})
-	assert.Contains(t, awaitHeld(e, "app", revision, "Secret empty: HoldsData", "Secret rotated: HoldsData").Held[0].Message, "under tls.key")
+	assert.Contains(t, awaitHeld(e, "app", revision, "Secret empty: HoldsData", "Secret rotated: HoldsData").Held[0].Message,
+		"under tls.key")
 	assert.False(t, e.Exists("secret/plain"))
 }
 
 func TestObjectIsPrunedInTheCommitThatDropsItsVersion(t *testing.T) {
 	e := New(t)
 	underK8s := func(manifest string) string {
-		manifest = strings.Replace(manifest, "metadata: {name: widgets", `metadata: {annotations: {api-approved.kubernetes.io: "unapproved, a test"}, name: widgets`, 1)
+		manifest = strings.Replace(manifest, "metadata: {name: widgets",
+			`metadata: {annotations: {api-approved.kubernetes.io: "unapproved, a test"}, name: widgets`, 1)
 		return strings.ReplaceAll(manifest, "example.com", "k8s.io")
 	}
-	second := "    - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}\n"
+	second := "    - {name: v2, served: true, storage: false, " +
+		"schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}\n"
 	running(e, "drift: notify", ConfigMap("a", "1"), underK8s(WidgetCRD(""))+second, underK8s(Widget("w", "")))
-	e.Deploy(Files{"app/all.yaml": Documents(ConfigMap("a", "1"), strings.Replace(underK8s(WidgetCRD("")), "served: true", "served: false", 1)+second)})
+	e.Deploy(Files{
+		"app/all.yaml": Documents(ConfigMap("a", "1"), strings.Replace(underK8s(WidgetCRD("")), "served: true", "served: false", 1)+second),
+	})
 	assert.Equal(t, `[]`, strings.TrimSpace(e.Kubectl("get", "widgets.v2.$NS.k8s.io", "-o", "jsonpath={.items}")))
 }
 
 func TestEditToAGeneratedConfigMapShowsAsOverwrittenWhenItIsRenamed(t *testing.T) {
 	e := New(t)
 	generator := func(value string) Files {
-		return Files{"holdfast.yaml": Config("path: app"), "app/kustomization.yaml": "configMapGenerator: [{name: settings, literals: [value=" + value + ", other=git]}]"}
+		return Files{
+			"holdfast.yaml":          Config("path: app"),
+			"app/kustomization.yaml": "configMapGenerator: [{name: settings, literals: [value=" + value + ", other=git]}]",
+		}
 	}
 	e.Start()
 	e.Deploy(generator("one"))

@@ -68,7 +68,10 @@ func TestStandbyAnswersAdmissionWithAndWithoutTheLeader(t *testing.T) {
 	e := New(t)
 	withAdmission(e)
 	// The API server calls only the standby's address.
-	first := e.Commit(Files{"holdfast.yaml": Config("path: app, drift: block"), "app/a.yaml": Documents(ConfigMap("a", "1"), ConfigMap("b", "1"))})
+	first := e.Commit(Files{
+		"holdfast.yaml": Config("path: app, drift: block"),
+		"app/a.yaml":    Documents(ConfigMap("a", "1"), ConfigMap("b", "1")),
+	})
 	leader := e.Start("--admission-listen", "127.0.0.1:0")
 	e.AwaitReady(first)
 	standingBy(e)

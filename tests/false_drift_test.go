@@ -45,7 +45,8 @@ spec:
       hostNetwork: false
       volumes: [{name: scratch, emptyDir: {}}]
       containers:
-        - {name: db, image: db, env: [{name: EMPTY, value: ""}], ports: [{containerPort: 5432}], resources: {limits: {cpu: 1000m, memory: 1000M}}}
+        - {name: db, image: db, env: [{name: EMPTY, value: ""}], ports: [{containerPort: 5432}],
+           resources: {limits: {cpu: 1000m, memory: 1000M}}}
   volumeClaimTemplates:
     - {metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}}}}
 status: {}`,
@@ -63,7 +64,8 @@ status: {}`,
 	e.Deploy(Files{"holdfast.yaml": Config("path: app")})
 	setValue(e, "text", "1")
 	e.Patch("widget.$NS.example.com/w", "someone", `{"spec":{"note":"1"}}`)
-	e.Patch("statefulset/db", "someone", `{"spec":{"template":{"spec":{"volumes":[{"name":"scratch","emptyDir":null,"hostPath":{"path":"/"}}]}}}}`)
+	e.Patch("statefulset/db", "someone",
+		`{"spec":{"template":{"spec":{"volumes":[{"name":"scratch","emptyDir":null,"hostPath":{"path":"/"}}]}}}}`)
 	e.AwaitDrift("app", "ConfigMap text: data.value: 1000m -> 1", "Widget w: spec.note: 1000m -> 1",
 		"StatefulSet db: spec.template.spec.volumes[scratch].emptyDir: {} -> (unset)",
 		"StatefulSet db: spec.template.spec.volumes[scratch].hostPath.path: (unset) -> /",
@@ -82,7 +84,8 @@ func TestKeyRemovedFromStringDataGoes(t *testing.T) {
 }
 
 func autoscaler(target string, minimum int) string {
-	return fmt.Sprintf(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: %[1]s}, spec: {minReplicas: %[2]d, maxReplicas: 9,
+	return fmt.Sprintf(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: %[1]s},
+		spec: {minReplicas: %[2]d, maxReplicas: 9,
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}, metrics: [
     {type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}},
     {type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 60}}}]}}`, target, minimum)
@@ -91,7 +94,9 @@ func autoscaler(target string, minimum int) string {
 func TestAutoscaledReplicasAreLeftAlone(t *testing.T) {
 	e := New(t)
 	manifests := func(edit func(string) string) Files {
-		return Files{"app/all.yaml": Documents(edit(Deployment("in-git", "web:1")), edit(Deployment("by-hand", "web:1")), autoscaler("in-git", 4))}
+		return Files{
+			"app/all.yaml": Documents(edit(Deployment("in-git", "web:1")), edit(Deployment("by-hand", "web:1")), autoscaler("in-git", 4)),
+		}
 	}
 	running(e, "drift: revert", manifests(strings.TrimSpace)["app/all.yaml"])
 	start := time.Now()
@@ -155,7 +160,8 @@ func TestWhatWebhooksDoToOurApplyIsNoDrift(t *testing.T) {
 }
 
 func validatingWebhook(name, annotations, bundle string) string {
-	return fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS-%s, annotations: {%s}},
+	return fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration,
+		metadata: {name: $NS-%s, annotations: {%s}},
   webhooks: [{name: check.example.com, admissionReviewVersions: [v1], sideEffects: None, rules: [], timeoutSeconds: 5,
     clientConfig: {url: "https://127.0.0.1:1/", %s}}]}`, name, annotations, bundle)
 }
@@ -168,24 +174,29 @@ func TestInjectedCABundleIsLeftToItsInjector(t *testing.T) {
 		validatingWebhook("declared", "", "caBundle: Cg=="))
 	running(e, "drift: revert", all)
 	for _, name := range []string{"annotated", "undeclared", "declared"} {
-		e.Patch("validatingwebhookconfiguration/$NS-"+name, "any-injector", `{"webhooks":[{"name":"check.example.com","clientConfig":{"caBundle":"cmVhbA=="}}]}`)
+		e.Patch("validatingwebhookconfiguration/$NS-"+name, "any-injector",
+			`{"webhooks":[{"name":"check.example.com","clientConfig":{"caBundle":"cmVhbA=="}}]}`)
 	}
 	e.Patch("validatingwebhookconfiguration/$NS-annotated", "pilot-discovery",
-		`{"webhooks":[{"name":"check.example.com","rules":[{"operations":["CREATE"],"apiGroups":["none.example.com"],"apiVersions":["v1"],"resources":["x"]}]}]}`)
+		`{"webhooks":[{"name":"check.example.com",`+
+			`"rules":[{"operations":["CREATE"],"apiGroups":["none.example.com"],"apiVersions":["v1"],"resources":["x"]}]}]}`)
 	const bundle = ".webhooks[0].clientConfig.caBundle"
 	e.AwaitField("validatingwebhookconfiguration/$NS-declared", bundle, "Cg==")
 	e.Deploy(Files{"app/all.yaml": strings.NewReplacer("timeoutSeconds: 5", "timeoutSeconds: 6", "Cg==", "Cgo=").Replace(all)})
 	assert.Equal(t, "cmVhbA==", e.Field("validatingwebhookconfiguration/$NS-annotated", bundle))
 	assert.Equal(t, "cmVhbA==", e.Field("validatingwebhookconfiguration/$NS-undeclared", bundle))
-	assert.Equal(t, `["x"]`, e.Field("validatingwebhookconfiguration/$NS-annotated", ".webhooks[0].rules[0].resources"), "Git's empty list wipes nothing")
+	assert.Equal(t, `["x"]`, e.Field("validatingwebhookconfiguration/$NS-annotated", ".webhooks[0].rules[0].resources"),
+		"Git's empty list wipes nothing")
 	e.AwaitDrift("app")
 }
 
 func TestAggregatedRoleIsNeverEmptied(t *testing.T) {
 	e := New(t)
 	all := Documents(
-		"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS-all, labels: {round: one}}, rules: [], aggregationRule: {clusterRoleSelectors: [{matchLabels: {part-of: $NS}}]}}",
-		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS-part, labels: {part-of: $NS}}, rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]}`)
+		"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS-all, labels: {round: one}}, rules: [], "+
+			"aggregationRule: {clusterRoleSelectors: [{matchLabels: {part-of: $NS}}]}}",
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS-part, labels: {part-of: $NS}}, `+
+			`rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]}`)
 	daemon := running(e, "drift: revert", all)
 	start := time.Now()
 	e.AwaitField("clusterrole/$NS-all", ".rules[0].resources", `["pods"]`)
@@ -204,7 +215,8 @@ func TestAggregatedRoleIsNeverEmptied(t *testing.T) {
 func TestOrderCountsOnlyWhereItHasAMeaning(t *testing.T) {
 	e := New(t)
 	running(e, "drift: notify", Deployment("web", "web:1"), autoscaler("other", 1))
-	e.Kubectl("patch", "horizontalpodautoscaler/other", "--type", "json", "--patch", `[{"op":"move","from":"/spec/metrics/0","path":"/spec/metrics/1"}]`)
+	e.Kubectl("patch", "horizontalpodautoscaler/other", "--type", "json", "--patch",
+		`[{"op":"move","from":"/spec/metrics/0","path":"/spec/metrics/1"}]`)
 	e.Kubectl("patch", "deployment/web", "--type", "json", "--patch", `[
 		{"op":"move","from":"/spec/template/spec/containers/0/env/0","path":"/spec/template/spec/containers/0/env/1"},
 		{"op":"move","from":"/spec/template/spec/containers/0/args/0","path":"/spec/template/spec/containers/0/args/1"}]`)
@@ -234,17 +246,20 @@ func TestWhatKnownControllersAddIsNoDriftButWhatTheyChangeIs(t *testing.T) {
 	e := New(t)
 	daemon := running(e, "drift: notify", Deployment("web", "web:1"), Service("web"))
 	start := time.Now()
-	e.Patch("deployment/web", "Reloader", `{"spec":{"template":{"spec":{"containers":[{"name":"app","env":[{"name":"STAKATER_X","value":"1"}]}]}}}}`)
+	e.Patch("deployment/web", "Reloader",
+		`{"spec":{"template":{"spec":{"containers":[{"name":"app","env":[{"name":"STAKATER_X","value":"1"}]}]}}}}`)
 	e.Patch("service/web", "aws-load-balancer-controller", `{"metadata":{"annotations":{"balancer":"42"}}}`)
 	assertNoDrift(e, daemon, start)
 	e.Patch("deployment/web", "Reloader", `{"spec":{"template":{"spec":{"containers":[{"name":"app","image":"web:2"}]}}}}`)
-	assert.Equal(t, status.Automation, e.AwaitDrift("app", "Deployment web: spec.template.spec.containers[app].image: web:1 -> web:2").Drifted[0].Cause)
+	assert.Equal(t, status.Automation,
+		e.AwaitDrift("app", "Deployment web: spec.template.spec.containers[app].image: web:1 -> web:2").Drifted[0].Cause)
 	e.Succeed("revert", "app")
 	assert.Contains(t, e.Field("deployment/web", ".spec.template.spec.containers[0].env"), "STAKATER_X")
 }
 
 func job(image, more string) string {
-	return fmt.Sprintf("{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {%s template: {spec: {restartPolicy: Never, containers: [{name: run, image: %q}]}}}}", more, image)
+	return fmt.Sprintf("{apiVersion: batch/v1, kind: Job, metadata: {name: once}, "+
+		"spec: {%s template: {spec: {restartPolicy: Never, containers: [{name: run, image: %q}]}}}}", more, image)
 }
 
 func TestFinishedJobIsNotRunAgainUntilGitChangesIt(t *testing.T) {
@@ -258,7 +273,9 @@ func TestFinishedJobIsNotRunAgainUntilGitChangesIt(t *testing.T) {
 
 	start := time.Now()
 	e.Eventually(func(c *assert.CollectT) {
-		for pod := range strings.FieldsSeq(e.Kubectl("get", "pods", "-o", "name", "-l", "controller-uid="+e.UID("job/once"), "--field-selector", "status.phase=Pending")) {
+		pending := e.Kubectl("get", "pods", "-o", "name",
+			"-l", "controller-uid="+e.UID("job/once"), "--field-selector", "status.phase=Pending")
+		for pod := range strings.FieldsSeq(pending) {
 			e.Kubectl("patch", pod, "--subresource", "status", "--patch", `{"status":{"phase":"Succeeded"}}`)
 		}
 		assert.False(c, e.Exists("job/once"))
@@ -287,7 +304,8 @@ func TestChildrenAndCopiesAreNotOurs(t *testing.T) {
 
 func TestKeysOfAnObjectDeclaredWithoutDataAreLeft(t *testing.T) {
 	e := New(t)
-	all := Documents("{apiVersion: v1, kind: ConfigMap, metadata: {name: c, labels: {round: one}}, data: null}", "{apiVersion: v1, kind: Secret, metadata: {name: s, labels: {round: one}}, data: {}}")
+	all := Documents("{apiVersion: v1, kind: ConfigMap, metadata: {name: c, labels: {round: one}}, data: null}",
+		"{apiVersion: v1, kind: Secret, metadata: {name: s, labels: {round: one}}, data: {}}")
 	daemon := running(e, "drift: revert", all)
 	start := time.Now()
 	setValue(e, "c", "filled")

@@ -43,11 +43,18 @@ func TestHubServesThreeClustersFromOneFetchAndOneRenderPerInput(t *testing.T) {
 	north.Join("env: prod, region: eu")
 	south.Join("env: test, region: eu")
 	first := e.Commit(Files{
-		"holdfast.yaml": Config(`path: base, clusters: "*", substitute: true, drift: block`, `path: literal, clusters: "*"`, "path: hub", "path: prod, clusters: env=prod",
-			`path: "envs/${cluster.labels.env}", clusters: env`, `path: chart, clusters: "*", helm: {values: {region: "${cluster.labels.region}"}}`),
-		"base/a.yaml": ConfigMap("base", "${cluster.name} $${cluster.name} ${HOME}"), "literal/a.yaml": ConfigMap("literal", "${cluster.name}"),
-		"hub/a.yaml": ConfigMap("hub", "1"), "prod/a.yaml": ConfigMap("prod", "1"), "envs/prod/a.yaml": ConfigMap("env", "prod"), "envs/test/a.yaml": ConfigMap("env", "test"),
-		"chart/Chart.yaml": "{apiVersion: v2, name: chart, version: 1.0.0}", "chart/templates/a.yaml": ConfigMap("chart", "{{ .Values.region }}"),
+		"holdfast.yaml": Config(`path: base, clusters: "*", substitute: true, drift: block`,
+			`path: literal, clusters: "*"`, "path: hub", "path: prod, clusters: env=prod",
+			`path: "envs/${cluster.labels.env}", clusters: env`,
+			`path: chart, clusters: "*", helm: {values: {region: "${cluster.labels.region}"}}`),
+		"base/a.yaml":            ConfigMap("base", "${cluster.name} $${cluster.name} ${HOME}"),
+		"literal/a.yaml":         ConfigMap("literal", "${cluster.name}"),
+		"hub/a.yaml":             ConfigMap("hub", "1"),
+		"prod/a.yaml":            ConfigMap("prod", "1"),
+		"envs/prod/a.yaml":       ConfigMap("env", "prod"),
+		"envs/test/a.yaml":       ConfigMap("env", "test"),
+		"chart/Chart.yaml":       "{apiVersion: v2, name: chart, version: 1.0.0}",
+		"chart/templates/a.yaml": ConfigMap("chart", "{{ .Values.region }}"),
 	})
 	daemon := e.Start("--hub", "--cluster-labels", "region=us", "--poll", "1h")
 	e.AwaitReady(first)
@@ -58,20 +65,25 @@ func TestHubServesThreeClustersFromOneFetchAndOneRenderPerInput(t *testing.T) {
 		"hub":     {"1", Absent, Absent}, "prod": {Absent, "1", Absent}, "env": {Absent, "prod", "test"}, "chart": {"us", "eu", "eu"},
 	} {
 		object = "configmap/" + object
-		assert.Equal(t, want, []string{e.Field(object, ".data.value"), north.Field(object, ".data.value"), south.Field(object, ".data.value")}, object)
+		assert.Equal(t, want,
+			[]string{e.Field(object, ".data.value"), north.Field(object, ".data.value"), south.Field(object, ".data.value")}, object)
 	}
 
 	start := e.Git.Requests()
 	daemon.Deliver(WebhookSecret)
 	e.Eventually(func(c *assert.CollectT) { assert.Greater(c, e.Git.Requests(), start) })
 	before := []int{rendersOf(daemon, "base"), rendersOf(daemon, "chart"), rendersOf(daemon, "literal")}
-	second := e.Commit(Files{"base/a.yaml": ConfigMap("base", "${cluster.name} 2"), "chart/templates/a.yaml": ConfigMap("chart", "{{ .Values.region }} 2")})
+	second := e.Commit(Files{
+		"base/a.yaml":            ConfigMap("base", "${cluster.name} 2"),
+		"chart/templates/a.yaml": ConfigMap("chart", "{{ .Values.region }} 2"),
+	})
 	start = e.Git.Requests()
 	daemon.Deliver(WebhookSecret)
 	e.AwaitReady(second)
 	awaitAll(second, north, south)
 	assert.LessOrEqual(t, e.Git.Requests()-start, 3, "one fetch")
-	assert.Equal(t, []int{before[0] + 1, before[1] + 2, before[2]}, []int{rendersOf(daemon, "base"), rendersOf(daemon, "chart"), rendersOf(daemon, "literal")})
+	assert.Equal(t, []int{before[0] + 1, before[1] + 2, before[2]},
+		[]int{rendersOf(daemon, "base"), rendersOf(daemon, "chart"), rendersOf(daemon, "literal")})
 
 	assert.Contains(t, awaitSynced(north.Env, "base", status.BlockActsAsRevert).Message, "a hub has no webhook")
 	setValue(north.Env, "base", "edited")
@@ -104,14 +116,20 @@ func TestHubServesThreeClustersFromOneFetchAndOneRenderPerInput(t *testing.T) {
 	daemon.Deliver(WebhookSecret)
 	south.AwaitField("configmap/literal", ".data.value", "3")
 	e.AwaitField("configmap/literal", ".data.value", "3")
-	assert.Equal(t, []string{"${cluster.name}", "default 2"}, []string{north.Field("configmap/literal", ".data.value"), e.Field("configmap/base", ".data.value")})
+	assert.Equal(t, []string{"${cluster.name}", "default 2"},
+		[]string{north.Field("configmap/literal", ".data.value"), e.Field("configmap/base", ".data.value")})
 }
 
 func TestClustersJoinRotateStopMatchingAndLeaveWithoutLosingAnything(t *testing.T) {
 	e := New(t)
 	north, _ := e.Members("north", "south")
-	first := e.Commit(Files{"holdfast.yaml": Config("path: app, clusters: env=prod, drift: revert, prune: always", `path: "envs/${cluster.labels.env}", clusters: env, prune: always`),
-		"app/a.yaml": ConfigMap("a", "1"), "envs/prod/a.yaml": ConfigMap("prod", "1"), "envs/test/a.yaml": ConfigMap("test", "1")})
+	first := e.Commit(Files{
+		"holdfast.yaml": Config("path: app, clusters: env=prod, drift: revert, prune: always",
+			`path: "envs/${cluster.labels.env}", clusters: env, prune: always`),
+		"app/a.yaml":       ConfigMap("a", "1"),
+		"envs/prod/a.yaml": ConfigMap("prod", "1"),
+		"envs/test/a.yaml": ConfigMap("test", "1"),
+	})
 	daemon := e.Start("--hub")
 	e.AwaitReady(first)
 	north.Join("env: prod")
@@ -137,7 +155,8 @@ func TestClustersJoinRotateStopMatchingAndLeaveWithoutLosingAnything(t *testing.
 		})
 	}
 	north.AwaitField("configmap/test", ".data.value", "1")
-	assert.Contains(t, north.Path("app").Condition(status.Ready).Message, "holdfast approve app --namespace "+e.Instance.Namespace+" --cluster north")
+	assert.Contains(t, north.Path("app").Condition(status.Ready).Message,
+		"holdfast approve app --namespace "+e.Instance.Namespace+" --cluster north")
 	e.Succeed("approve", "envs/prod", "--cluster", "north")
 	north.AwaitGone("configmap/prod")
 
@@ -154,7 +173,8 @@ func TestClustersJoinRotateStopMatchingAndLeaveWithoutLosingAnything(t *testing.
 	assert.NotContains(t, e.Succeed("status"), "has left")
 
 	daemon.Stop()
-	assert.Contains(t, e.Holdfast("status", "--wait", "--revision", e.Commit(nil), "--timeout", "1s").Stderr, "no result", "a hub that is down is no success")
+	assert.Contains(t, e.Holdfast("status", "--wait", "--revision", e.Commit(nil), "--timeout", "1s").Stderr,
+		"no result", "a hub that is down is no success")
 }
 
 func TestKubeconfigsThatRunCommandsOrReadFilesAreRefused(t *testing.T) {
@@ -169,7 +189,10 @@ func TestKubeconfigsThatRunCommandsOrReadFilesAreRefused(t *testing.T) {
 	}{
 		{"runs a command", func(user *clientcmdapi.AuthInfo) {
 			*user = clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{
-				Command: "/bin/sh", Args: []string{"-c", "> " + marker}, APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
+				Command:         "/bin/sh",
+				Args:            []string{"-c", "> " + marker},
+				APIVersion:      "client.authentication.k8s.io/v1",
+				InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
 			}}
 		}},
 		{"reads a local file", func(user *clientcmdapi.AuthInfo) { user.TokenFile = e.Kubeconfig }},
@@ -197,9 +220,15 @@ func TestStalledClusterDelaysNoOtherAndFailsNoCheck(t *testing.T) {
 	north.Join("")
 	south.Join("")
 	files := func(value string) Files {
-		return Files{"app/a.yaml": ConfigMap("a", value), "chart/templates/a.yaml": ConfigMap("chart", value+" {{ .Capabilities.KubeVersion.Major }}")}
+		return Files{
+			"app/a.yaml":             ConfigMap("a", value),
+			"chart/templates/a.yaml": ConfigMap("chart", value+" {{ .Capabilities.KubeVersion.Major }}"),
+		}
 	}
-	e.Commit(Files{"holdfast.yaml": Config(`path: app, clusters: "*"`, `path: chart, clusters: "*"`), "chart/Chart.yaml": "{apiVersion: v2, name: chart, version: 1.0.0}"})
+	e.Commit(Files{
+		"holdfast.yaml":    Config(`path: app, clusters: "*"`, `path: chart, clusters: "*"`),
+		"chart/Chart.yaml": "{apiVersion: v2, name: chart, version: 1.0.0}",
+	})
 	first := e.Commit(files("1"))
 	e.Start("--hub")
 	awaitAll(first, north, south)
@@ -231,8 +260,13 @@ func TestFleetReportsDriftPerClusterAndAcceptsOnlyWhatIsMeant(t *testing.T) {
 	north, south := e.Members("north", "south")
 	north.Join("")
 	south.Join("")
-	first := e.Commit(Files{"holdfast.yaml": Config(`path: app, clusters: "*"`, `path: "own/${cluster.name}", clusters: holdfast.dev/cluster!=default, notify: []`),
-		"app/a.yaml": ConfigMap("a", "1"), "own/north/a.yaml": ConfigMap("own", "1"), "own/south/a.yaml": ConfigMap("own", "1")})
+	first := e.Commit(Files{
+		"holdfast.yaml": Config(`path: app, clusters: "*"`,
+			`path: "own/${cluster.name}", clusters: holdfast.dev/cluster!=default, notify: []`),
+		"app/a.yaml":       ConfigMap("a", "1"),
+		"own/north/a.yaml": ConfigMap("own", "1"),
+		"own/south/a.yaml": ConfigMap("own", "1"),
+	})
 	daemon := e.Start("--hub")
 	awaitAll(first, north, south)
 	setValue(south.Env, "a", "2")

@@ -20,7 +20,13 @@ const (
 
 // startGitHub gives the environment a stand-in for GitHub, on which the account "writer" may write.
 func startGitHub(e *Env, changes ...func(*githubserver.Options)) *githubserver.Server {
-	options := githubserver.Options{Repo: githubRepo, Token: "github-token-of-the-tests", Private: true, GitDir: e.Repo.BareDir(), Permissions: map[string]string{"writer": "write"}}
+	options := githubserver.Options{
+		Repo:        githubRepo,
+		Token:       "github-token-of-the-tests",
+		Private:     true,
+		GitDir:      e.Repo.BareDir(),
+		Permissions: map[string]string{"writer": "write"},
+	}
 	for _, change := range changes {
 		change(&options)
 	}
@@ -93,7 +99,8 @@ func (p *pull) push(message string, files Files, remove ...string) {
 
 func (p *pull) deliver(daemon *Daemon, action string) {
 	daemon.DeliverEvent("pull_request", fmt.Sprintf(`{"action": %q, "repository": {"full_name": %[2]q},
-		"pull_request": {"number": %d, "base": {"ref": "main"}, "head": {"sha": %q, "repo": {"full_name": %[2]q}}}}`, action, githubRepo, p.number, p.head))
+		"pull_request": {"number": %d, "base": {"ref": "main"}, "head": {"sha": %q, "repo": {"full_name": %[2]q}}}}`,
+		action, githubRepo, p.number, p.head))
 }
 
 // awaitPreview returns the status's description, and the only comment of Holdfast's, if there is one.

@@ -47,7 +47,9 @@ func TestRemovalByHandSurvivesARefusedCommitAndARestart(t *testing.T) {
 	e := New(t)
 	daemon := running(e, "drift: notify", twoKeys("one"))
 	removeKey(e)
-	e.AwaitReason("app", e.Commit(Files{"app/all.yaml": strings.Replace(twoKeys("one"), "b: git", "b: new, 'bad key': x", 1)}), status.ApplyFailed)
+	e.AwaitReason("app", e.Commit(Files{
+		"app/all.yaml": strings.Replace(twoKeys("one"), "b: git", "b: new, 'bad key': x", 1),
+	}), status.ApplyFailed)
 	daemon.Stop()
 	e.Start()
 	e.Deploy(Files{"app/all.yaml": twoKeys("one")})
@@ -72,8 +74,10 @@ func TestRemovalByHandSurvivesAnotherAPIVersion(t *testing.T) {
 func TestGitWinsOverAFieldThatExcludesItsOwn(t *testing.T) {
 	e := New(t)
 	running(e, "drift: notify", Deployment("web", "web:1"))
-	e.Kubectl("patch", "deployment/web", "--type", "json", "--patch", `[{"op":"add","path":"/spec/template/spec/hostname","value":"by-hand"},
-		{"op":"replace","path":"/spec/template/spec/containers/0/env/0","value":{"name":"MODE","valueFrom":{"configMapKeyRef":{"name":"x","key":"y"}}}}]`)
+	e.Kubectl("patch", "deployment/web", "--type", "json", "--patch",
+		`[{"op":"add","path":"/spec/template/spec/hostname","value":"by-hand"},
+		{"op":"replace","path":"/spec/template/spec/containers/0/env/0",
+		 "value":{"name":"MODE","valueFrom":{"configMapKeyRef":{"name":"x","key":"y"}}}}]`)
 	e.AwaitPath("app", func(c *assert.CollectT, path status.Path) { assert.NotEmpty(c, path.Drifted) })
 	e.Deploy(Files{"app/all.yaml": strings.Replace(Deployment("web", "web:1"), "value: live", "value: new", 1)})
 	assert.Equal(t, `{"name":"MODE","value":"new"}`, e.Field("deployment/web", ".spec.template.spec.containers[0].env[0]"))
@@ -98,7 +102,8 @@ func TestRecreatingASecretWithAddedKeysNeedsApproval(t *testing.T) {
 
 func TestRemovedEmptySelectorIsDrift(t *testing.T) {
 	e := New(t)
-	running(e, "drift: notify", "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: p}, spec: {minAvailable: 1, selector: {}}}")
+	running(e, "drift: notify",
+		"{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: p}, spec: {minAvailable: 1, selector: {}}}")
 	e.Kubectl("patch", "pdb/p", "--type", "json", "--patch", `[{"op":"remove","path":"/spec/selector"}]`)
 	e.AwaitDrift("app", "PodDisruptionBudget p: spec.selector: {} -> (unset)")
 }
@@ -120,7 +125,8 @@ func TestSensitiveListKeysAreComparedAndStayHidden(t *testing.T) {
 
 func TestEmptyTextThatAControllerFillsInIsNoDrift(t *testing.T) {
 	e := New(t)
-	volume := "{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, " +
+	volume := "{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, " +
+		"spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, " +
 		"hostPath: {path: /unused}, storageClassName: $NS}}"
 	claim := strings.Replace(Claim("data"), "spec: {", "spec: {volumeName: '', storageClassName: $NS, ", 1)
 	running(e, "drift: notify", volume, claim)

@@ -33,7 +33,8 @@ func TestChartRendersAsHelmTemplateDoes(t *testing.T) {
 	e := New(t)
 	e.Program("helm", "create", "web")
 	files := Files{
-		"holdfast.yaml":    Config("path: web, helm: {valuesFiles: [../values/prod.yaml], values: {replicaCount: 3, extra: {enabled: true}}}"),
+		"holdfast.yaml": Config(
+			"path: web, helm: {valuesFiles: [../values/prod.yaml], values: {replicaCount: 3, extra: {enabled: true}}}"),
 		"values/prod.yaml": "\ufeffreplicaCount: 2\r\ningress: {enabled: true}\r\nextra: {text: prod}\r\nglobal: {region: north}\r\n",
 		"web/Chart.yaml": chartFile("web", `dependencies:
   - {name: part, version: 1.x, repository: "file://../part", alias: extra, condition: extra.enabled}
@@ -41,16 +42,20 @@ func TestChartRendersAsHelmTemplateDoes(t *testing.T) {
 `),
 		"web/.helmignore": "*.bak\n", "web/templates/old.bak": "{{ broken", "web/files/motd.txt": "hello\n",
 		"web/crds/widget.yaml": WidgetCRD(""),
-		"web/templates/more.yaml": valueMap("more", `{{ .Files.Get "files/motd.txt" | quote }}`) + "  value: repeated\n  big: {{ 12345678 | quote }}\n" +
-			"  id: {{- if false }}{{ randAlpha 3 }}{{ else if true }} fixed {{- end }}\n  all: >-\n  {{- range $i, $x := list 1 2 }}\n    {{ $x -}} , {{- $i }}\n  {{- end }}\n",
+		"web/templates/more.yaml": valueMap("more", `{{ .Files.Get "files/motd.txt" | quote }}`) +
+			"  value: repeated\n  big: {{ 12345678 | quote }}\n" +
+			"  id: {{- if false }}{{ randAlpha 3 }}{{ else if true }} fixed {{- end }}\n  all: >-\n" +
+			"  {{- range $i, $x := list 1 2 }}\n    {{ $x -}} , {{- $i }}\n  {{- end }}\n",
 		"web/templates/unended.yaml": "{{- if true }}\n" + valueMap("unended", "|") + "    line\n{{- end }}",
 		"part/Chart.yaml":            chartFile("part", ""), "part/values.yaml": "enabled: false\ntext: default\n",
-		"part/templates/map.yaml": valueMap("{{ .Chart.Name }}", `"{{ .Values.text }} {{ .Values.global.region }} {{ .Release.Namespace }} {{ .Release.Name }}"`),
+		"part/templates/map.yaml": valueMap("{{ .Chart.Name }}",
+			`"{{ .Values.text }} {{ .Values.global.region }} {{ .Release.Namespace }} {{ .Release.Name }}"`),
 	}
 	writeUncommitted(e, files)
 	rendered := Objects(t, e.Succeed("render"))
 	e.Program("helm", "dependency", "build", "--skip-refresh", "web")
-	expected := Objects(t, e.Program("helm", "template", "web", "web", "--include-crds", "-n", "$NS", "-f", "values/prod.yaml", "--set", "replicaCount=3,extra.enabled=true"))
+	expected := Objects(t, e.Program("helm", "template", "web", "web", "--include-crds", "-n", "$NS",
+		"-f", "values/prod.yaml", "--set", "replicaCount=3,extra.enabled=true"))
 	assert.Len(t, expected, 9)
 	assert.ElementsMatch(t, expected, rendered)
 	assert.ElementsMatch(t, expected, Objects(t, e.Succeed("render")), "with the dependency in charts/")
@@ -67,14 +72,19 @@ patches: [{target: {kind: ConfigMap}, patch: '[{"op": "add", "path": "/data/patc
 	})
 	// This kubectl asks for the version in a way, and expects a number, that only Helm 3 has.
 	helm := filepath.Join(t.TempDir(), "helm")
-	require.NoError(t, os.WriteFile(helm, []byte("#!/bin/sh\n[ \"$1\" = version ] && echo v3.0.0 || exec '"+e.Tool("helm")+"' \"$@\"\n"), 0o700))
-	expected = Objects(t, e.Program("kubectl", "kustomize", "site", "--enable-helm", "--helm-command", helm, "--load-restrictor", "LoadRestrictionsNone"))
+	require.NoError(t, os.WriteFile(helm,
+		[]byte("#!/bin/sh\n[ \"$1\" = version ] && echo v3.0.0 || exec '"+e.Tool("helm")+"' \"$@\"\n"), 0o700))
+	expected = Objects(t, e.Program("kubectl", "kustomize", "site", "--enable-helm",
+		"--helm-command", helm, "--load-restrictor", "LoadRestrictionsNone"))
 	assert.Equal(t, expected, Objects(t, e.Succeed("render")))
 }
 
 func TestChartsComeFromListedRepositoriesOnce(t *testing.T) {
 	e, published := New(t), t.TempDir()
-	writeUncommitted(e, Files{"part/Chart.yaml": chartFile("part", ""), "part/templates/map.yaml": valueMap("{{ .Release.Name }}", "{{ .Values.text }}")})
+	writeUncommitted(e, Files{
+		"part/Chart.yaml":         chartFile("part", ""),
+		"part/templates/map.yaml": valueMap("{{ .Release.Name }}", "{{ .Values.text }}"),
+	})
 	e.Program("helm", "package", "part", "-d", published)
 	e.Program("helm", "repo", "index", published)
 	files := http.FileServer(http.Dir(published))
@@ -94,12 +104,14 @@ func TestChartsComeFromListedRepositoriesOnce(t *testing.T) {
 		return fmt.Sprintf("chart: part, repo: %q, version: %q", repo, version)
 	}
 	writeUncommitted(e, Files{
-		"holdfast.yaml": Config("path: a, helm: {"+from(web.URL, "1.0.0")+"}", "path: no-folder, helm: {values: {text: inline}, "+from(oci, "1.0.0")+"}", "path: c", "path: d"),
+		"holdfast.yaml": Config("path: a, helm: {"+from(web.URL, "1.0.0")+"}",
+			"path: no-folder, helm: {values: {text: inline}, "+from(oci, "1.0.0")+"}", "path: c", "path: d"),
 		"a/values.yaml": "text: file", "c/values.yaml": "part: {text: dependency}",
-		"c/Chart.yaml":         chartFile("c", "dependencies: [{name: part, version: ^1, repository: '"+web.URL+"'}]"),
-		"c/Chart.lock":         "dependencies: [{name: part, version: 1.0.0, repository: '" + web.URL + "'}]",
-		"d/kustomization.yaml": "helmCharts: [{name: part, version: 1.0.0, repo: '" + oci + "', releaseName: d, valuesInline: {text: kustomized}}]",
-		"logins.json":          fmt.Sprintf(`{"auths": {%q: {"username": "u", "password": "open-sesame"}}}`, web.Listener.Addr()),
+		"c/Chart.yaml": chartFile("c", "dependencies: [{name: part, version: ^1, repository: '"+web.URL+"'}]"),
+		"c/Chart.lock": "dependencies: [{name: part, version: 1.0.0, repository: '" + web.URL + "'}]",
+		"d/kustomization.yaml": "helmCharts: [{name: part, version: 1.0.0, repo: '" + oci + "', " +
+			"releaseName: d, valuesInline: {text: kustomized}}]",
+		"logins.json": fmt.Sprintf(`{"auths": {%q: {"username": "u", "password": "open-sesame"}}}`, web.Listener.Addr()),
 	})
 	assert.Equal(t, 4, strings.Count(e.Holdfast("render").Stderr, "--allow-remote"))
 	args := []string{"render", "--allow-remote", web.URL + "," + oci, "--cache-dir", t.TempDir()}
@@ -108,7 +120,9 @@ func TestChartsComeFromListedRepositoriesOnce(t *testing.T) {
 	rendered := e.Succeed(args...)
 	assertContainsAll(t, rendered, "value: file", "value: inline", "name: no-folder", "value: dependency", "value: kustomized")
 
-	writeUncommitted(e, Files{"other.yaml": Config("path: a, helm: {"+from(web.URL, "1.x")+"}", "path: b, helm: {"+from(web.URL, "2.0.0")+"}")})
+	writeUncommitted(e, Files{
+		"other.yaml": Config("path: a, helm: {"+from(web.URL, "1.x")+"}", "path: b, helm: {"+from(web.URL, "2.0.0")+"}"),
+	})
 	assertContainsAll(t, e.Holdfast(append(args, "--config", "other.yaml")...).Stderr, "is not pinned", "does not list it")
 	web.Close()
 	images.Close()
@@ -143,9 +157,11 @@ func TestGeneratedValuesOutlastRestartsRevertsUpgradesAndRenamings(t *testing.T)
 	e := New(t)
 	files := func(folder, template, users string) Files {
 		return Files{
-			"holdfast.yaml":        Config("path: " + folder + ", drift: revert, helm: {releaseName: web}"),
-			folder + "/Chart.yaml": chartFile("web", ""), folder + "/values.yaml": "users: [" + users + "]",
-			folder + "/templates/_helpers.tpl": `{{ define "random" }}{{ randAlphaNum 20 }}{{ end }}`, folder + "/templates/" + folder + ".yaml": template,
+			"holdfast.yaml":                           Config("path: " + folder + ", drift: revert, helm: {releaseName: web}"),
+			folder + "/Chart.yaml":                    chartFile("web", ""),
+			folder + "/values.yaml":                   "users: [" + users + "]",
+			folder + "/templates/_helpers.tpl":        `{{ define "random" }}{{ randAlphaNum 20 }}{{ end }}`,
+			folder + "/templates/" + folder + ".yaml": template,
 		}
 	}
 	values := func() string {
@@ -221,7 +237,8 @@ func TestHooksRunInOrderOncePerChange(t *testing.T) {
 		"app/templates/hooks.yaml": Documents(
 			hookJob("a-second", "pre-install", "helm.sh/hook-weight: '5', helm.sh/hook-delete-policy: hook-succeeded"),
 			hookJob("migrate", "pre-install,pre-upgrade", "helm.sh/hook-weight: '-1'"),
-			annotated("helm.sh/hook: post-upgrade", ConfigMap("after", "1")), hookJob("check", "test", ""), hookJob("farewell", "pre-delete", ""),
+			annotated("helm.sh/hook: post-upgrade", ConfigMap("after", "1")), hookJob("check", "test", ""),
+			hookJob("farewell", "pre-delete", ""),
 		),
 	})
 	e.AwaitReason("app", revision, status.WaitingForHook)
@@ -261,7 +278,8 @@ func TestChartSeesTheClusterWithItsPathsRightsAndKeepsWhatHelmKeeps(t *testing.T
 	e.Start()
 	e.Deploy(Files{
 		"holdfast.yaml": Config("path: app, prune: always"), "app/Chart.yaml": chartFile("app", ""), "app/crds/widget.yaml": WidgetCRD(""),
-		"app/templates/map.yaml":   valueMap("a", `"{{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has "$NS.example.com/v1/Widget" }}"`),
+		"app/templates/map.yaml": valueMap("a",
+			`"{{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has "$NS.example.com/v1/Widget" }}"`),
 		"app/templates/found.yaml": valueMap("found", `{{ (lookup "v1" "Secret" "$NS" "existing").data.word | b64dec }}`),
 		"app/templates/kept.yaml":  annotated("helm.sh/resource-policy: keep", ConfigMap("kept", "1")),
 	})
@@ -319,14 +337,16 @@ func TestEachChartOfAKustomizationHasItsOwnInstallAndUpgrades(t *testing.T) {
 	}
 	e.Commit(Files{
 		"holdfast.yaml": Config("path: site, prune: always"), "part/Chart.yaml": chartFile("part", ""), "part/values.yaml": "text: one",
-		"part/templates/all.yaml": Documents(valueMap("{{ .Release.Name }}", "{{ .Values.text }}"), hook("pre-install"), hook("post-upgrade")),
+		"part/templates/all.yaml": Documents(valueMap("{{ .Release.Name }}", "{{ .Values.text }}"),
+			hook("pre-install"), hook("post-upgrade")),
 	})
 	e.Start()
 	e.Deploy(site("{name: part, releaseName: a}"))
 	e.Deploy(site("{name: part, releaseName: a}, {name: part, releaseName: b}"))
 	assert.True(t, e.Exists("configmap/b-pre-install"))
 	e.Deploy(site("{name: part, releaseName: a}, {name: part, releaseName: b, valuesInline: {text: two}}"))
-	assert.Equal(t, []bool{true, false, true}, []bool{e.Exists("configmap/a-pre-install"), e.Exists("configmap/a-post-upgrade"), e.Exists("configmap/b-post-upgrade")})
+	assert.Equal(t, []bool{true, false, true},
+		[]bool{e.Exists("configmap/a-pre-install"), e.Exists("configmap/a-post-upgrade"), e.Exists("configmap/b-post-upgrade")})
 
 	// What the helm command has taken over is released, also before its path has read the release.
 	e.Program("helm", "install", "a", "part", "-n", "$NS", "--take-ownership", "--force-conflicts", "--no-hooks")

@@ -59,7 +59,8 @@ func TestHistoryTellsWhatHappenedAndSurvivesAKill(t *testing.T) {
 	assert.Equal(t, "sync drift revert", typesOf(history(e, "--object", "configmap/a")))
 	assert.Equal(t, "hold approval prune", typesOf(history(e, "app", "--object", "data")))
 	update := history(e, "--object", "Secret/s")[0]
-	assert.Equal(t, []string{"default", "app", revision, "data.a: changed (value hidden)"}, []string{update.Cluster, update.Path, update.Revision, update.Changes[0].String()})
+	assert.Equal(t, []string{"default", "app", revision, "data.a: changed (value hidden)"},
+		[]string{update.Cluster, update.Path, update.Revision, update.Changes[0].String()})
 	assert.Equal(t, "approval", typesOf(history(e, "--user", e.User)))
 	assert.Equal(t, "sync", typesOf(history(e, "--until", start.Format(time.RFC3339Nano))))
 	assert.Empty(t, history(e, "other"))
@@ -78,7 +79,8 @@ func TestFloodOfDenialsIsFoldedIntoACount(t *testing.T) {
 	blocking(e, "", ConfigMap("a", "git"))
 	kind := kube.Kind{GroupVersionKind: resource.ConfigMap.WithVersion("v1"), Resource: "configmaps", Namespaced: true}
 	for i := range 200 {
-		_, err := Admin().PatchMetadata(t.Context(), kind, resource.ID{Namespace: e.NS, Name: "a"}, "", map[string]any{"labels": map[string]any{fmt.Sprint("l", i): "x"}})
+		_, err := Admin().PatchMetadata(t.Context(), kind, resource.ID{Namespace: e.NS, Name: "a"}, "",
+			map[string]any{"labels": map[string]any{fmt.Sprint("l", i): "x"}})
 		require.ErrorContains(t, err, "drift: block")
 	}
 	e.Eventually(func(c *assert.CollectT) {

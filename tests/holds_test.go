@@ -67,7 +67,8 @@ func TestNamespaceWithAnObjectOwnedFromOutsideIsHeld(t *testing.T) {
 	running(e, "drift: notify", ConfigMap("c", "1"), Namespace("$NS-x"))
 	e.Kubectl("create", "clusterrole", "$NS-owner", "--verb", "get", "--resource", "pods")
 	owner := "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: $NS-owner, uid: " + e.UID("clusterrole/$NS-owner") + "}"
-	e.KubectlWith("{apiVersion: v1, kind: Secret, metadata: {name: s, ownerReferences: ["+owner+"]}}", "create", "--namespace", "$NS-x", "-f", "-")
+	e.KubectlWith("{apiVersion: v1, kind: Secret, metadata: {name: s, ownerReferences: ["+owner+"]}}",
+		"create", "--namespace", "$NS-x", "-f", "-")
 	awaitHeld(e, "app", e.Commit(Files{"app/all.yaml": ConfigMap("c", "1")}), "Namespace $NS-x: NotEmpty")
 }
 

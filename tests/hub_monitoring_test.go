@@ -65,7 +65,10 @@ func TestHubsMetricsShowARefusedMemberAndTheClustersOfAHubThatIsDown(t *testing.
 
 	north.Join("shard: a")
 	south.Leave()
-	awaitMetrics(e, one, map[string]float64{`holdfast_cluster_leader{cluster="north"}`: 1, `holdfast_cluster_unreachable{cluster="north"}`: 0})
+	awaitMetrics(e, one, map[string]float64{
+		`holdfast_cluster_leader{cluster="north"}`:      1,
+		`holdfast_cluster_unreachable{cluster="north"}`: 0,
+	})
 	e.Eventually(func(c *assert.CollectT) {
 		assert.NotContains(c, scrape(one), `holdfast_cluster_leader{cluster="south"}`, "one that has left raises no alert")
 	})

@@ -32,15 +32,17 @@ func (l layout) files() Files {
 		"base/" + baseFile:         ConfigMap("shared", fmt.Sprint(l["base value"])),
 		"other/kustomization.yaml": "resources: [a.yaml]",
 		"other/a.yaml":             ConfigMap("other", "1"),
-		"extra/kustomization.yaml": fmt.Sprintf("{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, labels: [{pairs: {extra: v%d}}]}", l["component label"]),
-		"plain/nested/a.yaml":      ConfigMap("nested", "1"),
-		"notes.txt":                fmt.Sprint(l["unrelated"]),
+		"extra/kustomization.yaml": fmt.Sprintf("{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, "+
+			"labels: [{pairs: {extra: v%d}}]}", l["component label"]),
+		"plain/nested/a.yaml": ConfigMap("nested", "1"),
+		"notes.txt":           fmt.Sprint(l["unrelated"]),
 
 		"plain/" + either("plain file", "a.yaml", "deep/b.yml"): ConfigMaps("plain", 1+l["plain count"]%3),
 	}
 	for name, folder := range map[string]string{"one": "apps/one", "two": "apps/" + either("app folder", "two", "moved")} {
 		files[folder+"/app.env"] = fmt.Sprint("LEVEL=", l["generator input"])
-		files[folder+"/kustomization.yaml"] = fmt.Sprintf("{namePrefix: %s-, resources: [../../%s], components: [%s], configMapGenerator: [{name: env, envs: [app.env]}]}",
+		files[folder+"/kustomization.yaml"] = fmt.Sprintf("{namePrefix: %s-, resources: [../../%s], components: [%s], "+
+			"configMapGenerator: [{name: env, envs: [app.env]}]}",
 			name, either("base of "+name, "base", "other"), either("component", "", "../../extra"))
 	}
 	paths := []string{"path: apps/*, prune: always", "path: plain, prune: always, namespace: " + either("plain namespace", "$NS", "$NS-b")}
@@ -71,6 +73,7 @@ func TestIncrementalSyncEqualsARenderFromScratch(t *testing.T) {
 		_, err := e.Repo.Git("clean", "-d", "--force")
 		require.NoError(t, err)
 		result := e.Holdfast("diff")
-		require.Zero(t, result.Code, "HOLDFAST_SEED=%d, after a change of %s:\n%s%s", seed, strings.Join(changed, " and "), result.Stdout, result.Stderr)
+		require.Zero(t, result.Code, "HOLDFAST_SEED=%d, after a change of %s:\n%s%s", seed,
+			strings.Join(changed, " and "), result.Stdout, result.Stderr)
 	}
 }

@@ -37,11 +37,13 @@ func initialized(e *Env, args ...string) (output string, paths map[string]config
 }
 
 func fluxKustomization(name, source, spec string) string {
-	return fmt.Sprintf("{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s, namespace: flux-system},\n  spec: {interval: 10m, sourceRef: {kind: GitRepository, name: %s}, %s}}", name, source, spec)
+	return fmt.Sprintf("{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s, namespace: flux-system},\n"+
+		"  spec: {interval: 10m, sourceRef: {kind: GitRepository, name: %s}, %s}}", name, source, spec)
 }
 
 func fluxRepository(name, url string) string {
-	return fmt.Sprintf("{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: %s, namespace: flux-system}, spec: {url: '%s'}}", name, url)
+	return fmt.Sprintf("{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: %s, namespace: flux-system}, "+
+		"spec: {url: '%s'}}", name, url)
 }
 
 func argoApplication(name, spec string) string {
@@ -72,8 +74,12 @@ func TestInitFindsWhatIsDeployedAndNeverOverwrites(t *testing.T) {
 	})
 	output, _, policies := initialized(e)
 	assert.Equal(t, map[string]string{
-		"web/dev": "kustomize never notify guarded", "web/prod": "kustomize never notify guarded", "web/own": "kustomize always notify guarded",
-		"chart": "helm always notify guarded", "cloud": "terraform never notify guarded", "plain": "plain always notify guarded",
+		"web/dev":  "kustomize never notify guarded",
+		"web/prod": "kustomize never notify guarded",
+		"web/own":  "kustomize always notify guarded",
+		"chart":    "helm always notify guarded",
+		"cloud":    "terraform never notify guarded",
+		"plain":    "plain always notify guarded",
 	}, policies)
 	assertContainsAll(t, output, "shares objects with web/prod", "Left out: broken/a.yaml:", "read as a pattern")
 
@@ -87,9 +93,11 @@ func TestInitTranslatesFluxAndItsObjectsAreAdoptedInPlace(t *testing.T) {
 	git(e, "remote", "add", "upstream", "git@example.com:shop/deploy.git")
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(e.Expand(Documents(
 		fluxRepository("here", "https://example.com/shop/deploy"), fluxRepository("other", "https://user:CANARY@example.com/other"),
-		fluxKustomization("infra", "here", "path: ./infra, prune: false, targetNamespace: $NS, ignore: [{paths: [/spec/replicas], target: {kind: Deployment}}]"),
+		fluxKustomization("infra", "here",
+			"path: ./infra, prune: false, targetNamespace: $NS, ignore: [{paths: [/spec/replicas], target: {kind: Deployment}}]"),
 		fluxKustomization("foreign", "other", "path: ./"),
-		fluxKustomization("tenant", "here", "path: tenant, serviceAccountName: deployer, wait: true, timeout: 2m, force: true, targetNamespace: a, postBuild: {substitute: {a: b}}, dependsOn: [{name: infra}, {name: foreign}, {name: gone}], prune: true"),
+		fluxKustomization("tenant", "here", "path: tenant, serviceAccountName: deployer, wait: true, timeout: 2m, force: true, "+
+			"targetNamespace: a, postBuild: {substitute: {a: b}}, dependsOn: [{name: infra}, {name: foreign}, {name: gone}], prune: true"),
 	)), "\n", "\r\n"))
 	require.NoError(t, err)
 	writeUncommitted(e, Files{
@@ -103,13 +111,16 @@ func TestInitTranslatesFluxAndItsObjectsAreAdoptedInPlace(t *testing.T) {
 	output, paths, policies := initialized(e, "clusters/prod")
 	assert.Equal(t, map[string]string{"infra": "plain never revert never", "tenant": "kustomize never revert guarded"}, policies)
 	tenant := paths["tenant"]
-	assert.Equal(t, "a {flux-system deployer} [infra] true 2m0s true", fmt.Sprintf("%v %v %v %v %v %v", tenant.Namespace, tenant.ServiceAccount, tenant.DependsOn, tenant.Wait, tenant.Timeout, tenant.Recreate))
+	assert.Equal(t, "a {flux-system deployer} [infra] true 2m0s true", fmt.Sprintf("%v %v %v %v %v %v",
+		tenant.Namespace, tenant.ServiceAccount, tenant.DependsOn, tenant.Wait, tenant.Timeout, tenant.Recreate))
 	assert.False(t, paths["infra"].Wait)
 	assert.Equal(t, "[{ Deployment   [spec.replicas]}]", fmt.Sprint(paths["infra"].IgnoreFields))
-	assertContainsAll(t, output, "spec.postBuild is not carried over", "comes from example.com/other", "dependency on gone", "which is left out", "another namespace (ConfigMap b)", "only Flux's own objects")
+	assertContainsAll(t, output, "spec.postBuild is not carried over", "comes from example.com/other",
+		"dependency on gone", "which is left out", "another namespace (ConfigMap b)", "only Flux's own objects")
 	assert.NotContains(t, output, "CANARY")
 
-	e.KubectlWith("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: infra}}, data: {value: git}}\n---\n",
+	e.KubectlWith("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: infra}}, "+
+		"data: {value: git}}\n---\n",
 		"apply", "--server-side", "--field-manager", "kustomize-controller", "-f", "-")
 	uid := e.UID("configmap/a")
 	written, _, _ := strings.Cut(filesIn(t, e.Repo.Dir())["holdfast.yaml"], "  - path: tenant")
@@ -128,29 +139,40 @@ func TestInitTranslatesArgoApplications(t *testing.T) {
 	const repo = "repoURL: 'https://example.com/deploy', "
 	writeUncommitted(e, Files{
 		"argo/all.yaml": "---\n" + Documents(
-			argoApplication("shop", "destination: {namespace: shop}, syncPolicy: {automated: {prune: true, selfHeal: true}, syncOptions: [CreateNamespace=true]}, source: {"+repo+
-				`path: chart, helm: {valueFiles: [prod.yaml, gone.yaml], ignoreMissingValueFiles: true, skipCrds: true, values: "b: inline\nc: 'yes'", parameters: [{name: b, value: 'x,y'}, {name: d.e, value: '1', forceString: true}]}},
-  ignoreDifferences: [{group: apps, kind: Deployment, jsonPointers: [/spec/replicas, /metadata/annotations/a.b~1c], managedFieldsManagers: [scaler],
+			argoApplication("shop", "destination: {namespace: shop}, "+
+				"syncPolicy: {automated: {prune: true, selfHeal: true}, syncOptions: [CreateNamespace=true]}, source: {"+repo+
+				`path: chart, helm: {valueFiles: [prod.yaml, gone.yaml], ignoreMissingValueFiles: true, skipCrds: true,
+    values: "b: inline\nc: 'yes'", parameters: [{name: b, value: 'x,y'}, {name: d.e, value: '1', forceString: true}]}},
+  ignoreDifferences: [{group: apps, kind: Deployment, jsonPointers: [/spec/replicas, /metadata/annotations/a.b~1c],
+    managedFieldsManagers: [scaler],
   jqPathExpressions: ['.spec.containers[] | select(.name == "app") | .image', '.webhooks[]?.caBundle', '.a | length']}]`),
-			argoApplication("second", "sources: [{"+repo+"path: chart, helm: {valueFiles: [$v/chart/prod.yaml], valuesObject: {b: object}}}, {"+repo+"ref: v}]"),
+			argoApplication("second",
+				"sources: [{"+repo+"path: chart, helm: {valueFiles: [$v/chart/prod.yaml], valuesObject: {b: object}}}, {"+repo+"ref: v}]"),
 			argoApplication("remote", "source: {repoURL: 'https://charts.example.com', chart: c, targetRevision: 1.0.0}"),
 			argoApplication("plain", "destination: {name: far}, source: {"+repo+"path: plain, kustomize: {namePrefix: a}}"),
 			"{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: set}}"),
-		"chart/Chart.yaml":       chartFile("chart", ""),
-		"chart/prod.yaml":        "a: file",
-		"chart/templates/a.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:\n  value: {{ .Values.a }}-{{ .Values.b }}",
-		"plain/a.yaml":           "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {argocd.argoproj.io/hook: PreSync}}}",
-		"unused/a.yaml":          ConfigMap("unused", "1"),
+		"chart/Chart.yaml": chartFile("chart", ""),
+		"chart/prod.yaml":  "a: file",
+		"chart/templates/a.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n" +
+			"data:\n  value: {{ .Values.a }}-{{ .Values.b }}",
+		"plain/a.yaml":  "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {argocd.argoproj.io/hook: PreSync}}}",
+		"unused/a.yaml": ConfigMap("unused", "1"),
 	})
 	output, paths, policies := initialized(e)
 	assert.Equal(t, map[string]string{
-		"chart": "helm never revert guarded", "releases/second": "helm never notify never", "plain": "plain never notify never", "unused": "plain never notify guarded",
+		"chart":           "helm never revert guarded",
+		"releases/second": "helm never notify never",
+		"plain":           "plain never notify never",
+		"unused":          "plain never notify guarded",
 	}, policies)
 	shop := paths["chart"]
 	assert.JSONEq(t, `{"b": "x,y", "c": "yes", "d": {"e": "1"}}`, string(shop.Helm.Values))
-	assert.Equal(t, `[{apps Deployment   [spec.replicas metadata.annotations["a.b/c"] spec.containers[app].image webhooks[*].caBundle]}] [scaler]`, fmt.Sprint(shop.IgnoreFields, shop.IgnoreManagers))
+	assert.Equal(t,
+		`[{apps Deployment   [spec.replicas metadata.annotations["a.b/c"] spec.containers[app].image webhooks[*].caBundle]}] [scaler]`,
+		fmt.Sprint(shop.IgnoreFields, shop.IgnoreManagers))
 	assertContainsAll(t, e.Succeed("render"), "name: shop", "file-x,y", "name: second", "file-object")
-	assertContainsAll(t, output, "CreateNamespace=true", "source.helm.skipCrds", ".a | length", "--allow-remote https://charts.example.com", "another cluster, far",
+	assertContainsAll(t, output, "CreateNamespace=true", "source.helm.skipCrds", ".a | length",
+		"--allow-remote https://charts.example.com", "another cluster, far",
 		"source.kustomize.namePrefix", "synced by hand", "hooks for a sync would be applied", "ApplicationSet set")
 }
 
@@ -174,7 +196,8 @@ func TestInitOnlyComparesAFolderThatIsDeployedFromAnotherAndNotesWhatItDoesNotRe
 	})
 	output, _, policies := initialized(e, "apps")
 	assert.Equal(t, map[string]string{"apps/web": "plain never notify guarded"}, policies)
-	assertContainsAll(t, output, "objects in argo, clusters/prod may deploy", ".sourceignore is not read", "apps/web/.argocd-source-web.yaml is not read",
+	assertContainsAll(t, output, "objects in argo, clusters/prod may deploy", ".sourceignore is not read",
+		"apps/web/.argocd-source-web.yaml is not read",
 		"Replace=true is not read (ConfigMap e)")
 	assert.NotRegexp(t, `ConfigMap [a-d]\b|confirm`, output, "marks that keep their meaning need no note")
 	assert.NotContains(t, output, "calm")
@@ -182,7 +205,8 @@ func TestInitOnlyComparesAFolderThatIsDeployedFromAnotherAndNotesWhatItDoesNotRe
 
 func TestInitLeavesOutHelmValuesThatLookLikeCredentials(t *testing.T) {
 	e := New(t)
-	const helm = `helm: {values: "db: {password: CANARY, existingSecret: db, url: 'pg://a:CANARY@db'}\nenv: [{name: API_TOKEN, value: CANARY}]",
+	const helm = `helm: {values: "db: {password: CANARY, existingSecret: db, url: 'pg://a:CANARY@db'}\n` +
+		`env: [{name: API_TOKEN, value: CANARY}]",
   parameters: [{name: apiKey, value: CANARY}, {name: size, value: big}]}`
 	writeUncommitted(e, Files{
 		"dump/all.yaml": Documents(argoApplication("local", "source: {path: chart, "+helm+"}"),

@@ -45,7 +45,10 @@ func TestInstalledDeploymentRunsWithItsOwnArgumentsAndAccount(t *testing.T) {
 	require.NoError(t, err)
 	e.Variables = []string{"HOLDFAST_REPO=" + e.Repo.URL()}
 
-	revision := e.Commit(Files{"holdfast.yaml": Config("path: app, drift: revert"), "app/all.yaml": Documents(ConfigMap("a", "git"), role, Namespace("$NS-more"))})
+	revision := e.Commit(Files{
+		"holdfast.yaml": Config("path: app, drift: revert"),
+		"app/all.yaml":  Documents(ConfigMap("a", "git"), role, Namespace("$NS-more")),
+	})
 	daemon := e.StartExactly(args...)
 	e.AwaitReady(revision)
 	for _, route := range []string{container.LivenessProbe.HTTPGet.Path, container.ReadinessProbe.HTTPGet.Path} {
@@ -61,7 +64,12 @@ func TestAdmissionComponentRoutesTheServiceToTheListener(t *testing.T) {
 	e := New(t)
 	require.NoError(t, os.CopyFS(e.Repo.Dir(), os.DirFS("../manifests")))
 	kustomization := filesIn(t, "../manifests")["kustomization.yaml"]
-	e.Commit(Files{"kustomization.yaml": strings.NewReplacer("# components", "components", "#   - components/admission", "  - components/admission").Replace(kustomization)})
+	e.Commit(Files{
+		"kustomization.yaml": strings.NewReplacer(
+			"# components", "components",
+			"#   - components/admission", "  - components/admission",
+		).Replace(kustomization),
+	})
 	e.Succeed("validate")
 	assertContainsAll(t, e.Succeed("render"), "--admission-listen=:9443", "containerPort: 9443", "port: 443", "targetPort: admission")
 }

@@ -86,6 +86,7 @@ func TestSuccessfulRevertOpensNoIssue(t *testing.T) {
 	e.Start()
 	e.AwaitReady(revision)
 	e.Patch("configmap/settings", "kubectl-patch", `{"data":{"value":"2"}}`)
-	assert.Contains(t, strings.ToLower(awaitCommitStatus(e, github, revision, "holdfast/default/web/drift", "success").Description), "revert")
+	assert.Contains(t, strings.ToLower(awaitCommitStatus(e, github, revision, "holdfast/default/web/drift", "success").Description),
+		"revert")
 	assert.Empty(t, github.Issues())
 }

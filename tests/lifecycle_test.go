@@ -33,9 +33,11 @@ func TestInstallPrintsWithoutAClusterAndRefusesCredentials(t *testing.T) {
 		assert.NotContains(t, printed, resource.DefaultNamespace, component)
 	}
 	assert.NotContains(t, e.Succeed(installArgs(e, "--component", "namespaced,read-only")...), "ClusterRole")
-	assertContainsAll(t, e.Succeed("install", "--repo", "git@example.com:a/b.git", "--cluster", "prod", "--branch", "live", "--set", "poll=30s", "--set", "preview-forks", "--set", "ui-listen=off",
+	assertContainsAll(t, e.Succeed("install", "--repo", "git@example.com:a/b.git", "--cluster", "prod",
+		"--branch", "live", "--set", "poll=30s", "--set", "preview-forks", "--set", "ui-listen=off",
 		"--component", "terraform", "--image", "holdfast-terraform=example.com/tf:1", "--namespace", resource.DefaultNamespace),
-		"HOLDFAST_REPO: git@example.com:a/b.git", "HOLDFAST_CLUSTER: prod", "HOLDFAST_BRANCH: live", "HOLDFAST_POLL: 30s", `HOLDFAST_PREVIEW_FORKS: "true"`,
+		"HOLDFAST_REPO: git@example.com:a/b.git", "HOLDFAST_CLUSTER: prod", "HOLDFAST_BRANCH: live",
+		"HOLDFAST_POLL: 30s", `HOLDFAST_PREVIEW_FORKS: "true"`,
 		`HOLDFAST_UI_LISTEN: "off"`, "image: example.com/tf:1", "name: holdfast-requests\n")
 	for _, refusal := range [][]string{
 		{"HOLDFAST_GIT_TOKEN", "--repo", "https://user:CANARY@example.com/a"},
@@ -81,7 +83,8 @@ func TestUninstallWaitsForTheDaemonAndLeavesWorkloadsAndState(t *testing.T) {
 	e.Succeed(apply...)
 	assert.NotContains(t, e.Succeed(apply...), "created")
 	assert.Equal(t, "cluster-admin", e.Field(binding, ".roleRef.name"))
-	assert.Equal(t, "holdfast-requests."+namespace, e.Field("validatingadmissionpolicybinding/holdfast-requests."+namespace, ".spec.policyName"))
+	assert.Equal(t, "holdfast-requests."+namespace,
+		e.Field("validatingadmissionpolicybinding/holdfast-requests."+namespace, ".spec.policyName"))
 	e.Eventually(func(c *assert.CollectT) { assert.NotEmpty(c, onState(e, "get", "pods", "-o", "name")) })
 
 	// No kubelet runs, so the daemon runs here, with the pod's account and settings.
@@ -89,7 +92,8 @@ func TestUninstallWaitsForTheDaemonAndLeavesWorkloadsAndState(t *testing.T) {
 	var err error
 	e.Kubeconfig, err = Cluster.TokenKubeconfig(onState(e, "create", "token", "holdfast"))
 	require.NoError(t, err)
-	e.Variables = append(e.Variables, strings.Fields(onState(e, "get", "configmap/holdfast", "-o", `go-template={{range $k, $v := .data}}{{$k}}={{$v}} {{end}}`))...)
+	e.Variables = append(e.Variables,
+		strings.Fields(onState(e, "get", "configmap/holdfast", "-o", `go-template={{range $k, $v := .data}}{{$k}}={{$v}} {{end}}`))...)
 	revision := e.Commit(Files{"holdfast.yaml": Config("path: app, drift: block"), "app/all.yaml": ConfigMap("a", "git")})
 	daemon := e.StartExactly("run", "--listen", "127.0.0.1:0")
 	e.AwaitReady(revision)
@@ -112,7 +116,9 @@ func TestUninstallWaitsForTheDaemonAndLeavesWorkloadsAndState(t *testing.T) {
 	result := e.Holdfast("uninstall")
 	require.Zero(t, result.Code, result.Stderr)
 	assertContainsAll(t, result.Stderr, "the state is kept", e.NS+"-own still names")
-	for _, gone := range []string{webhook, binding, policy, "serviceaccount/" + namespace + "/holdfast", "configmap/" + namespace + "/holdfast"} {
+	for _, gone := range []string{
+		webhook, binding, policy, "serviceaccount/" + namespace + "/holdfast", "configmap/" + namespace + "/holdfast",
+	} {
 		assert.Equal(t, Absent, e.UID(gone), gone)
 	}
 	assert.Empty(t, onState(e, "get", "pods,services,roles,rolebindings", "-o", "name"))
@@ -139,7 +145,8 @@ func TestInstallAgainChangesSettingsAndNarrowsRights(t *testing.T) {
 	assert.Empty(t, assertRefused(e, 1, "pass --cluster prod", installArgs(e, "--apply", "--component", "read-only")...).Stdout)
 	assert.Empty(t, assertRefused(e, 1, "would grant cluster-admin", installArgs(e, "--apply", "--cluster", "prod")...).Stdout)
 
-	assert.Contains(t, e.Succeed(installArgs(e, "--apply", "--cluster", "prod", "--component", "namespaced,read-only")...), "HOLDFAST_POLL is no longer set")
+	assert.Contains(t, e.Succeed(installArgs(e, "--apply", "--cluster", "prod", "--component", "namespaced,read-only")...),
+		"HOLDFAST_POLL is no longer set")
 	assert.NotEqual(t, template, e.Field(deployment, ".spec.template.metadata.annotations"), "new settings restart the pod")
 	assert.Equal(t, Absent, e.UID(binding))
 	assert.Equal(t, Absent, e.UID("clusterrole/holdfast-reader."+namespace))

@@ -21,7 +21,8 @@ func TestLiveTextStaysInTheCluster(t *testing.T) {
 	asText := func(_ http.Header, body []byte) string { return string(body) }
 	chatURL, chat := receive(t, asText)
 	eventsURL, events := receive(t, asText)
-	e.Variables = append(e.Variables, "HOLDFAST_CHAT_WEBHOOK_URL="+chatURL, "HOLDFAST_EVENTS_SECRET=shared", "HOLDFAST_EVENTS_URL="+eventsURL)
+	e.Variables = append(e.Variables, "HOLDFAST_CHAT_WEBHOOK_URL="+chatURL, "HOLDFAST_EVENTS_SECRET=shared",
+		"HOLDFAST_EVENTS_URL="+eventsURL)
 	e.Mutate(func(request *admissionv1.AdmissionRequest, response *admissionv1.AdmissionResponse) {
 		if response.Warnings = []string{canary + "-warning"}; request.Name == "refused" {
 			response.Allowed, response.Result = false, &metav1.Status{Message: canary + "-refusal"}
@@ -50,7 +51,9 @@ func TestLiveTextStaysInTheCluster(t *testing.T) {
 	assertContainsAll(t, issue.Body, "PAYMENTS_KEY", `+ "web:hotfix"`, "+ 7", `- "git"`, "`holdfast status app` shows it")
 	outside := []string{issue.Body, e.Holdfast("scan", "--repo", e.Repo.URL(), "-o", "markdown").Stdout}
 
-	next := Files{"app/all.yaml": Documents(Deployment("web", "web:1"), ConfigMap("a", "new"), ConfigMap("copy", "git"), ConfigMap("refused", "1"))}
+	next := Files{
+		"app/all.yaml": Documents(Deployment("web", "web:1"), ConfigMap("a", "new"), ConfigMap("copy", "git"), ConfigMap("refused", "1")),
+	}
 	_, comment := openPull(e, github, githubserver.Issue{}, next).awaitPreview("failure")
 	assertContainsAll(t, comment, "data.value: (hidden) -> new", "denied the request: (hidden)")
 	next["chart/templates/c.yaml"] = "{apiVersion: v1, kind: ConfigMap, metadata: {name: charted}, data: {value: {{ " + lookup + " }} } }"

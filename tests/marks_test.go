@@ -16,7 +16,8 @@ const (
 
 func TestWhatOtherToolsWouldNotDeployIsNeitherAppliedNorPruned(t *testing.T) {
 	e := New(t)
-	running(e, "prune: always", ConfigMap("stays", "1"), ConfigMap("earlier", "1"), annotated(argoMark+"sync-options: Prune=confirm", ConfigMap("confirm", "1")))
+	running(e, "prune: always", ConfigMap("stays", "1"), ConfigMap("earlier", "1"),
+		annotated(argoMark+"sync-options: Prune=confirm", ConfigMap("confirm", "1")))
 	revision := e.Commit(Files{"app/all.yaml": Documents(ConfigMap("stays", "1"),
 		annotated(fluxMark+"reconcile: disabled", ConfigMap("earlier", "2")),
 		hookJob("uninstall", "pre-delete", ""), annotated(argoMark+"hook: SyncFail", ConfigMap("failure", "1")),
@@ -33,9 +34,11 @@ func TestWhatOtherToolsWouldNotDeployIsNeitherAppliedNorPruned(t *testing.T) {
 func TestLiveObjectThatFluxWouldLeaveAloneIsLeftAlone(t *testing.T) {
 	e := New(t)
 	running(e, "drift: revert", ConfigMap("paused", "1"), ConfigMap("other", "1"))
-	e.Patch("configmap/paused", "kubectl-patch", `{"metadata":{"annotations":{"`+fluxMark+`reconcile":"disabled"}},"data":{"value":"hand"}}`)
+	e.Patch("configmap/paused", "kubectl-patch",
+		`{"metadata":{"annotations":{"`+fluxMark+`reconcile":"disabled"}},"data":{"value":"hand"}}`)
 	revision := e.Commit(Files{"app/all.yaml": Documents(ConfigMap("paused", "2"), ConfigMap("other", "2"))})
-	assert.Contains(t, e.AwaitReason("app", revision, status.Suspended).Condition(status.Ready).Message, "Git has changed, and is not applied")
+	assert.Contains(t, e.AwaitReason("app", revision, status.Suspended).Condition(status.Ready).Message,
+		"Git has changed, and is not applied")
 	assert.Equal(t, "hand 2", e.Field("configmap/paused", ".data.value")+" "+e.Field("configmap/other", ".data.value"))
 	assert.Contains(t, e.Holdfast("diff").Stdout, "1 skipped")
 	e.Kubectl("annotate", "configmap/paused", fluxMark+"reconcile-")
@@ -46,7 +49,8 @@ func TestLiveObjectThatFluxWouldLeaveAloneIsLeftAlone(t *testing.T) {
 func TestFluxApplyPoliciesLeaveWhatOthersWrite(t *testing.T) {
 	e := New(t)
 	manifests := func(value string) string {
-		return Documents(annotated(fluxMark+"ssa: IfNotPresent", ConfigMap("there", value)), annotated(fluxMark+"ssa: IfNotPresent", ConfigMap("new", value)),
+		return Documents(annotated(fluxMark+"ssa: IfNotPresent", ConfigMap("there", value)),
+			annotated(fluxMark+"ssa: IfNotPresent", ConfigMap("new", value)),
 			annotated(fluxMark+"ssa: Merge", ConfigMap("merged", value)))
 	}
 	e.KubectlWith(ConfigMap("there", "theirs"), "apply", "-f", "-")
@@ -67,7 +71,8 @@ func TestMarkToKeepCountsFromACommitThatWasNeverApplied(t *testing.T) {
 	stays := ConfigMaps("m", 4)
 	running(e, "drift: notify", stays, ConfigMap("kept", "1"), ConfigMap("confirm", "1"), ConfigMap("goes", "1")).Stop()
 	e.Commit(Files{"app/all.yaml": Documents(stays, ConfigMap("goes", "1"),
-		annotated(fluxMark+"prune: disabled", ConfigMap("kept", "1")), annotated(argoMark+"sync-options: Prune=confirm", ConfigMap("confirm", "1")))})
+		annotated(fluxMark+"prune: disabled", ConfigMap("kept", "1")),
+		annotated(argoMark+"sync-options: Prune=confirm", ConfigMap("confirm", "1")))})
 	e.Commit(Files{"app/all.yaml": stays})
 	revision := e.Commit(nil)
 	e.Start()

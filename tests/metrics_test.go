@@ -59,11 +59,16 @@ func TestMetricsCountWhatHappens(t *testing.T) {
 	// The history folds most of these into a count.
 	kind := kube.Kind{GroupVersionKind: resource.ConfigMap.WithVersion("v1"), Resource: "configmaps", Namespaced: true}
 	for i := range 25 {
-		_, err := Admin().PatchMetadata(t.Context(), kind, resource.ID{Namespace: e.NS, Name: "blocked"}, "", map[string]any{"labels": map[string]any{fmt.Sprint("l", i): "x"}})
+		_, err := Admin().PatchMetadata(t.Context(), kind, resource.ID{Namespace: e.NS, Name: "blocked"},
+			"", map[string]any{"labels": map[string]any{fmt.Sprint("l", i): "x"}})
 		require.ErrorContains(t, err, "drift: block")
 	}
 	setValue(e, "reported", "hand")
-	awaitMetrics(e, daemon, map[string]float64{"holdfast_denials_total": 25, "holdfast_drifts_total": 1, `holdfast_path_drifted_objects{path="reported"}`: 1})
+	awaitMetrics(e, daemon, map[string]float64{
+		"holdfast_denials_total":                         25,
+		"holdfast_drifts_total":                          1,
+		`holdfast_path_drifted_objects{path="reported"}`: 1,
+	})
 	e.Succeed("revert", "reported")
 	e.Commit(Files{"reported/a.yaml": ConfigMap("reported", "git"), "blocked/a.yaml": "kind: [\n"})
 	awaitMetrics(e, daemon, map[string]float64{
@@ -73,13 +78,21 @@ func TestMetricsCountWhatHappens(t *testing.T) {
 	})
 	e.Succeed("unlock", "blocked", "--for", "1h", "--reason", "a test")
 	e.Commit(Files{"holdfast.yaml": "version: none\n"})
-	awaitMetrics(e, daemon, map[string]float64{"holdfast_unlocks_total": 1, `holdfast_paths{state="unlocked"}`: 1, "holdfast_config_invalid": 1})
+	awaitMetrics(e, daemon, map[string]float64{
+		"holdfast_unlocks_total":           1,
+		`holdfast_paths{state="unlocked"}`: 1,
+		"holdfast_config_invalid":          1,
+	})
 	assert.Len(t, scrape(daemon), series, "no event adds a series")
 }
 
 func TestMetricsTimeEachPathThatACommitTouchesUntilItIsHealthy(t *testing.T) {
 	e := New(t)
-	revision := e.Commit(Files{"holdfast.yaml": Config("path: quick", "path: slow, wait: true"), "quick/a.yaml": ConfigMap("a", "1"), "slow/web.yaml": Deployment("web", "web:1")})
+	revision := e.Commit(Files{
+		"holdfast.yaml": Config("path: quick", "path: slow, wait: true"),
+		"quick/a.yaml":  ConfigMap("a", "1"),
+		"slow/web.yaml": Deployment("web", "web:1"),
+	})
 	daemon := e.Start()
 	e.AwaitReason("slow", revision, status.WaitingForHealth)
 	e.AwaitReason("quick", revision, status.Applied)
@@ -93,7 +106,8 @@ func TestMetricsTimeEachPathThatACommitTouchesUntilItIsHealthy(t *testing.T) {
 	e.Deploy(Files{"README.md": "It touches no path."})
 	after := scrape(daemon)
 	assert.Equal(t, 3.0, after["holdfast_commit_to_live_seconds_count"])
-	assert.Greater(t, after["holdfast_commit_to_live_seconds_sum"], 2*before["holdfast_commit_to_live_seconds_sum"], "slow waited through both of quick's syncs")
+	assert.Greater(t, after["holdfast_commit_to_live_seconds_sum"], 2*before["holdfast_commit_to_live_seconds_sum"],
+		"slow waited through both of quick's syncs")
 }
 
 // withQuota puts a proxy before the stand-in for GitHub, which tells of no quota until it is used up.
@@ -139,6 +153,8 @@ func TestMetricsThatTheAlertsGrafanaAndTheDocsNameExist(t *testing.T) {
 
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("../manifests")))
-	require.NoError(t, os.WriteFile(dir+"/kustomization.yaml", []byte(filesIn(t, dir)["kustomization.yaml"]+"components: [components/monitoring]\n"), 0o600))
-	assertContainsAll(t, e.Kubectl("kustomize", dir), "kind: PodMonitor", "kind: PrometheusRule", "holdfast.json:", `grafana_dashboard: "1"`)
+	require.NoError(t, os.WriteFile(dir+"/kustomization.yaml",
+		[]byte(filesIn(t, dir)["kustomization.yaml"]+"components: [components/monitoring]\n"), 0o600))
+	assertContainsAll(t, e.Kubectl("kustomize", dir), "kind: PodMonitor", "kind: PrometheusRule",
+		"holdfast.json:", `grafana_dashboard: "1"`)
 }

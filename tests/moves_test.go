@@ -10,8 +10,13 @@ import (
 )
 
 func twoPaths(e *Env, settingsOfB string) string {
-	return e.Commit(Files{"holdfast.yaml": Config("path: a", "path: b, "+settingsOfB), "a/all.yaml": Documents(ConfigMap("stays", "1"), ConfigMap("moves", "1")),
-		"b/kustomization.yaml": "resources: [one.yaml, two.yaml]", "b/one.yaml": ConfigMap("one", "1"), "b/two.yaml": ConfigMap("two", "1")})
+	return e.Commit(Files{
+		"holdfast.yaml":        Config("path: a", "path: b, "+settingsOfB),
+		"a/all.yaml":           Documents(ConfigMap("stays", "1"), ConfigMap("moves", "1")),
+		"b/kustomization.yaml": "resources: [one.yaml, two.yaml]",
+		"b/one.yaml":           ConfigMap("one", "1"),
+		"b/two.yaml":           ConfigMap("two", "1"),
+	})
 }
 
 func TestObjectThatMovesToABrokenPathIsKept(t *testing.T) {

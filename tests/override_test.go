@@ -27,7 +27,8 @@ func TestUnlockStopsBlockingRevertingAndDeployingUntilLock(t *testing.T) {
 	assert.Equal(t, 2, e.Holdfast("unlock", "app").Code, "it needs a reason")
 	assert.Contains(t, e.Holdfast("unlock", "app", "configmap/nothing", "--reason", "x").Stderr, "has no object configmap/nothing")
 
-	assert.Contains(t, user.Ask("unlock", "app", "configmap/a", "--reason", "the outage"), e.Expand("app is unlocked for ConfigMap $NS/a by on-call until "))
+	assert.Contains(t, user.Ask("unlock", "app", "configmap/a", "--reason", "the outage"),
+		e.Expand("app is unlocked for ConfigMap $NS/a by on-call until "))
 	assert.Contains(t, user.Do("patch", "configmap/a", "-p", `{"data":{"more":"hand"}}`), "reverted when the unlock ends")
 	denial(user, "patch", "configmap/b", "-p", `{"data":{"more":"hand"}}`)
 	e.Eventually(func(c *assert.CollectT) { assert.Len(c, history(e, "--type", "unlock"), 1) })
@@ -35,12 +36,15 @@ func TestUnlockStopsBlockingRevertingAndDeployingUntilLock(t *testing.T) {
 	onState(e, "delete", "lease", "--all")
 	e.Start()
 	revision := e.Commit(Files{"app/all.yaml": Documents(ConfigMap("a", "new"), ConfigMap("b", "new"))})
-	assert.Contains(t, e.AwaitReason("app", revision, status.Unlocked).Condition(status.Ready).Message, "Git has changed, and is not applied")
+	assert.Contains(t, e.AwaitReason("app", revision, status.Unlocked).Condition(status.Ready).Message,
+		"Git has changed, and is not applied")
 	assert.Equal(t, status.Unlocked, e.AwaitDrift("app", "ConfigMap a: data.more: (unset) -> hand").Drifted[0].Reason)
-	assert.Equal(t, []string{"git", "new", "1"}, []string{e.Field("configmap/a", ".data.value"), e.Field("configmap/b", ".data.value"), e.Field("configmap/old", ".data.value")})
+	assert.Equal(t, []string{"git", "new", "1"},
+		[]string{e.Field("configmap/a", ".data.value"), e.Field("configmap/b", ".data.value"), e.Field("configmap/old", ".data.value")})
 	assert.Contains(t, e.Succeed("status"), "the outage")
 	assert.Contains(t, e.Holdfast("diff").Stdout, "would update, but unlocked")
-	assert.Contains(t, awaitCommitStatus(e, github, revision, "holdfast/default/app/sync", "success").Description, "Unlocked: Git has changed")
+	assert.Contains(t, awaitCommitStatus(e, github, revision, "holdfast/default/app/sync", "success").Description,
+		"Unlocked: Git has changed")
 	awaitIssue(e, github, "open", "the outage")
 
 	assert.Contains(t, user.Ask("lock", "app"), "follows Git again")
@@ -84,7 +88,10 @@ func TestSuspendAndPinHoldAPathUntilItIsResumed(t *testing.T) {
 	e.AwaitField("configmap/a", ".data.value", "1")
 	daemon.Stop()
 	e.Start()
-	third := e.Commit(Files{"app/all.yaml": Documents(ConfigMap("a", "3"), ConfigMap("moves", "1")), "other/all.yaml": ConfigMap("stays", "1")})
+	third := e.Commit(Files{
+		"app/all.yaml":   Documents(ConfigMap("a", "3"), ConfigMap("moves", "1")),
+		"other/all.yaml": ConfigMap("stays", "1"),
+	})
 	path := e.AwaitReason("app", third, status.Pinned)
 	assert.Equal(t, first, path.Revision)
 	assert.Contains(t, path.Condition(status.Ready).Message, "Git has changed, and is not applied")
@@ -105,7 +112,11 @@ func TestSuspendAndPinHoldAPathUntilItIsResumed(t *testing.T) {
 
 func TestPinOutlastsAnOutageAndItsFolderAndHoldsNoOtherPrune(t *testing.T) {
 	e := New(t)
-	first := e.Commit(Files{"holdfast.yaml": Config("path: apps/*, prune: always"), "apps/web/all.yaml": ConfigMap("a", "1"), "apps/other/all.yaml": ConfigMaps("m", 2)})
+	first := e.Commit(Files{
+		"holdfast.yaml":       Config("path: apps/*, prune: always"),
+		"apps/web/all.yaml":   ConfigMap("a", "1"),
+		"apps/other/all.yaml": ConfigMaps("m", 2),
+	})
 	e.Commit(Files{"apps/web/all.yaml": Documents(ConfigMap("a", "2"), ConfigMap("newer", "1"))})
 	assert.Zero(t, e.Sync().Code)
 	e.Succeed("pin", "apps/web", "--revision", first)
@@ -145,7 +156,10 @@ func TestObjectThatMovesToAPinnedPathOutlastsASlowRenderAfterResume(t *testing.T
 	e.AwaitReady(first)
 	uid := e.UID("configmap/moves")
 	e.Succeed("pin", "app", "--revision", first)
-	moved := e.Commit(Files{"app/kustomization.yaml": "resources: [all.yaml, '" + server.URL + "/moves.yaml']", "other/all.yaml": ConfigMap("stays", "1")})
+	moved := e.Commit(Files{
+		"app/kustomization.yaml": "resources: [all.yaml, '" + server.URL + "/moves.yaml']",
+		"other/all.yaml":         ConfigMap("stays", "1"),
+	})
 	e.AwaitReason("other", moved, status.PruneHeld)
 
 	resumed.Store(true)
@@ -161,9 +175,13 @@ func TestObjectThatMovesToAPinnedPathOutlastsASlowRenderAfterResume(t *testing.T
 
 func TestPinnedPathHoldsJustThePrunesOfWhatItWouldTake(t *testing.T) {
 	e := New(t)
-	first := e.Commit(Files{"holdfast.yaml": Config("path: app", "path: other"),
-		"app/kustomization.yaml": "{namePrefix: app-, resources: [../base]}", "base/kustomization.yaml": "resources: [all.yaml]", "base/all.yaml": ConfigMap("a", "1"),
-		"other/all.yaml": Documents(ConfigMap("app-moves", "1"), ConfigMap("goes", "1"), ConfigMap("stays", "1"))})
+	first := e.Commit(Files{
+		"holdfast.yaml":           Config("path: app", "path: other"),
+		"app/kustomization.yaml":  "{namePrefix: app-, resources: [../base]}",
+		"base/kustomization.yaml": "resources: [all.yaml]",
+		"base/all.yaml":           ConfigMap("a", "1"),
+		"other/all.yaml":          Documents(ConfigMap("app-moves", "1"), ConfigMap("goes", "1"), ConfigMap("stays", "1")),
+	})
 	e.Start()
 	e.AwaitReady(first)
 	uid := e.UID("configmap/app-moves")
@@ -171,7 +189,10 @@ func TestPinnedPathHoldsJustThePrunesOfWhatItWouldTake(t *testing.T) {
 	e.Deploy(Files{"base/all.yaml": ConfigMap("a", "2"), "other/all.yaml": Documents(ConfigMap("app-moves", "1"), ConfigMap("stays", "1"))})
 	assert.False(t, e.Exists("configmap/goes"))
 
-	moved := e.Commit(Files{"base/all.yaml": Documents(ConfigMap("a", "2"), ConfigMap("moves", "1")), "other/all.yaml": ConfigMap("stays", "1")})
+	moved := e.Commit(Files{
+		"base/all.yaml":  Documents(ConfigMap("a", "2"), ConfigMap("moves", "1")),
+		"other/all.yaml": ConfigMap("stays", "1"),
+	})
 	other := e.AwaitPath("other", func(c *assert.CollectT, path status.Path) { assert.Equal(c, moved, path.AttemptedRevision) })
 	require.Len(t, other.Held, 1)
 	assert.Equal(t, status.WaitingForRender, other.Held[0].Reason)
@@ -192,10 +213,12 @@ func checkRoles(e *Env) {
 	viewer, operator := as("viewer"), as("operator")
 	assert.Contains(e.T, e.Succeed(append(viewer, "history")...), "sync")
 	assert.Contains(e.T, e.Holdfast(append(viewer, "unlock", "app", "--reason", "x")...).Stderr, "forbidden")
-	assert.Contains(e.T, e.Succeed(append(operator, "unlock", "app", "--reason", "x")...), "by system:serviceaccount:holdfast-system:operator")
+	assert.Contains(e.T, e.Succeed(append(operator, "unlock", "app", "--reason", "x")...),
+		"by system:serviceaccount:holdfast-system:operator")
 	for refusal, manifest := range map[string]string{
 		"may only file requests": ConfigMap("holdfast-planted", "1"),
-		"must name the user":     annotated("holdfast.dev/user: admin", strings.Replace(ConfigMap("holdfast-x", "1"), "name:", "labels: {holdfast.dev/record: request}, name:", 1)),
+		"must name the user": annotated("holdfast.dev/user: admin",
+			strings.Replace(ConfigMap("holdfast-x", "1"), "name:", "labels: {holdfast.dev/record: request}, name:", 1)),
 	} {
 		output, _ := e.Person("anyone").Try(manifest, "", append(operator, "create", "--namespace", e.Instance.Namespace, "-f", "-")...)
 		assert.Contains(e.T, output, refusal)

@@ -24,7 +24,8 @@ func TestMovedObjectKeepsItsUID(t *testing.T) {
 	assertAt := func(path string) {
 		t.Helper()
 		assert.Equal(t, uid, e.UID("persistentvolumeclaim/data"))
-		assert.Equal(t, e.Instance.InventoryID(path), e.Field("persistentvolumeclaim/data", `.metadata.annotations.config\.k8s\.io/owning-inventory`))
+		assert.Equal(t, e.Instance.InventoryID(path),
+			e.Field("persistentvolumeclaim/data", `.metadata.annotations.config\.k8s\.io/owning-inventory`))
 		assert.Equal(t, 3, e.AwaitDrift(path, "ConfigMap moving: data.value: git -> hand").Objects)
 	}
 	e.Deploy(Files{"apps/b/moving.yaml": moving}, "apps/a/moving.yaml")
@@ -54,7 +55,11 @@ func TestMovedObjectKeepsItsUID(t *testing.T) {
 
 func TestPathThatWasBrokenBeforeHoldsNoPrune(t *testing.T) {
 	e := New(t)
-	revision := e.Commit(Files{"holdfast.yaml": Config("path: app", "path: broken"), "app/all.yaml": ConfigMaps("m", 2), "broken/a.yaml": "kind: [unclosed"})
+	revision := e.Commit(Files{
+		"holdfast.yaml": Config("path: app", "path: broken"),
+		"app/all.yaml":  ConfigMaps("m", 2),
+		"broken/a.yaml": "kind: [unclosed",
+	})
 	e.Start()
 	e.AwaitReason("broken", revision, status.RenderFailed)
 	e.AwaitReason("app", revision, status.Applied)
@@ -66,7 +71,8 @@ func TestChangeOfAPIVersionOrGroupDeletesNothing(t *testing.T) {
 	e := New(t)
 	// Events are the one kind that a current cluster serves in two groups.
 	event := "{apiVersion: v1, kind: Event, metadata: {name: notice}, involvedObject: {namespace: $NS}, reason: Test}"
-	scaler := "{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}"
+	scaler := "{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: web}, " +
+		"spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}"
 	running(e, "prune: always", event, scaler)
 	uids := func() string {
 		return e.Kubectl("get", "event/notice", "hpa/web", "-o", "jsonpath={.items[*].metadata.uid}")
@@ -102,14 +108,19 @@ func TestObjectsOfOtherToolsAreRefusedUntilAdopted(t *testing.T) {
 		e.KubectlWith("{apiVersion: v1, kind: ConfigMap, metadata: {name: "+name+", "+metadata+"}, data: {value: theirs, extra: theirs}}",
 			"apply", "--server-side", "--field-manager", manager, "-f", "-")
 	}
-	deploy("flux", "kustomize-controller", "labels: {kustomize.toolkit.fluxcd.io/name: apps}, annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}")
+	deploy("flux", "kustomize-controller",
+		"labels: {kustomize.toolkit.fluxcd.io/name: apps}, annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}")
 	deploy("argo", "argocd-controller", "annotations: {argocd.argoproj.io/tracking-id: x, argocd.argoproj.io/sync-options: Prune=false}")
 	deploy("helm", "helm", "annotations: {meta.helm.sh/release-name: r, helm.sh/resource-policy: keep}")
 	deploy("unprotected", "helm", "annotations: {meta.helm.sh/release-name: r}")
 	deploy("kpt", "kpt", "annotations: {config.k8s.io/owning-inventory: another}")
 	names := []string{"flux", "argo", "helm", "unprotected"}
 	uids := map[string]string{}
-	files := Files{"holdfast.yaml": Config("path: app, drift: revert"), "app/stays.yaml": ConfigMap("stays", "1"), "app/kpt.yaml": ConfigMap("kpt", "ours")}
+	files := Files{
+		"holdfast.yaml":  Config("path: app, drift: revert"),
+		"app/stays.yaml": ConfigMap("stays", "1"),
+		"app/kpt.yaml":   ConfigMap("kpt", "ours"),
+	}
 	for _, name := range names {
 		uids[name], files["app/theirs/"+name+".yaml"] = e.UID("configmap/"+name), ConfigMap(name, "ours")
 	}
@@ -188,14 +199,16 @@ func TestServiceAccountConfinesThePath(t *testing.T) {
 
 	e.KubectlWith(strings.Replace(Service("private"), "8080", "4711", 1), "create", "-f", "-")
 	revision := e.Commit(Files{"app/more.yaml": Documents(Service("private"), Namespace("$NS-more"))})
-	assert.Contains(t, e.AwaitReason("app", revision, status.ApplyFailed).Condition(status.Ready).Message, "system:serviceaccount:"+e.NS+":team")
+	assert.Contains(t, e.AwaitReason("app", revision, status.ApplyFailed).Condition(status.Ready).Message,
+		"system:serviceaccount:"+e.NS+":team")
 	diff := e.Holdfast("diff")
 	assert.Equal(t, 2, diff.Code)
 	assert.NotContains(t, diff.Stdout, "4711")
 	e.Deploy(nil, "app/more.yaml")
 	assert.Equal(t, "4711", e.Field("service/private", ".spec.ports[0].targetPort"))
 
-	e.Kubectl("patch", "role/team", "--type", "json", "--patch", `[{"op":"replace","path":"/rules/0/verbs","value":["get","list","watch"]}]`)
+	e.Kubectl("patch", "role/team", "--type", "json", "--patch",
+		`[{"op":"replace","path":"/rules/0/verbs","value":["get","list","watch"]}]`)
 	setValue(e, "a", "hand")
 	assert.Contains(t, e.AwaitDrift("app", "ConfigMap a: data.value: git -> hand").Drifted[0].Message, "may not patch configmaps")
 	e.AwaitReason("app", e.Commit(Files{"app/all.yaml": ConfigMap("a", "git")}), status.PruneFailed)

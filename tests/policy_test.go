@@ -66,7 +66,8 @@ func TestEachPathGetsItsPolicy(t *testing.T) {
 	e.AwaitReady(revision)
 	editAndDeleteInAllThree(e)
 	assertEachPolicyHeld(e)
-	assert.Equal(t, status.Condition{Type: status.Synced, Status: metav1.ConditionTrue, Reason: status.SyncActive}, e.Path("reverted").Condition(status.Synced))
+	assert.Equal(t, status.Condition{Type: status.Synced, Status: metav1.ConditionTrue, Reason: status.SyncActive},
+		e.Path("reverted").Condition(status.Synced))
 	assert.Contains(t, e.AwaitEvent(e.NS, "DriftReverted")[0], "path reverted")
 
 	next := e.Commit(Files{"ignored/b.yaml": ConfigMap("more", "git")})

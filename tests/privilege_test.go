@@ -33,7 +33,8 @@ func TestReadOnlyInstallComparesWhatKubectlDeployed(t *testing.T) {
 	e.KubectlWith(Deployment("scaled", "web:1")+"            - {name: APPLIED, value: x}\n", "apply", "-f", "-")
 	e.Deploy(Files{"app/all.yaml": strings.Replace(all, `"git"`, `"newer"`, 1)})
 	drifts := []string{
-		"ConfigMap a: data.value: newer -> git", "Service web: deleted", "Secret s: data.word: changed (value hidden)", "Deployment web: metadata.labels.added: (unset) -> hand",
+		"ConfigMap a: data.value: newer -> git", "Service web: deleted", "Secret s: data.word: changed (value hidden)",
+		"Deployment web: metadata.labels.added: (unset) -> hand",
 		`Deployment web: spec.template.spec.containers[app].env[DEBUG]: (unset) -> {"name":"DEBUG","value":"1"}`,
 		`Deployment scaled: spec.template.spec.containers[app].env[APPLIED]: (unset) -> {"name":"APPLIED","value":"x"}`,
 	}
@@ -58,14 +59,18 @@ func TestPathThatIsNeverAppliedKeepsWhatItHadAndTakesItUpAgain(t *testing.T) {
 	started := time.Now()
 	setValue(e, "old", "hand")
 	e.AwaitDrift("app", "ConfigMap a: data.value: new -> git", "ConfigMap b: deleted")
-	assert.Contains(t, awaitCommitStatus(e, github, revision, "holdfast/default/app/sync", "success").Description, "not applied: the path has `apply: never`")
+	assert.Contains(t, awaitCommitStatus(e, github, revision, "holdfast/default/app/sync", "success").Description,
+		"not applied: the path has `apply: never`")
 	awaitIssue(e, github, "open", "Holdfast never applies this path")
 	_, comment := openPull(e, github, githubserver.Issue{}, Files{"app/all.yaml": ConfigMap("a", "proposed")}).awaitPreview("success")
 	assertContainsAll(t, comment, "changed in Git, and not applied", "new -> proposed", "removed from Git")
 	assert.Equal(t, 1, e.Holdfast("diff").Code)
 	assert.Empty(t, e.Writes(started))
 
-	e.Deploy(Files{"holdfast.yaml": Config("path: app, drift: revert", "path: theirs, apply: never"), "theirs/all.yaml": ConfigMap("moved", "1")})
+	e.Deploy(Files{
+		"holdfast.yaml":   Config("path: app, drift: revert", "path: theirs, apply: never"),
+		"theirs/all.yaml": ConfigMap("moved", "1"),
+	})
 	assert.Equal(t, "new", e.Field("configmap/a", ".data.value"))
 	assert.False(t, e.Exists("configmap/old"))
 	assert.Empty(t, e.Field("configmap/moved", ".metadata.labels"), "it is released, and stays")

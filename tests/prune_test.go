@@ -40,7 +40,8 @@ func TestPruneDeletesOnlyWhatIsOursAndUnprotected(t *testing.T) {
 		return strings.Replace(role, "name: reader", fmt.Sprintf("name: %q", name), 1)
 	}
 	odd := []string{"one_two", "one__two", "one:two", strings.Repeat("long", 62)}
-	daemon := running(e, "prune: always", ConfigMap("stays", "1"), ConfigMap("goes", "1"), ConfigMap("taken", "1"), ConfigMap("replaced", "1"),
+	daemon := running(e, "prune: always", ConfigMap("stays", "1"), ConfigMap("goes", "1"), ConfigMap("taken", "1"),
+		ConfigMap("replaced", "1"),
 		annotated("cli-utils.sigs.k8s.io/on-remove: keep", ConfigMap("keep", "1")),
 		annotated("client.lifecycle.config.k8s.io/deletion: detach", ConfigMap("detach", "1")),
 		oddRole(odd[0]), oddRole(odd[1]), oddRole(odd[2]), oddRole(odd[3]), Namespace(e.Instance.Namespace))
@@ -55,7 +56,9 @@ func TestPruneDeletesOnlyWhatIsOursAndUnprotected(t *testing.T) {
 	for _, name := range odd {
 		assert.False(t, e.Exists("role/"+name), name)
 	}
-	for _, object := range []string{"configmap/taken", "configmap/replaced", "configmap/keep", "configmap/detach", "namespace/" + e.Instance.Namespace} {
+	for _, object := range []string{
+		"configmap/taken", "configmap/replaced", "configmap/keep", "configmap/detach", "namespace/" + e.Instance.Namespace,
+	} {
 		assert.True(t, e.Exists(object), object)
 	}
 	assert.Equal(t, `{"cli-utils.sigs.k8s.io/on-remove":"keep"}`, e.Field("configmap/keep", ".metadata.annotations"))
@@ -91,7 +94,8 @@ func TestRemovingAllOfAPathIsHeldUntilApproved(t *testing.T) {
 			e.Start()
 			awaitHeld(e, "app", e.Commit(nil), "ConfigMap m0: RemovesAll", "ConfigMap m1: RemovesAll")
 			assert.True(t, e.Exists("configmap/m0"))
-			assert.Contains(t, e.Succeed("status"), "! hold    ConfigMap "+e.NS+"/m0  no longer in Git, but the path would be left with no object")
+			assert.Contains(t, e.Succeed("status"),
+				"! hold    ConfigMap "+e.NS+"/m0  no longer in Git, but the path would be left with no object")
 			assert.Contains(t, e.Succeed("approve", "app"), "approved and carried out 2 deletions")
 			assert.False(t, e.Exists("configmap/m0"))
 			e.Deploy(nil)
@@ -126,7 +130,8 @@ func TestLargeDeletionIsHeldWhileAppliesGoOn(t *testing.T) {
 func TestApprovalReleasesExactlyTheListThatWasHeld(t *testing.T) {
 	e := New(t)
 	daemon := running(e, "drift: notify", ConfigMap("a", "1"), Claim("first"), Claim("second"))
-	awaitHeld(e, "app", e.Commit(Files{"app/all.yaml": Documents(ConfigMap("a", "1"), Claim("second"))}), "PersistentVolumeClaim first: HoldsData")
+	awaitHeld(e, "app", e.Commit(Files{"app/all.yaml": Documents(ConfigMap("a", "1"), Claim("second"))}),
+		"PersistentVolumeClaim first: HoldsData")
 	daemon.Stop()
 	e.Succeed("approve", "app")
 	revision := e.Commit(Files{"app/all.yaml": ConfigMap("a", "1")})

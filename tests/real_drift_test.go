@@ -18,10 +18,12 @@ import (
 const (
 	cronJob = `{apiVersion: batch/v1, kind: CronJob, metadata: {name: report}, spec: {schedule: "0 0 1 1 *",
   jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: run, image: report}]}}}}}}`
-	role          = `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader}, rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]}`
+	role = `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader}, ` +
+		`rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]}`
 	widgetOfLists = `plain: {type: array, items: {type: object, properties: {host: {type: string}}}},
               tags: {type: array, x-kubernetes-list-type: set, items: {type: string}},
-              keyed: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [id], items: {type: object, required: [id], properties: {id: {type: string}}}}`
+              keyed: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [id],
+                items: {type: object, required: [id], properties: {id: {type: string}}}}`
 	podSpec = "spec.template.spec."
 )
 
@@ -44,12 +46,15 @@ func TestHandEditsAreFoundSurviveCommitsAndAreUndone(t *testing.T) {
 	e.Kubectl("label", "deployment/web", "team=blue")
 	e.Patch("deployment/web", "node-fetch", `{"spec":{"template":{"spec":{"securityContext":{"runAsUser":0},"containers":[
 		{"name":"app","livenessProbe":{"tcpSocket":{"port":80}}}]}}}}`)
-	e.KubectlWith("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [{name: sidecar, image: spy}]}}}}",
+	e.KubectlWith("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, "+
+		"spec: {template: {spec: {containers: [{name: sidecar, image: spy}]}}}}",
 		"apply", "--server-side", "--field-manager", "never-heard-of", "-f", "-")
 	e.Patch("cronjob/report", "holdfast", `{"spec":{"suspend":true}}`)
 	e.Edit("service/web", "s/port: 80$/port: 8081/")
-	e.Kubectl("patch", "role/reader", "--type", "json", "--patch", `[{"op":"add","path":"/rules/-","value":{"apiGroups":[""],"resources":["secrets"],"verbs":["*"]}}]`)
-	e.Patch("widget.$NS.example.com/w", "a-script", `{"spec":{"plain":[{"host":"a"},{"host":"b"}],"tags":["a","b"],"keyed":[{"id":"a"},{"id":"b"}]}}`)
+	e.Kubectl("patch", "role/reader", "--type", "json", "--patch",
+		`[{"op":"add","path":"/rules/-","value":{"apiGroups":[""],"resources":["secrets"],"verbs":["*"]}}]`)
+	e.Patch("widget.$NS.example.com/w", "a-script",
+		`{"spec":{"plain":[{"host":"a"},{"host":"b"}],"tags":["a","b"],"keyed":[{"id":"a"},{"id":"b"}]}}`)
 	const probe = "Deployment web: " + podSpec + "containers[app].livenessProbe."
 	want := []string{
 		"Deployment web: metadata.labels.team: (unset) -> blue",
@@ -58,19 +63,22 @@ func TestHandEditsAreFoundSurviveCommitsAndAreUndone(t *testing.T) {
 		"Deployment web: " + podSpec + `containers[app].env[REGION]: {"name":"REGION","value":"north"} -> (unset)`,
 		probe + "tcpSocket.port: (unset) -> 80", probe + "failureThreshold: (unset) -> 3", probe + "periodSeconds: (unset) -> 10",
 		probe + "successThreshold: (unset) -> 1", probe + "timeoutSeconds: (unset) -> 1",
-		"Deployment web: " + podSpec + `containers[sidecar]: (unset) -> {"image":"spy","imagePullPolicy":"Always","name":"sidecar","resources":{},` +
+		"Deployment web: " + podSpec + `containers[sidecar]: (unset) -> {"image":"spy","imagePullPolicy":"Always",` +
+			`"name":"sidecar","resources":{},` +
 			`"terminationMessagePath":"/dev/termination-log","terminationMessagePolicy":"File"}`,
 		"Deployment web: " + podSpec + "securityContext.runAsUser: (unset) -> 0",
 		"CronJob report: spec.suspend: false -> true",
 		"Service web: spec.ports[http].port: 80 -> 8081",
 		`Role reader: rules[1]: (unset) -> {"apiGroups":[""],"resources":["secrets"],"verbs":["*"]}`,
-		`Widget w: spec.keyed[b]: (unset) -> {"id":"b"}`, `Widget w: spec.plain[1]: (unset) -> {"host":"b"}`, `Widget w: spec.tags: ["a"] -> ["a","b"]`,
+		`Widget w: spec.keyed[b]: (unset) -> {"id":"b"}`, `Widget w: spec.plain[1]: (unset) -> {"host":"b"}`,
+		`Widget w: spec.tags: ["a"] -> ["a","b"]`,
 	}
 	e.AwaitDrift("app", want...)
 	edited := snapshot()
 
 	// The commit changes every one of the objects, and none of the edited fields.
-	touched := strings.NewReplacer("metadata: {name:", "metadata: {annotations: {round: two}, name:", "  name: web\n", "  name: web\n  annotations: {round: two}\n").Replace(all)
+	touched := strings.NewReplacer("metadata: {name:", "metadata: {annotations: {round: two}, name:",
+		"  name: web\n", "  name: web\n  annotations: {round: two}\n").Replace(all)
 	e.Deploy(Files{"app/all.yaml": touched})
 	for _, object := range objects {
 		require.Equal(t, "two", e.Field(object, ".metadata.annotations.round"))
@@ -111,7 +119,8 @@ func TestRemovedMarksAreDrift(t *testing.T) {
 
 func TestEditsThatHideTheirWriterAreUndone(t *testing.T) {
 	e := New(t)
-	running(e, "drift: revert", ConfigMap("wiped", "git"), ConfigMap("replaced", "git"), ConfigMap("disguised", "git"), autoscaler("web", 1))
+	running(e, "drift: revert", ConfigMap("wiped", "git"), ConfigMap("replaced", "git"), ConfigMap("disguised", "git"),
+		autoscaler("web", 1))
 	e.Kubectl("patch", "configmap/wiped", "--type", "merge", "--patch", `{"metadata":{"managedFields":[{}]},"data":{"extra":"1"}}`)
 	e.KubectlWith("{apiVersion: v1, kind: ConfigMap, metadata: {name: replaced}, data: {extra: '1'}}", "replace", "-f", "-")
 	e.KubectlWith(strings.Replace(e.Kubectl("get", "configmap/disguised", "-o", "yaml"), "data:\n", "data:\n  extra: '1'\n", 1),
@@ -134,8 +143,12 @@ func TestFieldRemovedFromGitGoesFromAnAdoptedObject(t *testing.T) {
 			uid, address := e.UID("deployment/web"), e.Field("service/web", ".spec.clusterIP")
 			running(e, "drift: notify", all)
 			e.AwaitDrift("app")
-			assert.Equal(t, "1", e.Field("deployment/web", `.metadata.annotations.deployment\.kubernetes\.io/revision`), "adoption starts no rollout")
-			e.Deploy(Files{"app/all.yaml": strings.NewReplacer("            - {name: REGION, value: north}\n", "", "          args: [serve, --fast]\n", "").Replace(all)})
+			assert.Equal(t, "1", e.Field("deployment/web", `.metadata.annotations.deployment\.kubernetes\.io/revision`),
+				"adoption starts no rollout")
+			e.Deploy(Files{
+				"app/all.yaml": strings.NewReplacer("            - {name: REGION, value: north}\n", "",
+					"          args: [serve, --fast]\n", "").Replace(all),
+			})
 			assert.Equal(t, `[{"name":"MODE","value":"live"}]`, e.Field("deployment/web", ".spec.template.spec.containers[0].env"))
 			assert.Empty(t, e.Field("deployment/web", ".spec.template.spec.containers[0].args"))
 			assert.Equal(t, uid, e.UID("deployment/web"))
@@ -150,7 +163,8 @@ func TestAdoptionKeepsReplicasAndSecretKeysAndReportsEarlierEdits(t *testing.T) 
 	secret := "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: YQ==, b: Yg==}}"
 	e.KubectlWith(Documents(Deployment("web", "web:1"), secret), "apply", "-f", "-")
 	e.Kubectl("label", "deployment/web", "team=blue")
-	running(e, "drift: notify", strings.Replace(Deployment("web", "web:1"), "  replicas: 2\n", "", 1), strings.Replace(secret, ", b: Yg==", "", 1))
+	running(e, "drift: notify", strings.Replace(Deployment("web", "web:1"), "  replicas: 2\n", "", 1),
+		strings.Replace(secret, ", b: Yg==", "", 1))
 	assert.Equal(t, "2", e.Field("deployment/web", ".spec.replicas"))
 	assert.Equal(t, "Yg==", e.Field("secret/s", ".data.b"))
 	e.AwaitDrift("app", "Deployment web: metadata.labels.team: (unset) -> blue", "Secret s: data.b: added (value hidden)")
@@ -166,9 +180,11 @@ func TestGitWinsTheFieldItChangesAndSaysSo(t *testing.T) {
 			e.Kubectl("scale", "deployment/web", "--replicas", "3")
 			e.Deploy(nil)
 			e.Deploy(Files{"app/all.yaml": strings.NewReplacer(
-				"web:1", "web:2", "            - {name: REGION, value: north}\n", "", "replicas: 2", "replicas: 3").Replace(Deployment("web", "web:1"))})
+				"web:1", "web:2", "            - {name: REGION, value: north}\n", "", "replicas: 2", "replicas: 3",
+			).Replace(Deployment("web", "web:1"))})
 			assert.Equal(t, "web:2", e.Field("deployment/web", Image))
-			assert.Equal(t, `[{"name":"MODE","value":"hand"},{"name":"DEBUG","value":"1"}]`, e.Field("deployment/web", ".spec.template.spec.containers[0].env"))
+			assert.Equal(t, `[{"name":"MODE","value":"hand"},{"name":"DEBUG","value":"1"}]`,
+				e.Field("deployment/web", ".spec.template.spec.containers[0].env"))
 			assert.ElementsMatch(t, []string{
 				"Deployment web: " + podSpec + "containers[app].image: web:1 -> web:hotfix",
 				"Deployment web: " + podSpec + "containers[app].env[REGION].value: north -> hand",
@@ -185,9 +201,11 @@ func TestGitWinsTheFieldItChangesAndSaysSo(t *testing.T) {
 func TestRevertKeepsWhatGitCannotRestore(t *testing.T) {
 	e := New(t)
 	running(e, "drift: revert", "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: git}}")
-	e.Patch("secret/s", "kubectl-patch", `{"metadata":{"annotations":{"cli-utils.sigs.k8s.io/on-remove":"keep"}},"stringData":{"a":"hand","b":"only here"}}`)
+	e.Patch("secret/s", "kubectl-patch",
+		`{"metadata":{"annotations":{"cli-utils.sigs.k8s.io/on-remove":"keep"}},"stringData":{"a":"hand","b":"only here"}}`)
 	e.AwaitField("secret/s", ".data.a", "Z2l0")
-	path := e.AwaitDrift("app", "Secret s: data.b: added (value hidden)", `Secret s: metadata.annotations["cli-utils.sigs.k8s.io/on-remove"]: (unset) -> keep`)
+	path := e.AwaitDrift("app", "Secret s: data.b: added (value hidden)",
+		`Secret s: metadata.annotations["cli-utils.sigs.k8s.io/on-remove"]: (unset) -> keep`)
 	assert.Equal(t, status.NotRestorable, path.Drifted[0].Reason)
 	assert.Equal(t, 1, e.Holdfast("revert", "app").Code)
 	assert.Equal(t, "b25seSBoZXJl", e.Field("secret/s", ".data.b"))
@@ -212,7 +230,9 @@ func TestFightIsReportedOnceBacksOffAndEnds(t *testing.T) {
 		require.Len(c, path.Drifted, 1)
 		assert.Equal(c, status.Fight, path.Drifted[0].Reason)
 	})
-	for _, hint := range []string{`ignoreManagers: ["stubborn-operator"]`, "ignoreFields: [{kind: ConfigMap, name: contested, fields: ['data.value']}]"} {
+	for _, hint := range []string{
+		`ignoreManagers: ["stubborn-operator"]`, "ignoreFields: [{kind: ConfigMap, name: contested, fields: ['data.value']}]",
+	} {
 		assert.Contains(t, path.Drifted[0].Message, hint)
 	}
 	setValue(e, "beside", "hand")

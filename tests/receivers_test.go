@@ -65,9 +65,15 @@ func TestDriftGoesToTheChatAndEveryEventToTheOperator(t *testing.T) {
 		assert.NoError(t, json.Unmarshal(body, &entry))
 		return strings.TrimSpace(fmt.Sprint(entry.Type, " ", entry.Path, " ", entry.Object.Name))
 	})
-	e.Variables = append(e.Variables, "HOLDFAST_CHAT_WEBHOOK_URL="+chatURL, "HOLDFAST_EVENTS_SECRET=shared", "HOLDFAST_EVENTS_URL="+eventsURL)
-	revision := e.Commit(Files{"holdfast.yaml": Config("path: loud, notify: [chat], showValues: always", "path: shy, notify: [chat], showValues: never, drift: revert", "path: quiet, notify: []"),
-		"loud/a.yaml": ConfigMap("loud", "git"), "shy/a.yaml": ConfigMap("shy", "git"), "quiet/a.yaml": ConfigMap("quiet", "git")})
+	e.Variables = append(e.Variables, "HOLDFAST_CHAT_WEBHOOK_URL="+chatURL, "HOLDFAST_EVENTS_SECRET=shared",
+		"HOLDFAST_EVENTS_URL="+eventsURL)
+	revision := e.Commit(Files{
+		"holdfast.yaml": Config("path: loud, notify: [chat], showValues: always",
+			"path: shy, notify: [chat], showValues: never, drift: revert", "path: quiet, notify: []"),
+		"loud/a.yaml":  ConfigMap("loud", "git"),
+		"shy/a.yaml":   ConfigMap("shy", "git"),
+		"quiet/a.yaml": ConfigMap("quiet", "git"),
+	})
 	daemon := e.Start()
 	e.AwaitReady(revision)
 	setValue(e, "quiet", "hand")
@@ -98,7 +104,8 @@ func TestGitHubAppFetchesAndReports(t *testing.T) {
 	})
 	authority := filepath.Join(t.TempDir(), "ca.pem")
 	require.NoError(t, os.WriteFile(authority, e.Git.CABundle(), 0o600))
-	e.Variables = append(e.Variables, "HOLDFAST_GITHUB_APP_KEY="+string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
+	e.Variables = append(e.Variables,
+		"HOLDFAST_GITHUB_APP_KEY="+string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
 	revision := e.Commit(Files{"holdfast.yaml": Config("path: app"), "app/all.yaml": ConfigMap("a", "git")})
 	flags := []string{"--repo", e.Repo.HTTPSURL(), "--git-ca-file", authority, "--github-app-id"}
 	assert.Contains(t, e.Sync(append(flags, "2")...).Stderr, "check --github-app-id")

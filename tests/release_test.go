@@ -39,7 +39,8 @@ func outputIn(t *testing.T, dir string, environment []string, program string, ar
 func useOutsideTheCheckout(e *Env, binary, version string) {
 	home := e.T.TempDir()
 	holdfast := func(args ...string) string {
-		return outputIn(e.T, home, []string{"HOME=" + home, "TMPDIR=" + home, "KUBECONFIG=" + e.Kubeconfig, "HOLDFAST_NAMESPACE=" + e.Instance.Namespace}, binary, args...)
+		variables := []string{"HOME=" + home, "TMPDIR=" + home, "KUBECONFIG=" + e.Kubeconfig, "HOLDFAST_NAMESPACE=" + e.Instance.Namespace}
+		return outputIn(e.T, home, variables, binary, args...)
 	}
 	assert.Contains(e.T, holdfast("version"), version)
 	assert.Contains(e.T, holdfast("install", "--repo", e.Repo.URL()), "kind: Deployment")
@@ -82,12 +83,16 @@ func TestReleaseByGoInstallSyncs(t *testing.T) {
 	const module = "github.com/holdfast-gitops/holdfast"
 	dir, commit := t.TempDir(), outputIn(t, ".", nil, "git", "rev-parse", "HEAD")
 	outputIn(t, "..", nil, "git", "clone", "--quiet", "--bare", ".", filepath.Join(dir, "holdfast.git"))
-	settings := fmt.Sprintf("[url \"file://%s/holdfast.git\"]\n\tinsteadOf = https://%s\n[protocol]\n\tallow = never\n[protocol \"file\"]\n\tallow = always\n", dir, module)
+	settings := fmt.Sprintf("[url \"file://%s/holdfast.git\"]\n\tinsteadOf = https://%s\n"+
+		"[protocol]\n\tallow = never\n[protocol \"file\"]\n\tallow = always\n", dir, module)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "gitconfig"), []byte(settings), 0o600))
-	outputIn(t, dir, append(os.Environ(), "GIT_CONFIG_GLOBAL="+filepath.Join(dir, "gitconfig"), "GOPRIVATE="+module, "GOBIN="+dir, "GOSUMDB=off",
-		"GOPROXY=file://"+outputIn(t, ".", nil, "go", "env", "GOMODCACHE")+"/cache/download"), "go", "install", module+"/cmd/holdfast@"+commit)
+	environment := append(os.Environ(), "GIT_CONFIG_GLOBAL="+filepath.Join(dir, "gitconfig"),
+		"GOPRIVATE="+module, "GOBIN="+dir, "GOSUMDB=off",
+		"GOPROXY=file://"+outputIn(t, ".", nil, "go", "env", "GOMODCACHE")+"/cache/download")
+	outputIn(t, dir, environment, "go", "install", module+"/cmd/holdfast@"+commit)
 	version := commit[:12]
-	if tags := strings.Fields(outputIn(t, ".", nil, "git", "tag", "--points-at", "HEAD", "--list", "v*", "--sort=-version:refname")); len(tags) > 0 {
+	listed := outputIn(t, ".", nil, "git", "tag", "--points-at", "HEAD", "--list", "v*", "--sort=-version:refname")
+	if tags := strings.Fields(listed); len(tags) > 0 {
 		version = tags[0]
 	}
 	useOutsideTheCheckout(e, filepath.Join(dir, "holdfast"), version)

@@ -39,7 +39,8 @@ func TestScanNeedsNoDaemonAndChangesNoWorkload(t *testing.T) {
 	e.Program("helm", "install", "theirs", "theirs", "-n", "$NS")
 	code, results := scan(e)
 	assert.Equal(t, 1, code)
-	assert.Equal(t, []plan.Verdict{plan.NotApplied, plan.Clean, ""}, []plan.Verdict{results["ours"].Result, results["theirs"].Result, results["unwatched"].Result})
+	assert.Equal(t, []plan.Verdict{plan.NotApplied, plan.Clean, ""},
+		[]plan.Verdict{results["ours"].Result, results["theirs"].Result, results["unwatched"].Result})
 	require.Zero(t, e.Sync().Code)
 	code, _ = scan(e)
 	assert.Zero(t, code)

@@ -54,8 +54,10 @@ func TestSensitiveValuesAppearNowhere(t *testing.T) {
 	manifests := func(round string) string {
 		return strings.ReplaceAll(Documents(
 			"{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {key: $V}}",
-			`{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {apiKey: $V, url: "postgres://app:$V@db/app", file: "user = app\npassword = $V\n", plain: shown-`+round+`}}`,
-			strings.NewReplacer("{name: MODE, value: live}", "{name: DB_PASSWORD, value: $V}", "[serve, --fast]", "[serve, --token=$V, --api-key, $V]").Replace(Deployment("web", "web:1")),
+			`{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, `+
+				`data: {apiKey: $V, url: "postgres://app:$V@db/app", file: "user = app\npassword = $V\n", plain: shown-`+round+`}}`,
+			strings.NewReplacer("{name: MODE, value: live}", "{name: DB_PASSWORD, value: $V}",
+				"[serve, --fast]", "[serve, --token=$V, --api-key, $V]").Replace(Deployment("web", "web:1")),
 			strings.Replace(job("task", ""), "image:", "env: [{name: TOKEN, value: $V}], image:", 1),
 		), "$V", canary+round)
 	}
@@ -66,7 +68,8 @@ func TestSensitiveValuesAppearNowhere(t *testing.T) {
 			result := e.Holdfast(args...)
 			texts = append(texts, result.Stdout, result.Stderr)
 		}
-		texts = append(texts, storedState(e), fmt.Sprint(github.Issues()), e.Kubectl("get", "events", "-o", "json"), onState(e, "get", "events", "-o", "json"))
+		texts = append(texts, storedState(e), fmt.Sprint(github.Issues()), e.Kubectl("get", "events", "-o", "json"),
+			onState(e, "get", "events", "-o", "json"))
 	}
 
 	e.KubectlWith(strings.Split(manifests("hand"), "{apiVersion: batch")[0], "apply", "-f", "-")
@@ -93,7 +96,9 @@ func TestSensitiveValuesAppearNowhere(t *testing.T) {
 		assert.Contains(t, all, shown)
 	}
 	for line := range strings.Lines(all) {
-		for _, leak := range []string{canary, base64.StdEncoding.EncodeToString([]byte(canary)), "github-token-of-the-tests", WebhookSecret} {
+		for _, leak := range []string{
+			canary, base64.StdEncoding.EncodeToString([]byte(canary)), "github-token-of-the-tests", WebhookSecret,
+		} {
 			if at := strings.Index(line, leak); at >= 0 {
 				t.Errorf("%s leaks in: %s", leak, line[max(at-200, 0):min(at+50, len(line))])
 			}

@@ -70,7 +70,8 @@ func TestRevertLeavesWhatAWaitingCommitChangesAlsoWithoutGit(t *testing.T) {
 	e.Patch("configmap/a", "kubectl-patch", `{"data":{"value":"new","other":"hand"}}`)
 	e.Kubectl("delete", "configmap/b", "configmap/c")
 	e.Start()
-	for _, found := range e.AwaitDrift("app", "ConfigMap a: data.value: old -> new", "ConfigMap b: deleted", "ConfigMap c: deleted").Drifted {
+	drifted := e.AwaitDrift("app", "ConfigMap a: data.value: old -> new", "ConfigMap b: deleted", "ConfigMap c: deleted").Drifted
+	for _, found := range drifted {
 		assert.Equal(t, status.Superseded, found.Reason)
 	}
 	assert.Equal(t, `{"other":"git","value":"new"}`, e.Field("configmap/a", ".data"))
@@ -81,7 +82,8 @@ func TestRevertLeavesWhatAWaitingCommitChangesAlsoWithoutGit(t *testing.T) {
 	setValue(e, "b", "hand")
 	e.AwaitField("configmap/b", ".data.value", "new")
 
-	e.AwaitReason("app", e.Commit(Files{"base/a.yaml": "kind: [", "app/a.yaml": Documents(pair("a", "new"), pair("b", "newer"))}), status.WaitingForDependency)
+	e.AwaitReason("app", e.Commit(Files{"base/a.yaml": "kind: [", "app/a.yaml": Documents(pair("a", "new"), pair("b", "newer"))}),
+		status.WaitingForDependency)
 	setValue(e, "b", "hand")
 	e.AwaitDrift("app", "ConfigMap b: data.value: new -> hand")
 	e.Commit(Files{"app/a.yaml": Documents(pair("a", "new"), pair("b", "new"))})
@@ -99,9 +101,14 @@ func TestRevertWaitsForACommitThatAnOutageKeepsFromRendering(t *testing.T) {
 	}))
 	defer server.Close()
 	e.Start("--allow-remote", server.URL)
-	e.Deploy(Files{"holdfast.yaml": Config("path: app, drift: revert"), "app/kustomization.yaml": "resources: [a.yaml]", "app/a.yaml": ConfigMaps("m", 2)})
+	e.Deploy(Files{
+		"holdfast.yaml":          Config("path: app, drift: revert"),
+		"app/kustomization.yaml": "resources: [a.yaml]",
+		"app/a.yaml":             ConfigMaps("m", 2),
+	})
 	revision := e.Commit(Files{
-		"app/kustomization.yaml": "resources: [a.yaml, " + server.URL + "/b.yaml]", "app/a.yaml": Documents(ConfigMap("m0", "hand"), ConfigMap("m1", "1")),
+		"app/kustomization.yaml": "resources: [a.yaml, " + server.URL + "/b.yaml]",
+		"app/a.yaml":             Documents(ConfigMap("m0", "hand"), ConfigMap("m1", "1")),
 	})
 	e.AwaitReason("app", revision, status.RenderFailed)
 	setValue(e, "m0", "hand")
@@ -117,8 +124,9 @@ func TestPinnedDependencyVouchesForNoNewerCommit(t *testing.T) {
 	e := New(t)
 	e.Start()
 	good := e.Deploy(Files{
-		"holdfast.yaml": Config("path: stage", "path: between, dependsOn: [stage]", "path: prod, dependsOn: [between]", "path: near, dependsOn: [stage]"),
-		"stage/a.yaml":  ConfigMap("stage", "good"), "between/a.yaml": ConfigMap("between", "1"),
+		"holdfast.yaml": Config("path: stage", "path: between, dependsOn: [stage]", "path: prod, dependsOn: [between]",
+			"path: near, dependsOn: [stage]"),
+		"stage/a.yaml": ConfigMap("stage", "good"), "between/a.yaml": ConfigMap("between", "1"),
 		"prod/a.yaml": ConfigMap("prod", "good"), "near/a.yaml": ConfigMap("near", "good"),
 	})
 	bad := e.Commit(Files{"stage/a.yaml": ConfigMap("not_a_name", "bad"), "near/a.yaml": ConfigMap("near", "bad")})
@@ -127,7 +135,8 @@ func TestPinnedDependencyVouchesForNoNewerCommit(t *testing.T) {
 	e.AwaitReason("stage", bad, status.Pinned)
 	later := e.Commit(Files{"prod/a.yaml": ConfigMap("prod", "bad")})
 	for _, name := range []string{"near", "prod"} {
-		require.Contains(t, e.AwaitReason(name, later, status.WaitingForDependency).Condition(status.Ready).Message, "stage, whose changes are not applied (Pinned)")
+		require.Contains(t, e.AwaitReason(name, later, status.WaitingForDependency).Condition(status.Ready).Message,
+			"stage, whose changes are not applied (Pinned)")
 		assert.Equal(t, "good", e.Field("configmap/"+name, ".data.value"))
 	}
 

@@ -38,7 +38,8 @@ func TestCliUtilsReadsTheInventory(t *testing.T) {
 	objects, err := cliinventory.WrapInventoryObj(&unstructured.Unstructured{Object: content}).Load()
 	require.NoError(t, err)
 	require.Len(t, objects, 2)
-	assert.ElementsMatch(t, []string{e.NS + "_a__ConfigMap", e.NS + "_reader_rbac.authorization.k8s.io_Role"}, []string{objects[0].String(), objects[1].String()})
+	assert.ElementsMatch(t, []string{e.NS + "_a__ConfigMap", e.NS + "_reader_rbac.authorization.k8s.io_Role"},
+		[]string{objects[0].String(), objects[1].String()})
 }
 
 func TestLostStateIsRebuiltAndNothingIsPrunedOnItsWord(t *testing.T) {
@@ -132,7 +133,8 @@ func TestDriftIsHandledWhileGitIsDownAlsoAcrossARestart(t *testing.T) {
 	daemon.Stop()
 	e.Kubectl("delete", "secret/s", "configmap/a")
 	e.Start()
-	assert.Equal(t, status.NotRestorable, e.AwaitDrift("app", "Secret s: deleted").Drifted[0].Reason, "without the cache, only a Secret's values are missing")
+	assert.Equal(t, status.NotRestorable, e.AwaitDrift("app", "Secret s: deleted").Drifted[0].Reason,
+		"without the cache, only a Secret's values are missing")
 	e.Git.SetFault(gitserver.Fault{})
 	e.AwaitField("secret/s", ".data.a", "Z2l0")
 }
@@ -188,7 +190,11 @@ func TestFrozenPathWithoutRecordsIsUnknown(t *testing.T) {
 
 func TestShutdownDuringTheFirstRenderIsClean(t *testing.T) {
 	e := New(t)
-	e.Commit(Files{"holdfast.yaml": Config("path: app"), "app/Chart.yaml": chartFile("app", ""), "app/templates/a.yaml": "{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}"})
+	e.Commit(Files{
+		"holdfast.yaml":        Config("path: app"),
+		"app/Chart.yaml":       chartFile("app", ""),
+		"app/templates/a.yaml": "{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}",
+	})
 	daemon := e.Start()
 	daemon.AwaitLog(`"syncing"`)
 	daemon.Stop()

@@ -76,7 +76,10 @@ func TestChartWithoutStoredAnswersChangesNothingWithoutACommit(t *testing.T) {
 	e := New(t)
 	e.Kubectl("create", "secret", "generic", "outside", "--from-literal", "word=one")
 	e.Commit(Files{
-		"holdfast.yaml": Config("path: app"), "app/Chart.yaml": chartFile("app", ""), "app/values.yaml": "value: a", "app/templates/all.yaml": lookingUpTemplates,
+		"holdfast.yaml":          Config("path: app"),
+		"app/Chart.yaml":         chartFile("app", ""),
+		"app/values.yaml":        "value: a",
+		"app/templates/all.yaml": lookingUpTemplates,
 	})
 	require.Zero(t, e.Sync().Code)
 	forget := func() {
@@ -97,9 +100,13 @@ func TestObjectThatMovesIntoAChartBehindANewCRDKeepsItsUID(t *testing.T) {
 	e := New(t)
 	e.Start()
 	e.Deploy(Files{
-		"holdfast.yaml": Config("path: gate", "path: crds, dependsOn: [gate]", "path: chart", "path: old"), "gate/a.yaml": ConfigMap("gate", "1"),
-		"crds/a.yaml": ConfigMap("crds", "1"), "chart/Chart.yaml": chartFile("chart", ""), "chart/templates/stays.yaml": valueMap("stays", "x"),
-		"chart/templates/own.yaml": valueMap("own", "x"), "old/a.yaml": Documents(ConfigMap("old", "1"), ConfigMap("moves", "1")),
+		"holdfast.yaml":              Config("path: gate", "path: crds, dependsOn: [gate]", "path: chart", "path: old"),
+		"gate/a.yaml":                ConfigMap("gate", "1"),
+		"crds/a.yaml":                ConfigMap("crds", "1"),
+		"chart/Chart.yaml":           chartFile("chart", ""),
+		"chart/templates/stays.yaml": valueMap("stays", "x"),
+		"chart/templates/own.yaml":   valueMap("own", "x"),
+		"old/a.yaml":                 Documents(ConfigMap("old", "1"), ConfigMap("moves", "1")),
 	})
 	uids := e.UID("configmap/moves") + e.UID("configmap/own")
 	behindTheCRD := func(name string) string {
@@ -130,7 +137,9 @@ data:
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata: {name: client, annotations: {checksum: {{ $password | sha256sum | quote }}, checksum/secret: {{ randAlphaNum 9 | sha256sum | quote }}}}
+metadata:
+  name: client
+  annotations: {checksum: {{ $password | sha256sum | quote }}, checksum/secret: {{ randAlphaNum 9 | sha256sum | quote }}}
 data: {value: "postgres://app:{{ $password }}@{{ .Values.host }}/shop"}
 `
 
@@ -142,7 +151,8 @@ func TestGeneratedValuesInUseOutlastAdoptionAndLostState(t *testing.T) {
 	})
 	e.Program("helm", "install", "app", "app", "-n", "$NS")
 	values := func() string {
-		return e.Field("secret/db", ".data") + e.Field("configmap/client", ".data.value") + e.Field("configmap/client", ".metadata.annotations.checksum")
+		return e.Field("secret/db", ".data") + e.Field("configmap/client", ".data.value") +
+			e.Field("configmap/client", ".metadata.annotations.checksum")
 	}
 	before := values()
 	assert.NotContains(t, e.Holdfast("diff").Stdout, "data.password")
@@ -161,8 +171,11 @@ func TestGeneratedValuesInUseOutlastAdoptionAndLostState(t *testing.T) {
 func TestGeneratedValueThatCannotBeReadBackHoldsItsPath(t *testing.T) {
 	e := New(t)
 	revision := e.Commit(Files{
-		"holdfast.yaml": Config("path: app, adopt: true"), "app/Chart.yaml": chartFile("app", ""), "app/templates/map.yaml": valueMap("other", "x"),
-		"app/templates/db.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {password: {{ randAlphaNum 20 | sha256sum | quote }}}",
+		"holdfast.yaml":          Config("path: app, adopt: true"),
+		"app/Chart.yaml":         chartFile("app", ""),
+		"app/templates/map.yaml": valueMap("other", "x"),
+		"app/templates/db.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\n" +
+			"stringData: {password: {{ randAlphaNum 20 | sha256sum | quote }}}",
 	})
 	e.Program("helm", "install", "app", "app", "-n", "$NS")
 	before, start := e.Field("secret/db", ".data"), time.Now()
@@ -188,7 +201,8 @@ func TestSecretInUseIsNotReplacedByWhatGitHasForTheFirstTime(t *testing.T) {
 	for _, name := range []string{"example", "ignored"} {
 		e.Kubectl("create", "secret", "generic", name, "--from-literal", "password=in-use")
 	}
-	e.KubectlWith("---\n"+Documents(secret("flux", "password: in-use"), ConfigMap("flux", "north")), "apply", "--server-side", "--field-manager", "kustomize-controller", "-f", "-")
+	e.KubectlWith("---\n"+Documents(secret("flux", "password: in-use"), ConfigMap("flux", "north")), "apply",
+		"--server-side", "--field-manager", "kustomize-controller", "-f", "-")
 	revision := e.Commit(Files{
 		"holdfast.yaml":           Config("path: app, adopt: true, drift: revert, ignoreFields: [{name: ignored, fields: [data]}]"),
 		"app/secret.example.yaml": Documents(secret("example", "password: CHANGEME"), secret("ignored", "password: CHANGEME")),
@@ -202,7 +216,9 @@ func TestSecretInUseIsNotReplacedByWhatGitHasForTheFirstTime(t *testing.T) {
 		assert.Equal(t, inUse, e.Field("secret/"+name, ".data.password"), name)
 	}
 
-	revision = e.Commit(Files{"app/secret.example.yaml": Documents(secret("example", "password: meant"), secret("ignored", "password: CHANGEME, more: x"))}, "app/flux.yaml")
+	revision = e.Commit(Files{
+		"app/secret.example.yaml": Documents(secret("example", "password: meant"), secret("ignored", "password: CHANGEME, more: x")),
+	}, "app/flux.yaml")
 	awaitHeld(e, "app", revision, "Secret example: ValueInUse")
 	e.Succeed("approve", "app")
 	e.AwaitReady(revision)
@@ -215,7 +231,9 @@ func TestChartSeesWhatItsDependenciesBring(t *testing.T) {
 	e := New(t)
 	e.Start()
 	revision := e.Commit(Files{
-		"holdfast.yaml": Config("path: base", "path: app, dependsOn: [base]"), "base/a.yaml": "kind: [", "app/Chart.yaml": chartFile("app", ""),
+		"holdfast.yaml":        Config("path: base", "path: app, dependsOn: [base]"),
+		"base/a.yaml":          "kind: [",
+		"app/Chart.yaml":       chartFile("app", ""),
 		"app/templates/a.yaml": valueMap("found", `{{ dig "data" "value" "nothing" (lookup "v1" "ConfigMap" .Release.Namespace "base") }}`),
 	})
 	e.AwaitReason("app", revision, status.WaitingForDependency)

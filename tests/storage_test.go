@@ -59,7 +59,10 @@ func TestStatusLargerThanAConfigMapLosesValuesFirst(t *testing.T) {
 	require.NoError(t, e.Store().EnsureNamespace(t.Context()))
 	drifted := make([]status.Drift, 2000)
 	for i := range drifted {
-		drifted[i] = status.Drift{ID: resource.ID{Kind: "ConfigMap", Name: fmt.Sprint("c", i)}, Changes: []fields.Change{{Path: "data.value", Op: fields.Added, New: noise(40)}}}
+		drifted[i] = status.Drift{
+			ID:      resource.ID{Kind: "ConfigMap", Name: fmt.Sprint("c", i)},
+			Changes: []fields.Change{{Path: "data.value", Op: fields.Added, New: noise(40)}},
+		}
 	}
 	require.NoError(t, e.Store().WriteStatus(t.Context(), status.Cluster{Paths: []status.Path{{Path: "app", Drifted: drifted}}}))
 	stored := e.Path("app").Drifted

@@ -49,10 +49,13 @@ func tofu(e *Env, args ...string) { e.Program("tofu", append([]string{"-chdir=in
 func TestTerraformReportsAttributesApartFromWhatGitChanges(t *testing.T) {
 	e, outside := New(t), t.TempDir()
 	plugins := providers(e)
-	e.Variables = []string{`TF_VAR_word={"key": "plaintext-1"}`, "TF_VAR_value=loses to the file", "KUBE_CONFIG_PATH=" + Cluster.Kubeconfig()}
+	e.Variables = []string{
+		`TF_VAR_word={"key": "plaintext-1"}`, "TF_VAR_value=loses to the file", "KUBE_CONFIG_PATH=" + Cluster.Kubeconfig(),
+	}
 	files := func(size string) Files {
 		return Files{
-			"holdfast.yaml": Config("path: infra, type: terraform, ignoreFields: ['metadata[*].resource_version']"), ".gitignore": ".terraform*",
+			"holdfast.yaml": Config("path: infra, type: terraform, ignoreFields: ['metadata[*].resource_version']"),
+			".gitignore":    ".terraform*",
 			"infra/main.tf": module(outside, "kubernetes", `variable "word" { sensitive = true }
 variable "value" {}
 module "shared" { source = "../modules/shared" }
@@ -73,7 +76,10 @@ resource "kubernetes_config_map_v1" "a" {
 	e.Patch("configmap/a", "hand", `{"data":{"value":"hand","word":"plaintext-2"}}`)
 	e.Commit(files("large"))
 	before := filesIn(t, outside)
-	args := []string{"scan", "--repo", e.Repo.URL(), "--terraform", "--terraform-binary", e.Tool("tofu"), "--terraform-plugin-dir", plugins, "--terraform-env"}
+	args := []string{
+		"scan", "--repo", e.Repo.URL(), "--terraform", "--terraform-binary", e.Tool("tofu"),
+		"--terraform-plugin-dir", plugins, "--terraform-env",
+	}
 	result := e.Holdfast(append(args, "KUBE_*,TF_VAR_*")...)
 	assert.Equal(t, 1, result.Code, result.Stderr)
 	drifted, pending, _ := strings.Cut(result.Stdout, "not applied: update")
@@ -120,14 +126,18 @@ func TestRunnerFindsDeletionsAndLostStateAndNeverPlansAProposal(t *testing.T) {
 
 	require.NoError(t, os.Remove(filepath.Join(outside, "state")))
 	e.Deploy(Files{"infra/main.tf": main + "# plan again"})
-	assert.Contains(t, e.AwaitDrift("infra", "State infra: lost", "Resource local_file.a: lost", "Resource local_file.b: lost").Drifted[2].Message, "missing")
+	lostState := e.AwaitDrift("infra", "State infra: lost", "Resource local_file.a: lost", "Resource local_file.b: lost").Drifted
+	assert.Contains(t, lostState[2].Message, "missing")
 	tofu(e, "apply", "-auto-approve")
 	e.Deploy(Files{"infra/main.tf": main})
 	assert.Contains(t, e.AwaitDrift("infra", "State infra: lost").Drifted[0].Message, "another lineage")
 
 	// To read a pipe that nobody writes to never ends.
 	require.NoError(t, syscall.Mkfifo(filepath.Join(outside, "pipe"), 0o600))
-	e.Deploy(Files{"holdfast.yaml": Config("path: infra, type: terraform, timeout: 3s"), "infra/stuck.tf": `data "local_file" "stuck" { filename = "` + outside + `/pipe" }`})
+	e.Deploy(Files{
+		"holdfast.yaml":  Config("path: infra, type: terraform, timeout: 3s"),
+		"infra/stuck.tf": `data "local_file" "stuck" { filename = "` + outside + `/pipe" }`,
+	})
 	assert.Contains(t, awaitSynced(e, "infra", status.DriftUnknown).Message, "took longer than 3s")
 	assert.Len(t, e.Path("infra").Drifted, 1, "what was known stands")
 	e.Deploy(Files{"holdfast.yaml": Config("path: infra, type: terraform")}, "infra/stuck.tf")
@@ -146,7 +156,8 @@ func TestTerraformComponentGivesTheRunnerNoRights(t *testing.T) {
 	assert.Equal(t, []string{"--terraform-runner=http://holdfast-terraform:8090"}, e.Install("../manifests", "terraform"))
 	var volumes string
 	e.Eventually(func(c *assert.CollectT) {
-		volumes = onState(e, "get", "pods", "-l", "app.kubernetes.io/name=holdfast-terraform", "-o", "jsonpath={.items[*].spec.volumes[*].name}")
+		volumes = onState(e, "get", "pods", "-l", "app.kubernetes.io/name=holdfast-terraform",
+			"-o", "jsonpath={.items[*].spec.volumes[*].name}")
 		assert.NotEmpty(c, volumes, "Pod Security admits the pod")
 	})
 	assert.Equal(t, "tmp", volumes, "it has no token")

@@ -32,11 +32,15 @@ func TestNamesStayTextInHintsAndOnTheTerminal(t *testing.T) {
 		}
 	}
 
-	e.Commit(Files{"b" + codes + "\u009b/a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {wrong: 1}}"}, folder+"/a.yaml", "values")
+	e.Commit(Files{
+		"b" + codes + "\u009b/a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {wrong: 1}}",
+	}, folder+"/a.yaml", "values")
 	repo := "--repo=" + e.Repo.URL()
 	for _, args := range [][]string{
-		{"sync", repo, "--log-level=debug"}, {"sync", repo, "--log-format=json", "-o", "json"}, {"scan", repo}, {"scan", repo, "-o", "markdown"},
-		{"validate"}, {"diff"}, {"status"}, {"status", "-o", "json"}, {"history"}, {"approve", "a" + codes + "z"}, {"init", "--config", "new.yaml"},
+		{"sync", repo, "--log-level=debug"}, {"sync", repo, "--log-format=json", "-o", "json"}, {"scan", repo},
+		{"scan", repo, "-o", "markdown"},
+		{"validate"}, {"diff"}, {"status"}, {"status", "-o", "json"}, {"history"}, {"approve", "a" + codes + "z"},
+		{"init", "--config", "new.yaml"},
 	} {
 		result := e.Holdfast(args...)
 		assert.Contains(t, result.Stdout+result.Stderr, "[2J", args)

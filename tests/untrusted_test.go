@@ -26,7 +26,10 @@ func TestOnlySignedCommitsDeploy(t *testing.T) {
 	require.NoError(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key).Run())
 	signed := func(value string) string {
 		e.Commit(Files{"holdfast.yaml": Config("path: app"), "app/all.yaml": ConfigMap("c", value)})
-		for _, args := range [][]string{{"-c", "gpg.format=ssh", "-c", "user.signingkey=" + key, "commit", "--allow-empty", "-S", "-m", "Sign"}, {"push", "origin", "main"}} {
+		for _, args := range [][]string{
+			{"-c", "gpg.format=ssh", "-c", "user.signingkey=" + key, "commit", "--allow-empty", "-S", "-m", "Sign"},
+			{"push", "origin", "main"},
+		} {
 			_, err := e.Repo.Git(args...)
 			require.NoError(t, err)
 		}
@@ -62,8 +65,16 @@ func TestURLIsFetchedOnlyIfTheOperatorListsIt(t *testing.T) {
 
 func TestEachLimitNamesItsFlag(t *testing.T) {
 	e := New(t)
-	e.Commit(Files{"holdfast.yaml": Config("path: app"), "app/all.yaml": Documents(ConfigMap("a", strings.Repeat("x", 4096)), ConfigMap("b", "1"))})
-	for flag, value := range map[string]string{"--max-repo-size": "2Ki", "--max-file-size": "2Ki", "--max-objects": "1", "--render-timeout": "1ns"} {
+	e.Commit(Files{
+		"holdfast.yaml": Config("path: app"),
+		"app/all.yaml":  Documents(ConfigMap("a", strings.Repeat("x", 4096)), ConfigMap("b", "1")),
+	})
+	for flag, value := range map[string]string{
+		"--max-repo-size":  "2Ki",
+		"--max-file-size":  "2Ki",
+		"--max-objects":    "1",
+		"--render-timeout": "1ns",
+	} {
 		result := e.Sync(flag, value)
 		assert.Equal(t, 1, result.Code, flag)
 		assert.Contains(t, result.Stdout+result.Stderr, flag)

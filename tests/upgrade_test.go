@@ -68,8 +68,10 @@ func TestInstallRunsShardsSideBySideAndUninstallRemovesThem(t *testing.T) {
 
 	// No kubelet runs, so the shard runs here, with its pod's arguments and settings.
 	var args []string
-	require.NoError(t, json.Unmarshal([]byte(onState(e, "get", "deployment/holdfast-shard-eu", "-o", "jsonpath={.spec.template.spec.containers[0].args}")), &args))
-	e.Variables = strings.Fields(onState(e, "get", "configmap/holdfast", "-o", `go-template={{range $k, $v := .data}}{{$k}}={{$v}} {{end}}`))
+	shardArgs := onState(e, "get", "deployment/holdfast-shard-eu", "-o", "jsonpath={.spec.template.spec.containers[0].args}")
+	require.NoError(t, json.Unmarshal([]byte(shardArgs), &args))
+	e.Variables = strings.Fields(onState(e, "get", "configmap/holdfast",
+		"-o", `go-template={{range $k, $v := .data}}{{$k}}={{$v}} {{end}}`))
 	revision := e.Commit(Files{"holdfast.yaml": Config(`path: app, clusters: "*"`), "app/a.yaml": ConfigMap("a", "1")})
 	shard := e.StartExactly(append(args, "--listen", "127.0.0.1:0", "--cache-dir", t.TempDir())...)
 	north.AwaitReady(revision)
@@ -107,5 +109,6 @@ func TestInstallAndUninstallWithRightsInTheNamespaceOnly(t *testing.T) {
 	var role map[string]any
 	require.NoError(t, json.Unmarshal([]byte(e.Kubectl("get", "role/holdfast-workloads", "-o", "json")), &role))
 	grant := Objects(t, filesIn(t, "../manifests/components/namespaced")["grant.yaml"])[0]
-	assert.JSONEq(t, string(resource.Encode(map[string]any{"rules": grant["rules"]})), string(resource.Encode(map[string]any{"rules": role["rules"]})))
+	assert.JSONEq(t, string(resource.Encode(map[string]any{"rules": grant["rules"]})),
+		string(resource.Encode(map[string]any{"rules": role["rules"]})))
 }

@@ -12,8 +12,12 @@ import (
 func TestDaemonOfOneClusterTakesItsPartOfTheBaseline(t *testing.T) {
 	e := New(t)
 	e.Instance.Cluster = "north"
-	first := e.Commit(Files{"holdfast.yaml": Config("path: base, substitute: true", "path: prod, clusters: env=prod", "path: test, clusters: env=test"),
-		"base/a.yaml": ConfigMap(`"${cluster.name}"`, "${cluster.labels.env}"), "prod/a.yaml": ConfigMap("env", "prod"), "test/a.yaml": ConfigMap("env", "test")})
+	first := e.Commit(Files{
+		"holdfast.yaml": Config("path: base, substitute: true", "path: prod, clusters: env=prod", "path: test, clusters: env=test"),
+		"base/a.yaml":   ConfigMap(`"${cluster.name}"`, "${cluster.labels.env}"),
+		"prod/a.yaml":   ConfigMap("env", "prod"),
+		"test/a.yaml":   ConfigMap("env", "test"),
+	})
 	e.Succeed("validate")
 	assert.Contains(t, e.Succeed("render", "--cluster", "south", "--cluster-labels", "env=test"), "name: south")
 	assert.Contains(t, e.Holdfast("validate", "--cluster", "south").Stderr, "base/a.yaml:1: ${cluster.labels.env} is undefined")
@@ -29,15 +33,20 @@ func TestDaemonOfOneClusterTakesItsPartOfTheBaseline(t *testing.T) {
 	e.AwaitField("configmap/north", ".data.value", "other")
 
 	second := e.Commit(Files{"base/a.yaml": ConfigMap("other", "${cluster.labels.zone}")})
-	assert.Contains(t, e.AwaitReason("base", second, status.RenderFailed).Condition(status.Ready).Message, "cluster north has no such label")
+	assert.Contains(t, e.AwaitReason("base", second, status.RenderFailed).Condition(status.Ready).Message,
+		"cluster north has no such label")
 	assert.True(t, e.Exists("configmap/north"))
 }
 
 func TestLabelsDeleteNothingThatGitHasNotRemoved(t *testing.T) {
 	e := New(t)
 	github := startGitHub(e)
-	first := e.Commit(Files{"holdfast.yaml": Config("path: app, substitute: true, prune: always", `path: "own/${cluster.name}/*", prune: always`),
-		"app/a.yaml": ConfigMap(`"db-${cluster.labels.env}"`, "1"), "own/default/a/a.yaml": ConfigMap("a", "1"), "own/default/b/b.yaml": ConfigMap("b", "1")})
+	first := e.Commit(Files{
+		"holdfast.yaml":        Config("path: app, substitute: true, prune: always", `path: "own/${cluster.name}/*", prune: always`),
+		"app/a.yaml":           ConfigMap(`"db-${cluster.labels.env}"`, "1"),
+		"own/default/a/a.yaml": ConfigMap("a", "1"),
+		"own/default/b/b.yaml": ConfigMap("b", "1"),
+	})
 	daemon := e.Start("--cluster-labels", "env=prod")
 	e.AwaitReady(first)
 	second := e.Deploy(nil, "own/default/b")
@@ -67,7 +76,8 @@ func TestDecryptedValueWithAVariableStaysMasked(t *testing.T) {
 		"plain/a.yaml":     encrypt("a.yaml", valueMap("a", `"${cluster.name} plaintext-1"`), onlyData),
 		"chart/Chart.yaml": chartFile("chart", ""), "chart/secret.yaml": encrypt("a.yaml", `word: "${cluster.name} plaintext-2"`),
 		"chart/templates/map.yaml": valueMap("b", "{{ .Values.word }}")})
-	assert.Equal(t, []string{"default plaintext-1", "default plaintext-2"}, []string{e.Field("configmap/a", ".data.value"), e.Field("configmap/b", ".data.value")})
+	assert.Equal(t, []string{"default plaintext-1", "default plaintext-2"},
+		[]string{e.Field("configmap/a", ".data.value"), e.Field("configmap/b", ".data.value")})
 	for path, name := range map[string]string{"plain": "a", "chart": "b"} {
 		setValue(e, name, "hand")
 		e.AwaitDrift(path, "ConfigMap "+name+": data.value: changed (value hidden)")

@@ -20,14 +20,20 @@ func TestWavesStopAtAnUnhealthyClusterAcrossHubsThatSplitTheFleet(t *testing.T) 
 	const object, size = "widget.$NS.example.com/w", ".spec.size"
 	setHealth := func(m Member, condition string) {
 		m.Kubectl("patch", object, "--subresource", "status", "--type", "merge", "--patch",
-			fmt.Sprintf(`{"status": {"observedGeneration": %s, "conditions": [{"type": %q, "status": "True"}]}}`, m.Field(object, ".metadata.generation"), condition))
+			fmt.Sprintf(`{"status": {"observedGeneration": %s, "conditions": [{"type": %q, "status": "True"}]}}`,
+				m.Field(object, ".metadata.generation"), condition))
 	}
 	for _, m := range []Member{north, south} {
-		m.KubectlWith(WidgetCRD("size: {type: integer}")+"            status: {type: object, x-kubernetes-preserve-unknown-fields: true}\n      subresources: {status: {}}\n", "apply", "--filename", "-")
+		m.KubectlWith(WidgetCRD("size: {type: integer}")+
+			"            status: {type: object, x-kubernetes-preserve-unknown-fields: true}\n"+
+			"      subresources: {status: {}}\n", "apply", "--filename", "-")
 		m.Kubectl("wait", "--for", "condition=Established", "crd/widgets.$NS.example.com")
 	}
 	e.KubectlWith(WidgetCRD("size: {type: integer}"), "apply", "--filename", "-")
-	e.Commit(Files{"holdfast.yaml": Config("path: app, clusters: ring, wait: true, waves: [ring=canary]", "path: hub"), "hub/a.yaml": ConfigMap("hub", "1")})
+	e.Commit(Files{
+		"holdfast.yaml": Config("path: app, clusters: ring, wait: true, waves: [ring=canary]", "path: hub"),
+		"hub/a.yaml":    ConfigMap("hub", "1"),
+	})
 	first := e.Commit(widget(1))
 	one, other := e.Start("--hub", "--cluster-selector", "shard=a"), e.Start("--hub", "--cluster-selector", "shard!=a")
 	awaitAll(first, north, south)
@@ -72,7 +78,8 @@ func TestRemovalOfAPathGoesInWavesAndASecondSecretOpensNone(t *testing.T) {
 		"apps/a/a.yaml": ConfigMap("a", "1"), "apps/b/b.yaml": ConfigMap("b", "1")})
 	e.Start("--hub")
 	awaitAll(first, north, south)
-	e.KubectlWith("{apiVersion: v1, kind: Secret, metadata: {name: twin, labels: {holdfast.dev/cluster: north}}}", "apply", "--namespace", e.Instance.Namespace, "--filename", "-")
+	e.KubectlWith("{apiVersion: v1, kind: Secret, metadata: {name: twin, labels: {holdfast.dev/cluster: north}}}",
+		"apply", "--namespace", e.Instance.Namespace, "--filename", "-")
 	awaitUnreachable(north, "several Secrets")
 	second := e.Commit(nil, "apps/b")
 	south.AwaitPath("apps/b", func(c *assert.CollectT, path status.Path) {

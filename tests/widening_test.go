@@ -114,7 +114,11 @@ func TestNoSecondInstallationStartsByAccident(t *testing.T) {
 func TestPreviewsKeepToTheBranchAndTheLayoutInForce(t *testing.T) {
 	e := New(t)
 	github := startGitHub(e)
-	e.Commit(Files{"holdfast.yaml": Config("path: app"), "app/kustomization.yaml": "resources: [a.yaml]", "app/a.yaml": ConfigMap("a", "1")})
+	e.Commit(Files{
+		"holdfast.yaml":          Config("path: app"),
+		"app/kustomization.yaml": "resources: [a.yaml]",
+		"app/a.yaml":             ConfigMap("a", "1"),
+	})
 	// GitHub's default is main throughout.
 	git(e, "-C", e.Repo.BareDir(), "branch", "-m", "main", "live")
 	e.Start()

@@ -23,13 +23,19 @@ import (
 )
 
 var resourceOf = map[string]schema.GroupVersionResource{
-	"Namespace": namespaces, "Secret": secrets, "Deployment": deployments, "Service": services, "ServiceAccount": accounts, "ConfigMap": configMaps,
+	"Namespace":      namespaces,
+	"Secret":         secrets,
+	"Deployment":     deployments,
+	"Service":        services,
+	"ServiceAccount": accounts,
+	"ConfigMap":      configMaps,
 }
 
 // render runs kustomize in this process, one path after the other, since it is not safe to run concurrently.
 func (s *site) render(w workload) (objects []*unstructured.Unstructured) {
 	for path := range w.paths {
-		rendered := must(krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), filepath.Join(s.repo.Dir(), w.folder(path))))
+		folder := filepath.Join(s.repo.Dir(), w.folder(path))
+		rendered := must(krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), folder))
 		for _, item := range rendered.Resources() {
 			object := &unstructured.Unstructured{}
 			check(object.UnmarshalJSON(must(item.MarshalJSON())))
@@ -54,7 +60,8 @@ func (s *site) floor(w workload) {
 			body, err := objects[i].MarshalJSON()
 			if err == nil {
 				_, err = s.dynamic.Resource(resourceOf[objects[i].GetKind()]).Namespace(objects[i].GetNamespace()).
-					Patch(ctx, objects[i].GetName(), types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: "floor", Force: new(true)})
+					Patch(ctx, objects[i].GetName(), types.ApplyPatchType, body,
+						metav1.PatchOptions{FieldManager: "floor", Force: new(true)})
 			}
 			return err
 		})
@@ -64,7 +71,8 @@ func (s *site) floor(w workload) {
 // kubectl applies each kustomization in turn: one that listed them all would be slower still, as kustomize is quadratic.
 func (s *site) kubectl(w workload) {
 	for path := range w.paths {
-		if output, err := s.cluster.Kubectl("apply", "--server-side", "-k", filepath.Join(s.repo.Dir(), w.folder(path))).CombinedOutput(); err != nil {
+		folder := filepath.Join(s.repo.Dir(), w.folder(path))
+		if output, err := s.cluster.Kubectl("apply", "--server-side", "-k", folder).CombinedOutput(); err != nil {
 			check(fmt.Errorf("kubectl: %w: %s", err, output))
 		}
 	}
@@ -87,7 +95,8 @@ func (s *site) applier(w workload) {
 		holder.SetName(w.namespace(path))
 		holder.SetLabels(map[string]string{common.InventoryLabel: w.namespace(path)})
 		var failure error
-		for e := range applier.Run(s.ctx, inventory.WrapInventoryInfoObj(holder), objects[path*objectsPerPath:][:objectsPerPath], apply.ApplierOptions{
+		ofPath := objects[path*objectsPerPath:][:objectsPerPath]
+		for e := range applier.Run(s.ctx, inventory.WrapInventoryInfoObj(holder), ofPath, apply.ApplierOptions{
 			ServerSideOptions: common.ServerSideOptions{ServerSideApply: true, ForceConflicts: true, FieldManager: "applier"},
 			// It skips what depends on a Namespace whose wait timed out, so the wait cannot be shorter.
 			ReconcileTimeout: 150 * time.Millisecond,

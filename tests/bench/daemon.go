@@ -45,11 +45,13 @@ func (s *site) start(args ...string) *daemon {
 	instance := resource.Instance{Namespace: resource.DefaultNamespace, Cluster: resource.DefaultCluster}
 	d := &daemon{site: s, store: must(state.NewStore(s.cluster.Config(), instance)), stopped: make(chan struct{})}
 	d.process = exec.Command(s.holdfast, append([]string{
-		"run", "--repo", s.repo.URL(), "--poll", "1h", "--listen", "127.0.0.1:0", "--ui-listen", "127.0.0.1:0", "--cache-dir", d.cache(), "--kubeconfig", must(s.cluster.UserKubeconfig(user)),
+		"run", "--repo", s.repo.URL(), "--poll", "1h", "--listen", "127.0.0.1:0", "--ui-listen", "127.0.0.1:0",
+		"--cache-dir", d.cache(), "--kubeconfig", must(s.cluster.UserKubeconfig(user)),
 	}, args...)...)
 	log := must(os.Create(d.logFile()))
 	defer func() { _ = log.Close() }()
-	d.process.Env, d.process.Stderr, d.process.SysProcAttr = append(s.variables, "HOLDFAST_WEBHOOK_SECRET="+webhookSecret), log, controlplane.ChildAttributes()
+	d.process.Env = append(s.variables, "HOLDFAST_WEBHOOK_SECRET="+webhookSecret)
+	d.process.Stderr, d.process.SysProcAttr = log, controlplane.ChildAttributes()
 	check(d.process.Start())
 	go d.sampleMemory()
 	return d
@@ -143,7 +145,11 @@ func (d *daemon) webhook() func() {
 	mac := hmac.New(sha256.New, []byte(webhookSecret))
 	mac.Write(body)
 	request := must(http.NewRequest(http.MethodPost, "http://"+listening.FindStringSubmatch(d.log())[1]+"/webhook", bytes.NewReader(body)))
-	request.Header = http.Header{"Content-Type": {"application/json"}, "X-Github-Event": {"push"}, "X-Hub-Signature-256": {"sha256=" + hex.EncodeToString(mac.Sum(nil))}}
+	request.Header = http.Header{
+		"Content-Type":        {"application/json"},
+		"X-Github-Event":      {"push"},
+		"X-Hub-Signature-256": {"sha256=" + hex.EncodeToString(mac.Sum(nil))},
+	}
 	return func() {
 		response, err := http.DefaultClient.Do(request)
 		check(err)

@@ -36,8 +36,9 @@ type part struct {
 
 var parts = []part{
 	{"small", (*bench).measureSmall}, {"large", (*bench).measureLarge}, {"unmanaged", (*bench).measureUnmanaged},
-	{"admission", (*bench).measureAdmission}, {"tools", (*bench).measureOtherTools}, {"base", (*bench).measureSharedBase}, {"plain", (*bench).measurePlainFolder},
-	{"history", (*bench).measureLargeRepository}, {"commits", (*bench).measureManyCommits}, {"huge", (*bench).measureHuge}, {"hub", (*bench).measureHub},
+	{"admission", (*bench).measureAdmission}, {"tools", (*bench).measureOtherTools}, {"base", (*bench).measureSharedBase},
+	{"plain", (*bench).measurePlainFolder}, {"history", (*bench).measureLargeRepository}, {"commits", (*bench).measureManyCommits},
+	{"huge", (*bench).measureHuge}, {"hub", (*bench).measureHub},
 }
 
 func main() {
@@ -71,7 +72,8 @@ func (b *bench) run(holdfast string, chosen, names []string) (err error) {
 			panic(cause)
 		}
 	}()
-	if runtime.GOOS != "linux" || b.runs < 1 || slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names, name) }) {
+	unknown := slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names, name) })
+	if runtime.GOOS != "linux" || b.runs < 1 || unknown {
 		return fmt.Errorf("it needs Linux, at least one run, and parts among %s", strings.Join(names, ","))
 	}
 	b.holdfast = must(filepath.Abs(holdfast))

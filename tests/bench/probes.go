@@ -20,7 +20,11 @@ import (
 func (s *site) watchFor(kind schema.GroupVersionResource, namespace, name string) func(matches func(*unstructured.Unstructured) bool) {
 	client := s.dynamic.Resource(kind).Namespace(namespace)
 	now := must(client.Get(s.ctx, name, metav1.GetOptions{}))
-	changes := must(client.Watch(s.ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: now.GetResourceVersion(), TimeoutSeconds: new(int64(300))}))
+	changes := must(client.Watch(s.ctx, metav1.ListOptions{
+		FieldSelector:   "metadata.name=" + name,
+		ResourceVersion: now.GetResourceVersion(),
+		TimeoutSeconds:  new(int64(300)),
+	}))
 	return func(matches func(*unstructured.Unstructured) bool) {
 		defer changes.Stop()
 		for change := range changes.ResultChan() {
@@ -99,7 +103,8 @@ func (d *daemon) revertAll(w workload) (edits, reverts float64) {
 	edits = timed(func() {
 		inParallel(d.ctx, len(objects), func(ctx context.Context, i int) error {
 			object := objects[i]
-			return d.patch(ctx, resourceOf[object.GetKind()], object.GetNamespace(), object.GetName(), `{"metadata":{"labels":{"app":"edited"}}}`)
+			return d.patch(ctx, resourceOf[object.GetKind()], object.GetNamespace(), object.GetName(),
+				`{"metadata":{"labels":{"app":"edited"}}}`)
 		})
 	})
 	return edits, timed(func() {
@@ -120,7 +125,10 @@ func (s *site) addUnmanaged(count int) {
 			kind, field = "Secret", "stringData"
 		}
 		_, err := s.dynamic.Resource(resourceOf[kind]).Namespace("default").Create(ctx, &unstructured.Unstructured{Object: map[string]any{
-			"apiVersion": "v1", "kind": kind, "metadata": map[string]any{"name": fmt.Sprint("unmanaged-", i)}, field: map[string]any{"value": strings.Repeat("x", 1024)},
+			"apiVersion": "v1",
+			"kind":       kind,
+			"metadata":   map[string]any{"name": fmt.Sprint("unmanaged-", i)},
+			field:        map[string]any{"value": strings.Repeat("x", 1024)},
 		}}, metav1.CreateOptions{})
 		return err
 	})

@@ -14,7 +14,9 @@ func (b *bench) measureSharedBase() {
 		defer d.stop()
 		var times samples
 		for range b.runs {
-			must(d.repo.Commit("Update the base", map[string]string{"base/" + setName(0) + ".yaml": firstSet(fmt.Sprint("base", len(times)))}))
+			must(d.repo.Commit("Update the base", map[string]string{
+				"base/" + setName(0) + ".yaml": firstSet(fmt.Sprint("base", len(times))),
+			}))
 			deliver := d.webhook()
 			times = append(times, timed(func() { deliver(); d.awaitHead() }))
 		}

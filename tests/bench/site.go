@@ -97,7 +97,8 @@ var (
 )
 
 func (s *site) patch(ctx context.Context, resource schema.GroupVersionResource, namespace, name, patch string) error {
-	_, err := s.dynamic.Resource(resource).Namespace(namespace).Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "kubectl-patch"})
+	_, err := s.dynamic.Resource(resource).Namespace(namespace).Patch(ctx, name, types.MergePatchType,
+		[]byte(patch), metav1.PatchOptions{FieldManager: "kubectl-patch"})
 	return err
 }
 

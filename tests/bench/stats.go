@@ -71,6 +71,7 @@ func verdict(met bool) string {
 
 func (t *table) print() {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0)
-	_, _ = fmt.Fprintln(out, "| Measure\t| Median (min-max)\t| Target\t| Result\t|\n| ---\t| ---\t| ---\t| ---\t|\n"+strings.Join(t.rows, "\n"))
+	_, _ = fmt.Fprintln(out,
+		"| Measure\t| Median (min-max)\t| Target\t| Result\t|\n| ---\t| ---\t| ---\t| ---\t|\n"+strings.Join(t.rows, "\n"))
 	_ = out.Flush()
 }

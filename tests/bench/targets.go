@@ -87,7 +87,8 @@ func (b *bench) measureRestart(z *sized, old *daemon) *daemon {
 	renders := func() int { return strings.Count(d.log(), `"rendered"`) }
 	start, before := time.Now(), renders()
 	time.Sleep(5 * time.Second)
-	b.limit(z.label("Requests and renders in 25 idle polls"), plainCount, samples{float64(len(d.requests(user, start, false)) + renders() - before)}, 0)
+	b.limit(z.label("Requests and renders in 25 idle polls"), plainCount,
+		samples{float64(len(d.requests(user, start, false)) + renders() - before)}, 0)
 	d.stop()
 	must(d.repo.Commit("Change nothing", nil))
 	d = d.start()

@@ -83,7 +83,8 @@ func spotsOf(at spot, declared any) []spot {
 // mutate makes one random change, and returns a description and the pattern of its path.
 func mutate(random *rand.Rand, live, declared map[string]any) (what, pattern string) {
 	spots := slices.DeleteFunc(spotsOf(spot{pattern: "^", value: live}, declared)[1:], func(s spot) bool {
-		return regexp.MustCompile(`^\^\\\.\?(apiVersion|kind|status.*|metadata|metadata\\\.\?name.*)$`).MatchString(s.pattern) || strings.HasSuffix(s.pattern, `\]\.?name`)
+		return regexp.MustCompile(`^\^\\\.\?(apiVersion|kind|status.*|metadata|metadata\\\.\?name.*)$`).MatchString(s.pattern) ||
+			strings.HasSuffix(s.pattern, `\]\.?name`)
 	})
 	s := spots[random.IntN(len(spots))]
 	if random.IntN(3) == 0 && s.remove != nil {
@@ -196,7 +197,8 @@ func checkRandomEdits(e *Env, projects []project) {
 				require.NoError(e.T, err)
 				ed := edit{path: p.path, client: client.Resource(kind.GroupVersion().WithResource(kind.Resource))}
 				if kind.Namespaced {
-					ed.client = client.Resource(kind.GroupVersion().WithResource(kind.Resource)).Namespace(cmp.Or(object.GetNamespace(), e.NS))
+					namespace := cmp.Or(object.GetNamespace(), e.NS)
+					ed.client = client.Resource(kind.GroupVersion().WithResource(kind.Resource)).Namespace(namespace)
 				}
 				unstructured.RemoveNestedField(object.Object, "spec", "replicas") // Autoscalers target some.
 				if object.Object["metadata"].(map[string]any)["labels"] == nil {

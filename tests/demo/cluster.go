@@ -34,7 +34,8 @@ func (d *demo) startCluster(ctx context.Context) (stop func(), err error) {
 				fmt.Fprintf(os.Stderr, "demo: %v; remove the container %s-control-plane by hand\n", err, name)
 			}
 		}
-		if err := provider.Create(name, cluster.CreateWithKubeconfigPath(d.kubeconfig), cluster.CreateWithWaitForReady(2*time.Minute)); err != nil {
+		untilReady := cluster.CreateWithWaitForReady(2 * time.Minute)
+		if err := provider.Create(name, cluster.CreateWithKubeconfigPath(d.kubeconfig), untilReady); err != nil {
 			stop()
 			return nil, fmt.Errorf("create the kind cluster: %w", err)
 		}
@@ -52,7 +53,8 @@ func (d *demo) startCluster(ctx context.Context) (stop func(), err error) {
 
 // findHost learns how the container reaches this machine: at its gateway or, where that lies in a virtual machine, by Docker's name for it.
 func (d *demo) findHost(ctx context.Context, container string) {
-	output, _ := exec.CommandContext(ctx, "docker", "inspect", "--format", "{{range .NetworkSettings.Networks}}{{.Gateway}}{{end}}", container).Output()
+	const gateway = "{{range .NetworkSettings.Networks}}{{.Gateway}}{{end}}"
+	output, _ := exec.CommandContext(ctx, "docker", "inspect", "--format", gateway, container).Output()
 	d.reachedAs = "host.docker.internal"
 	if gateway := net.ParseIP(strings.TrimSpace(string(output))); gateway != nil {
 		if listener, err := net.Listen("tcp", gateway.String()+":0"); err == nil {

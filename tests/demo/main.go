@@ -129,8 +129,9 @@ func (d *demo) startDaemon() (stop func(), err error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	daemon := d.command(ctx, d.holdfast, "run", "--repo", d.repo.URL(), "--poll", "1s", "--listen", "127.0.0.1:0", "--ui-listen", d.dashboard, "--log-format", "text",
-		"--kubeconfig", kubeconfig, "--admission-listen", fmt.Sprint(d.listenHost, ":", port), "--admission-url", fmt.Sprint("https://", d.reachedAs, ":", port))
+	daemon := d.command(ctx, d.holdfast, "run", "--repo", d.repo.URL(), "--poll", "1s",
+		"--listen", "127.0.0.1:0", "--ui-listen", d.dashboard, "--log-format", "text", "--kubeconfig", kubeconfig,
+		"--admission-listen", fmt.Sprint(d.listenHost, ":", port), "--admission-url", fmt.Sprint("https://", d.reachedAs, ":", port))
 	daemon.Stderr, daemon.WaitDelay = log, 15*time.Second
 	daemon.Cancel = func() error { return daemon.Process.Signal(syscall.SIGTERM) }
 	// Ctrl-C reaches only the demo, which stops the daemon before the cluster.

@@ -65,7 +65,8 @@ func (d *demo) show(ctx context.Context, program string, args ...string) error {
 }
 
 func (d *demo) showStatusAt(ctx context.Context, revision string) error {
-	if output, err := d.command(ctx, d.holdfast, "status", "--wait", "--revision", revision, "--timeout", patience.String()).CombinedOutput(); err != nil {
+	wait := d.command(ctx, d.holdfast, "status", "--wait", "--revision", revision, "--timeout", patience.String())
+	if output, err := wait.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, output)
 	}
 	return d.show(ctx, d.holdfast, "status")
@@ -92,7 +93,8 @@ func (d *demo) deployCommit(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("   $ git commit -am 'Update the image' && git push   # %s: %s\n", file, newImage)
-	if _, err := d.repo.Commit("Update the image", map[string]string{file: strings.Replace(string(before), oldImage, newImage, 1)}); err != nil {
+	updated := strings.Replace(string(before), oldImage, newImage, 1)
+	if _, err := d.repo.Commit("Update the image", map[string]string{file: updated}); err != nil {
 		return err
 	}
 	return d.showField(ctx, "deployment/web", image, newImage)

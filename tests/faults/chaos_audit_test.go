@@ -102,7 +102,8 @@ func (c *chaos) checkAuditLog() {
 		i := c.history.granting(granted[key], write.Time, wants)
 		if i < 0 {
 			last, _ := slices.BinarySearchFunc(c.history.wishes, write.Time, func(w wish, at time.Time) int { return w.made.Compare(at) })
-			require.Fail(c.T, fmt.Sprintf("%s %s left %s, which no commit in force asked for", write.Verb, key, content), "in or after %s", c.history.wishes[last-1].round)
+			require.Fail(c.T, fmt.Sprintf("%s %s left %s, which no commit in force asked for", write.Verb, key, content),
+				"in or after %s", c.history.wishes[last-1].round)
 		}
 		granted[key] = i
 		judged++

@@ -239,7 +239,14 @@ func TestChaos(t *testing.T) {
 	require.NoError(t, err)
 	e := New(t)
 	e.NS = controlplane.RecordedNamespace
-	c := &chaos{Env: e, owner: "db", random: rand.New(rand.NewPCG(seed, 0)), proxy: interpose(e), cache: t.TempDir(), model: map[string]entry{}}
+	c := &chaos{
+		Env:    e,
+		owner:  "db",
+		random: rand.New(rand.NewPCG(seed, 0)),
+		proxy:  interpose(e),
+		cache:  t.TempDir(),
+		model:  map[string]entry{},
+	}
 	faults := c.faults()
 	names := slices.Sorted(maps.Keys(faults))
 	rounds, err := strconv.Atoi(cmp.Or(os.Getenv("HOLDFAST_CHAOS_ROUNDS"), strconv.Itoa(len(names))))

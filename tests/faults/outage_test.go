@@ -106,9 +106,13 @@ func TestCommitUndoneAfterACrashIsUndoneInTheCluster(t *testing.T) {
 		t.Run(policy, func(t *testing.T) {
 			e := New(t)
 			p := interpose(e)
-			before := Files{"holdfast.yaml": Config("path: app, drift: " + policy), "app/a.yaml": Documents(Deployment("web", "web:1"), ConfigMap("pruned", "1"))}
+			before := Files{
+				"holdfast.yaml": Config("path: app, drift: " + policy),
+				"app/a.yaml":    Documents(Deployment("web", "web:1"), ConfigMap("pruned", "1")),
+			}
 			changes := map[string]string{
-				"PATCH":  Documents(strings.Replace(Deployment("web", "web:2"), "          args: [serve, --fast]\n", "", 1), ConfigMap("pruned", "1")),
+				"PATCH": Documents(strings.Replace(Deployment("web", "web:2"), "          args: [serve, --fast]\n", "", 1),
+					ConfigMap("pruned", "1")),
 				"DELETE": Deployment("web", "web:1"),
 			}
 			for method, after := range changes {

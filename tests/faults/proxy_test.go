@@ -66,7 +66,8 @@ func interpose(e *Env) *proxy {
 	})
 	e.Kubeconfig = filepath.Join(e.T.TempDir(), "kubeconfig")
 	require.NoError(e.T, os.WriteFile(e.Kubeconfig, fmt.Appendf(nil,
-		"{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", server.URL), 0o600))
+		"{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}",
+		server.URL), 0o600))
 	return p
 }
 
@@ -103,7 +104,8 @@ func (p *proxy) serve(forward httputil.ReverseProxy, w http.ResponseWriter, r *h
 		}
 		w.WriteHeader(v.code)
 		reason := map[int]string{http.StatusGone: "Expired", http.StatusForbidden: "Forbidden", http.StatusConflict: "Conflict"}[v.code]
-		_, _ = fmt.Fprintf(w, `{"kind":"Status","apiVersion":"v1","status":"Failure","code":%d,"reason":%q,"message":"refused by the test"}`, v.code, reason)
+		_, _ = fmt.Fprintf(w,
+			`{"kind":"Status","apiVersion":"v1","status":"Failure","code":%d,"reason":%q,"message":"refused by the test"}`, v.code, reason)
 	default:
 		forward.ModifyResponse = func(response *http.Response) error {
 			if v.accepted != nil && response.StatusCode < http.StatusMultipleChoices {

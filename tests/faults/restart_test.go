@@ -22,7 +22,11 @@ func TestInterruptedCommitIsNotRolledBackWhileGitIsDown(t *testing.T) {
 			e := New(t)
 			p := interpose(e)
 			daemon := e.Start()
-			e.Deploy(Files{"holdfast.yaml": Config("path: app, drift: " + policy), "app/a.yaml": ConfigMaps("m", count), "app/b.yaml": ConfigMap("untouched", "1")})
+			e.Deploy(Files{
+				"holdfast.yaml": Config("path: app, drift: " + policy),
+				"app/a.yaml":    ConfigMaps("m", count),
+				"app/b.yaml":    ConfigMap("untouched", "1"),
+			})
 			written, killed := make(chan struct{}, count), make(chan struct{})
 			p.set(func(r *http.Request) verdict {
 				if r.Method != http.MethodPatch {
@@ -78,7 +82,8 @@ func takeAPIDown(e *Env) (restore func()) {
 		e.AwaitField(service, `.status.conditions[?(@.type=="Available")].status`, want)
 	}
 	available("True")
-	e.Kubectl("patch", service, "--type", "merge", "--patch", `{"metadata":{"labels":null},"spec":{"service":{"namespace":"$NS","name":"absent"}}}`)
+	e.Kubectl("patch", service, "--type", "merge", "--patch",
+		`{"metadata":{"labels":null},"spec":{"service":{"namespace":"$NS","name":"absent"}}}`)
 	available("False")
 	return func() {
 		e.Kubectl("patch", service, "--type", "merge", "--patch", `{"spec":{"service":null}}`)
@@ -93,10 +98,14 @@ const chartFile = "apiVersion: v2\nname: app\nversion: 1.0.0\n"
 func TestAPIThatIsDownChangesNoChart(t *testing.T) {
 	e := NewSerial(t)
 	installWidgets(e, "")
-	template := `{{ if .Capabilities.APIVersions.Has "$NS.example.com/v1/Widget" }}` + "\n" + Documents(Widget("w", ""), ConfigMap("conditional", "1")) + "{{ end }}"
+	template := `{{ if .Capabilities.APIVersions.Has "$NS.example.com/v1/Widget" }}` + "\n" +
+		Documents(Widget("w", ""), ConfigMap("conditional", "1")) + "{{ end }}"
 	daemon := e.Start()
 	e.Deploy(Files{
-		"holdfast.yaml": Config("path: app, prune: always"), "app/Chart.yaml": chartFile, "app/templates/a.yaml": template, "app/templates/b.yaml": ConfigMap("b", "1"),
+		"holdfast.yaml":        Config("path: app, prune: always"),
+		"app/Chart.yaml":       chartFile,
+		"app/templates/a.yaml": template,
+		"app/templates/b.yaml": ConfigMap("b", "1"),
 	})
 	uids := e.UID("widget.$NS.example.com/w") + e.UID("configmap/conditional")
 	assert.NotContains(t, uids, Absent)
@@ -117,12 +126,18 @@ func TestNamespaceWithAKindThatCannotBeListedIsHeld(t *testing.T) {
 	e := NewSerial(t)
 	installWidgets(e, "    - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}\n")
 	e.Start()
-	e.Deploy(Files{"holdfast.yaml": Config("path: app, prune: always"), "app/a.yaml": ConfigMap("a", "1"), "app/namespace.yaml": Namespace("$NS-more")})
-	e.KubectlWith(strings.Replace(Widget("kept", ""), "name:", "annotations: {helm.sh/resource-policy: keep}, name:", 1), "create", "-n", "$NS-more", "-f", "-")
+	e.Deploy(Files{
+		"holdfast.yaml":      Config("path: app, prune: always"),
+		"app/a.yaml":         ConfigMap("a", "1"),
+		"app/namespace.yaml": Namespace("$NS-more"),
+	})
+	e.KubectlWith(strings.Replace(Widget("kept", ""), "name:", "annotations: {helm.sh/resource-policy: keep}, name:", 1),
+		"create", "-n", "$NS-more", "-f", "-")
 	conversion := func(settings string) {
 		e.Kubectl("patch", "crd/widgets.$NS.example.com", "--type", "merge", "--patch", `{"spec":{"conversion":`+settings+`}}`)
 	}
-	conversion(`{"strategy":"Webhook","webhook":{"conversionReviewVersions":["v1"],"clientConfig":{"service":{"namespace":"$NS","name":"absent"}}}}`)
+	conversion(`{"strategy":"Webhook","webhook":{"conversionReviewVersions":["v1"],` +
+		`"clientConfig":{"service":{"namespace":"$NS","name":"absent"}}}}`)
 	defer conversion(`{"strategy":"None","webhook":null}`)
 	e.Eventually(func(c *assert.CollectT) {
 		assert.Error(c, Cluster.Kubectl("get", "widgets.v2."+e.NS+".example.com", "-n", e.NS+"-more").Run())

@@ -98,11 +98,12 @@ func (b *Browser) Await(expression, want string) {
 // AwaitText waits until the elements that the selector finds show all the parts. Any white space counts as one blank.
 func (b *Browser) AwaitText(selector string, parts ...string) {
 	b.env.T.Helper()
-	b.await("[...document.querySelectorAll("+strconv.Quote(selector)+")].map(e => e.innerText).join(' ')", func(c *assert.CollectT, text string) {
-		for _, part := range parts {
-			assert.Contains(c, strings.Join(strings.Fields(text), " "), b.env.Expand(part))
-		}
-	})
+	b.await("[...document.querySelectorAll("+strconv.Quote(selector)+")].map(e => e.innerText).join(' ')",
+		func(c *assert.CollectT, text string) {
+			for _, part := range parts {
+				assert.Contains(c, strings.Join(strings.Fields(text), " "), b.env.Expand(part))
+			}
+		})
 }
 
 // Press sends keys by their names, such as "ArrowDown", "Enter" or "/".

@@ -62,7 +62,8 @@ func (e *Env) Person(name string) Person {
 
 // Try runs kubectl, whose editor applies the sed script if there is one. It returns all output, warnings included.
 func (p Person) Try(input, script string, args ...string) (output string, succeeded bool) {
-	command := Cluster.Kubectl(append([]string{"--kubeconfig", p.kubeconfig, "--namespace", p.NS}, strings.Split(p.Expand(strings.Join(args, "\x00")), "\x00")...)...)
+	expanded := strings.Split(p.Expand(strings.Join(args, "\x00")), "\x00")
+	command := Cluster.Kubectl(append([]string{"--kubeconfig", p.kubeconfig, "--namespace", p.NS}, expanded...)...)
 	command.Stdin, command.Env = strings.NewReader(p.Expand(input)), append(command.Env, p.editor(script), "TMPDIR="+p.T.TempDir())
 	combined, err := command.CombinedOutput()
 	return string(combined), err == nil

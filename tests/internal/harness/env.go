@@ -58,7 +58,12 @@ func New(t *testing.T) *Env {
 // NewSerial is New for a test that needs the cluster to itself.
 func NewSerial(t *testing.T) *Env {
 	name := fmt.Sprintf("t%d", envs.Add(1))
-	e := &Env{T: t, NS: name, User: "holdfast-" + name, Instance: resource.Instance{Namespace: name + "-state", Cluster: resource.DefaultCluster}}
+	e := &Env{
+		T:        t,
+		NS:       name,
+		User:     "holdfast-" + name,
+		Instance: resource.Instance{Namespace: name + "-state", Cluster: resource.DefaultCluster},
+	}
 	var err error
 	e.Git, err = gitserver.Start(t.TempDir())
 	require.NoError(t, err)
@@ -227,7 +232,8 @@ func (e *Env) Writes(since time.Time) []string {
 	var writes []string
 	for _, request := range e.Requests(since) {
 		reads := request.Verb == "get" || request.Verb == "list" || request.Verb == "watch" || strings.Contains(request.URI, "dryRun")
-		own := request.Namespace == e.Instance.Namespace || request.Resource == "events" || request.Resource == "namespaces" && request.Verb == "create"
+		own := request.Namespace == e.Instance.Namespace || request.Resource == "events" ||
+			request.Resource == "namespaces" && request.Verb == "create"
 		if !reads && !own {
 			writes = append(writes, request.Verb+" "+request.Resource+"/"+request.Name)
 		}

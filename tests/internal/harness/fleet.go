@@ -101,8 +101,10 @@ func (m Member) JoinWith(labels string, kubeconfig *clientcmdapi.Config) {
 	m.T.Helper()
 	value, err := clientcmd.Write(*kubeconfig)
 	require.NoError(m.T, err)
-	m.hub.KubectlWith(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %[1]s, labels: {holdfast.dev/cluster: %[1]s, %s}}, data: {value: %s}}",
-		m.Instance.Cluster, labels, base64.StdEncoding.EncodeToString(value)), "apply", "--server-side", "--namespace", m.Instance.Namespace, "--filename", "-")
+	secret := fmt.Sprintf("{apiVersion: v1, kind: Secret, "+
+		"metadata: {name: %[1]s, labels: {holdfast.dev/cluster: %[1]s, %s}}, data: {value: %s}}",
+		m.Instance.Cluster, labels, base64.StdEncoding.EncodeToString(value))
+	m.hub.KubectlWith(secret, "apply", "--server-side", "--namespace", m.Instance.Namespace, "--filename", "-")
 }
 
 // Leave deletes the member's Secret.

@@ -45,7 +45,8 @@ func run(m *testing.M) (int, error) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	binary = filepath.Join(dir, "holdfast")
-	build := exec.Command("go", "build", fmt.Sprint("-race=", raceDetector), "-o", binary, "github.com/holdfast-gitops/holdfast/cmd/holdfast")
+	build := exec.Command("go", "build", fmt.Sprint("-race=", raceDetector), "-o", binary,
+		"github.com/holdfast-gitops/holdfast/cmd/holdfast")
 	if output, err := build.CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("build holdfast: %w\n%s", err, output)
 	}

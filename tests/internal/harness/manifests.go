@@ -57,12 +57,14 @@ const Image = ".spec.template.spec.containers[0].image"
 
 // Service returns a manifest with the port "http".
 func Service(name string) string {
-	return fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: %[1]s}, spec: {selector: {app: %[1]s}, ports: [{name: http, port: 80, targetPort: 8080}]}}", name)
+	return fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: %[1]s}, "+
+		"spec: {selector: {app: %[1]s}, ports: [{name: http, port: 80, targetPort: 8080}]}}", name)
 }
 
 // Claim returns a PersistentVolumeClaim.
 func Claim(name string) string {
-	return fmt.Sprintf("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}", name)
+	return fmt.Sprintf("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s}, "+
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}", name)
 }
 
 // Namespace returns a manifest.
@@ -102,9 +104,11 @@ func (e *Env) FinishRollout(deployment string) {
 	e.AwaitField(object, ".status.observedGeneration", e.Field(object, ".metadata.generation"))
 	// Pods are what the controllers count, so those are marked as ready until the rollout is through.
 	for range 100 {
-		for pod := range strings.FieldsSeq(e.Kubectl("get", "pods", "-l", "app="+deployment, "-o", "name", "--field-selector", "status.phase=Pending")) {
+		pending := e.Kubectl("get", "pods", "-l", "app="+deployment, "-o", "name", "--field-selector", "status.phase=Pending")
+		for pod := range strings.FieldsSeq(pending) {
 			// The pod may be gone already.
-			_, _ = e.kubectl("", nil, "patch", pod, "--subresource", "status", "--patch", `{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}}`)
+			_, _ = e.kubectl("", nil, "patch", pod, "--subresource", "status", "--patch",
+				`{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}}`)
 		}
 		if e.Field(object, `.status.conditions[?(@.type=="Progressing")].reason`) == "NewReplicaSetAvailable" {
 			return
@@ -121,5 +125,6 @@ func (e *Env) CreateOwned(manifest string, owners ...string) {
 		references[i] = fmt.Sprintf("{apiVersion: %s, kind: %s, name: %s, uid: %s}",
 			e.Field(owner, ".apiVersion"), e.Field(owner, ".kind"), e.Field(owner, ".metadata.name"), e.UID(owner))
 	}
-	e.KubectlWith(strings.Replace(manifest, "metadata: {", "metadata: {ownerReferences: ["+strings.Join(references, ", ")+"], ", 1), "create", "-f", "-")
+	e.KubectlWith(strings.Replace(manifest, "metadata: {", "metadata: {ownerReferences: ["+strings.Join(references, ", ")+"], ", 1),
+		"create", "-f", "-")
 }

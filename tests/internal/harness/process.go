@@ -82,7 +82,8 @@ type Daemon struct {
 // Start runs the daemon on the test's repository with a quick poll. Args may override either.
 func (e *Env) Start(args ...string) *Daemon {
 	e.T.Helper()
-	return e.StartExactly(append([]string{"run", "--repo", e.Repo.URL(), "--poll", "300ms", "--listen", "127.0.0.1:0", "--log-level", "debug"}, args...)...)
+	defaults := []string{"run", "--repo", e.Repo.URL(), "--poll", "300ms", "--listen", "127.0.0.1:0", "--log-level", "debug"}
+	return e.StartExactly(append(defaults, args...)...)
 }
 
 // StartExactly runs the binary with only these arguments. It is stopped when the test ends.
