@@ -6,34 +6,21 @@ import (
 	"strings"
 )
 
-// Login is the author of what the token creates.
-func (s *Server) Login() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.login()
-}
-
-// SetPrivate changes the repository's visibility.
-func (s *Server) SetPrivate(private bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.options.Private = private
-}
-
-func (s *Server) login() string {
-	if s.options.InstallationToken {
+func (a *api) login() string {
+	if a.options.InstallationToken {
 		return "holdfast[bot]"
 	}
 	return "holdfast-user"
 }
 
-func (s *Server) webURL() string { return s.url + "/" + s.options.Repo }
+func (a *api) webURL() string { return a.url + "/" + a.options.Repo }
 
-func (s *Server) authorized(w http.ResponseWriter, r *http.Request) bool {
+func (a *api) authorized(w http.ResponseWriter, r *http.Request) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	valid := token == s.options.Token
-	if path := strings.TrimPrefix(r.URL.Path, enterprisePrefix); strings.HasPrefix(path, "/app") || strings.HasSuffix(path, "/installation") {
-		valid = s.isSignedByApp(token)
+	valid := token == a.options.Token
+	path := strings.TrimPrefix(r.URL.Path, enterprisePrefix)
+	if strings.HasPrefix(path, "/app") || strings.HasSuffix(path, "/installation") {
+		valid = a.isSignedByApp(token)
 	}
 	if valid && (strings.EqualFold(scheme, "bearer") || strings.EqualFold(scheme, "token")) {
 		return true
@@ -42,35 +29,35 @@ func (s *Server) authorized(w http.ResponseWriter, r *http.Request) bool {
 	return false
 }
 
-func (s *Server) knowsRepository(w http.ResponseWriter, r *http.Request) bool {
+func (a *api) knowsRepository(w http.ResponseWriter, r *http.Request) bool {
 	owner := r.PathValue("owner")
-	if owner == "" || strings.EqualFold(owner+"/"+r.PathValue("repo"), s.options.Repo) {
+	if owner == "" || strings.EqualFold(owner+"/"+r.PathValue("repo"), a.options.Repo) {
 		return true
 	}
 	writeError(w, http.StatusNotFound, "Not Found")
 	return false
 }
 
-func (s *Server) getUser(w http.ResponseWriter, _ *http.Request) {
-	if s.options.InstallationToken {
+func (a *api) getUser(w http.ResponseWriter, _ *http.Request) {
+	if a.options.InstallationToken {
 		writeError(w, http.StatusForbidden, "an installation token has no user")
 		return
 	}
-	writeJSON(w, http.StatusOK, userJSON(s.login()))
+	writeJSON(w, http.StatusOK, userJSON(a.login()))
 }
 
-func (s *Server) getRepository(w http.ResponseWriter, _ *http.Request) {
+func (a *api) getRepository(w http.ResponseWriter, _ *http.Request) {
 	writeJSON(w, http.StatusOK, object{
-		"full_name":      s.options.Repo,
-		"html_url":       s.webURL(),
-		"private":        s.options.Private,
+		"full_name":      a.options.Repo,
+		"html_url":       a.webURL(),
+		"private":        a.options.Private,
 		"default_branch": "main",
-		"has_issues":     !s.faults.issuesDisabled,
+		"has_issues":     !a.faults.issuesDisabled,
 	})
 }
 
-func (s *Server) getPermission(w http.ResponseWriter, r *http.Request) {
-	writeJSON(w, http.StatusOK, object{"permission": cmp.Or(s.options.Permissions[r.PathValue("username")], "read")})
+func (a *api) getPermission(w http.ResponseWriter, r *http.Request) {
+	writeJSON(w, http.StatusOK, object{"permission": cmp.Or(a.options.Permissions[r.PathValue("username")], "read")})
 }
 
 func userJSON(login string) object {

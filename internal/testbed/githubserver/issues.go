@@ -29,70 +29,34 @@ type Issue struct {
 	deleted bool
 }
 
-// Issues returns the issues and pull requests, oldest first.
-func (s *Server) Issues() []Issue {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var issues []Issue
-	for _, issue := range s.issues {
-		if !issue.deleted {
-			clone := *issue
-			clone.Labels, clone.Comments = slices.Clone(issue.Labels), slices.Clone(issue.Comments)
-			issues = append(issues, clone)
-		}
-	}
-	return issues
-}
-
-// AddIssue stores an issue or pull request that someone else made, and returns its number.
-func (s *Server) AddIssue(issue Issue) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.add(issue).Number
-}
-
-// CloseIssue closes an issue or pull request, as a person or a merge does.
-func (s *Server) CloseIssue(number int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.issues[number-1].State = "closed"
-}
-
-// DeleteIssue removes an issue, as an administrator can.
-func (s *Server) DeleteIssue(number int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.issues[number-1].deleted = true
-}
-
-func (s *Server) add(issue Issue) *Issue {
-	issue.Number = len(s.issues) + 1
-	issue.State, issue.updated = cmp.Or(issue.State, "open"), s.options.Now()
-	s.issues = append(s.issues, &issue)
+func (a *api) add(issue Issue) *Issue {
+	issue.Number = len(a.issues) + 1
+	issue.State, issue.updated = cmp.Or(issue.State, "open"), a.options.Now()
+	a.issues = append(a.issues, &issue)
 	return &issue
 }
 
-func (s *Server) gone(issue *Issue) bool {
-	return issue.deleted || s.faults.issuesDisabled && !issue.PullRequest
+func (a *api) gone(issue *Issue) bool {
+	return issue.deleted || a.faults.issuesDisabled && !issue.PullRequest
 }
 
-func (s *Server) listIssues(w http.ResponseWriter, r *http.Request) {
+func (a *api) listIssues(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	state, creator := cmp.Or(query.Get("state"), "open"), query.Get("creator")
 	var items []object
-	for _, issue := range s.issues {
-		if !s.gone(issue) && (state == "all" || state == issue.State) && (creator == "" || strings.EqualFold(creator, issue.Author)) {
-			items = append(items, s.issueJSON(issue))
+	for _, issue := range a.issues {
+		if !a.gone(issue) && (state == "all" || state == issue.State) && (creator == "" || strings.EqualFold(creator, issue.Author)) {
+			items = append(items, a.issueJSON(issue))
 		}
 	}
 	if query.Get("direction") != "asc" {
 		slices.Reverse(items)
 	}
-	writeJSON(w, http.StatusOK, s.paginate(w, r, items))
+	writeJSON(w, http.StatusOK, a.paginate(w, r, items))
 }
 
-func (s *Server) createIssue(w http.ResponseWriter, r *http.Request) {
-	if s.faults.issuesDisabled {
+func (a *api) createIssue(w http.ResponseWriter, r *http.Request) {
+	if a.faults.issuesDisabled {
 		writeError(w, http.StatusGone, "issues are disabled")
 		return
 	}
@@ -100,26 +64,26 @@ func (s *Server) createIssue(w http.ResponseWriter, r *http.Request) {
 		Title, Body string
 		Labels      []string
 	}
-	if !s.decode(w, r, &request) {
+	if !a.decode(w, r, &request) {
 		return
 	}
-	issue := Issue{Title: request.Title, Body: request.Body, Author: s.login()}
-	if !s.options.NoPushAccess {
+	issue := Issue{Title: request.Title, Body: request.Body, Author: a.login()}
+	if !a.options.NoPushAccess {
 		issue.Labels = request.Labels
 	}
-	if s.passes(w, r, checkIssue(issue)) {
-		writeJSON(w, http.StatusCreated, s.issueJSON(s.add(issue)))
+	if a.passes(w, r, checkIssue(issue)) {
+		writeJSON(w, http.StatusCreated, a.issueJSON(a.add(issue)))
 	}
 }
 
-func (s *Server) getIssue(w http.ResponseWriter, r *http.Request) {
-	if issue := s.findIssue(w, r); issue != nil {
-		writeJSON(w, http.StatusOK, s.issueJSON(issue))
+func (a *api) getIssue(w http.ResponseWriter, r *http.Request) {
+	if issue := a.findIssue(w, r); issue != nil {
+		writeJSON(w, http.StatusOK, a.issueJSON(issue))
 	}
 }
 
-func (s *Server) editIssue(w http.ResponseWriter, r *http.Request) {
-	issue := s.findIssue(w, r)
+func (a *api) editIssue(w http.ResponseWriter, r *http.Request) {
+	issue := a.findIssue(w, r)
 	if issue == nil {
 		return
 	}
@@ -129,23 +93,23 @@ func (s *Server) editIssue(w http.ResponseWriter, r *http.Request) {
 		Title, Body, State *string
 		StateReason        *string `json:"state_reason"`
 	}{&edited.Title, &edited.Body, &edited.State, &edited.StateReason}
-	if s.decode(w, r, &request) && s.passes(w, r, checkIssue(edited)) {
-		edited.updated = s.options.Now()
+	if a.decode(w, r, &request) && a.passes(w, r, checkIssue(edited)) {
+		edited.updated = a.options.Now()
 		*issue = edited
-		writeJSON(w, http.StatusOK, s.issueJSON(issue))
+		writeJSON(w, http.StatusOK, a.issueJSON(issue))
 	}
 }
 
 // findIssue answers the request itself where it returns nil.
-func (s *Server) findIssue(w http.ResponseWriter, r *http.Request) *Issue {
+func (a *api) findIssue(w http.ResponseWriter, r *http.Request) *Issue {
 	number, err := strconv.Atoi(r.PathValue("issue_number"))
 	switch {
-	case err != nil || number < 1 || number > len(s.issues):
+	case err != nil || number < 1 || number > len(a.issues):
 		writeError(w, http.StatusNotFound, "Not Found")
-	case s.gone(s.issues[number-1]):
+	case a.gone(a.issues[number-1]):
 		writeError(w, http.StatusGone, "the issue is gone")
 	default:
-		return s.issues[number-1]
+		return a.issues[number-1]
 	}
 	return nil
 }
@@ -157,12 +121,12 @@ func checkIssue(issue Issue) error {
 	return errors.Join(checkLength("title", issue.Title, maxTitle), checkLength("body", issue.Body, maxBody))
 }
 
-func (s *Server) issueJSON(issue *Issue) object {
+func (a *api) issueJSON(issue *Issue) object {
 	labels := []object{}
 	for _, name := range issue.Labels {
 		labels = append(labels, object{"name": name})
 	}
-	url := s.webURL() + "/issues/" + strconv.Itoa(issue.Number)
+	url := a.webURL() + "/issues/" + strconv.Itoa(issue.Number)
 	value := object{
 		"number": issue.Number, "title": issue.Title, "body": issue.Body, "state": issue.State,
 		"user": userJSON(issue.Author), "labels": labels, "comments": len(issue.Comments), "html_url": url,

@@ -38,9 +38,9 @@ func checkNarrow(field, text string) error {
 }
 
 // passes answers 422 unless every check came out nil.
-func (s *Server) passes(w http.ResponseWriter, r *http.Request, checks ...error) bool {
+func (a *api) passes(w http.ResponseWriter, r *http.Request, checks ...error) bool {
 	if err := errors.Join(checks...); err != nil {
-		s.reject(w, r, http.StatusUnprocessableEntity, err.Error())
+		a.reject(w, r, http.StatusUnprocessableEntity, err.Error())
 		return false
 	}
 	return true
@@ -57,15 +57,15 @@ type rateLimit struct {
 	announced bool
 }
 
-func (s *Server) withinRateLimits(w http.ResponseWriter, r *http.Request) bool {
-	now := s.options.Now()
-	limit := &s.faults.rateLimit
+func (a *api) withinRateLimits(w http.ResponseWriter, r *http.Request) bool {
+	now := a.options.Now()
+	limit := &a.faults.rateLimit
 	if limit.lasts > 0 {
 		limit.until, limit.lasts = now.Add(limit.lasts), 0
 	}
 	if now.Before(limit.until) {
 		if limit.announced {
-			s.violate(r, "sent before the announced rate limit ended")
+			a.violate(r, "sent before the announced rate limit ended")
 		}
 		limit.announce(w, now)
 		return false
@@ -73,18 +73,18 @@ func (s *Server) withinRateLimits(w http.ResponseWriter, r *http.Request) bool {
 	if r.Method == http.MethodGet || strings.HasSuffix(r.URL.Path, "/access_tokens") {
 		return true
 	}
-	for window, allowed := range map[time.Duration]int{time.Minute: s.options.WritesPerMinute, time.Hour: s.options.WritesPerHour} {
-		if len(s.writes) < allowed {
+	for window, allowed := range map[time.Duration]int{time.Minute: a.options.WritesPerMinute, time.Hour: a.options.WritesPerHour} {
+		if len(a.writes) < allowed {
 			continue
 		}
-		if until := s.writes[len(s.writes)-allowed].Add(window); now.Before(until) {
-			s.violate(r, fmt.Sprintf("more than %d writes in %s", allowed, window))
+		if until := a.writes[len(a.writes)-allowed].Add(window); now.Before(until) {
+			a.violate(r, fmt.Sprintf("more than %d writes in %s", allowed, window))
 			*limit = rateLimit{code: http.StatusForbidden, until: until}
 			limit.announce(w, now)
 			return false
 		}
 	}
-	s.writes = append(s.writes, now)
+	a.writes = append(a.writes, now)
 	return true
 }
 
@@ -105,7 +105,7 @@ func (l *rateLimit) announce(w http.ResponseWriter, now time.Time) {
 }
 
 // paginate returns the page that the request asks for, and links to the others.
-func (s *Server) paginate(w http.ResponseWriter, r *http.Request, items []object) []object {
+func (a *api) paginate(w http.ResponseWriter, r *http.Request, items []object) []object {
 	query := r.URL.Query()
 	size := min(positive(query, "per_page", defaultPageSize), maxPageSize)
 	page := positive(query, "page", 1)
@@ -116,7 +116,7 @@ func (s *Server) paginate(w http.ResponseWriter, r *http.Request, items []object
 	var links []string
 	link := func(relation string, page int) {
 		query.Set("page", strconv.Itoa(page))
-		links = append(links, fmt.Sprintf("<%s%s?%s>; rel=%q", s.url, r.URL.Path, query.Encode(), relation))
+		links = append(links, fmt.Sprintf("<%s%s?%s>; rel=%q", a.url, r.URL.Path, query.Encode(), relation))
 	}
 	if page < last {
 		link("next", page+1)

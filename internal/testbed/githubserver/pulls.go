@@ -1,25 +1,27 @@
 package githubserver
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/digest"
 )
 
-func (s *Server) listPulls(w http.ResponseWriter, r *http.Request) {
-	query := r.URL.Query()
-	_, head, _ := strings.Cut(query.Get("head"), ":")
+func (a *api) listPulls(w http.ResponseWriter, r *http.Request) {
+	base := r.URL.Query().Get("base")
+	_, head, _ := strings.Cut(r.URL.Query().Get("head"), ":")
 	var items []object
-	for _, pull := range slices.Backward(s.issues) {
-		if pull.PullRequest && pull.State == "open" && (head == "" || head == pull.Head) && (query.Get("base") == "" || query.Get("base") == pull.Base) {
-			items = append(items, s.pullJSON(pull))
+	for _, pull := range slices.Backward(a.issues) {
+		if pull.PullRequest && pull.State == "open" && (head == "" || head == pull.Head) && (base == "" || base == pull.Base) {
+			items = append(items, a.pullJSON(pull))
 		}
 	}
-	page := s.paginate(w, r, items)
-	etag := fmt.Sprintf(`"%x"`, sha256.Sum256(fmt.Append(nil, page, len(items))))
+	page := a.paginate(w, r, items)
+	etag := strconv.Quote(digest.Of(fmt.Append(nil, page, len(items))))
 	if w.Header().Set("ETag", etag); r.Header.Get("If-None-Match") == etag {
 		w.WriteHeader(http.StatusNotModified)
 		return
@@ -27,37 +29,37 @@ func (s *Server) listPulls(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, http.StatusOK, page)
 }
 
-func (s *Server) getPull(w http.ResponseWriter, r *http.Request) {
+func (a *api) getPull(w http.ResponseWriter, r *http.Request) {
 	r.SetPathValue("issue_number", r.PathValue("pull_number"))
-	if pull := s.findIssue(w, r); pull != nil {
-		writeJSON(w, http.StatusOK, s.pullJSON(pull))
+	if pull := a.findIssue(w, r); pull != nil {
+		writeJSON(w, http.StatusOK, a.pullJSON(pull))
 	}
 }
 
-func (s *Server) createPull(w http.ResponseWriter, r *http.Request) {
+func (a *api) createPull(w http.ResponseWriter, r *http.Request) {
 	var request struct{ Title, Body, Head, Base string }
-	if !s.decode(w, r, &request) {
+	if !a.decode(w, r, &request) {
 		return
 	}
-	pull := Issue{Title: request.Title, Body: request.Body, Head: request.Head, Base: request.Base, Author: s.login(), PullRequest: true}
-	_, err := s.git("", "rev-parse", "--verify", "refs/heads/"+pull.Head)
-	if slices.ContainsFunc(s.issues, func(other *Issue) bool { return other.State == "open" && other.Head == pull.Head }) {
+	pull := Issue{Title: request.Title, Body: request.Body, Head: request.Head, Base: request.Base, Author: a.login(), PullRequest: true}
+	_, err := a.git("", "rev-parse", "--verify", "refs/heads/"+pull.Head)
+	if slices.ContainsFunc(a.issues, func(other *Issue) bool { return other.State == "open" && other.Head == pull.Head }) {
 		err = errors.New("the branch has a pull request already")
 	}
-	if s.passes(w, r, err, checkIssue(pull)) {
-		writeJSON(w, http.StatusCreated, s.pullJSON(s.add(pull)))
+	if a.passes(w, r, err, checkIssue(pull)) {
+		writeJSON(w, http.StatusCreated, a.pullJSON(a.add(pull)))
 	}
 }
 
-func (s *Server) pullJSON(pull *Issue) object {
-	sha, _ := s.git("", "rev-parse", "--verify", "refs/heads/"+pull.Head) // A test need not have a repository.
-	own := object{"full_name": s.options.Repo}
+func (a *api) pullJSON(pull *Issue) object {
+	sha, _ := a.git("", "rev-parse", "--verify", "refs/heads/"+pull.Head) // A test need not have a repository.
+	own := object{"full_name": a.options.Repo}
 	from := own
 	if pull.Fork {
 		from = object{"full_name": "elsewhere/fork"}
 	}
 	return object{
-		"number": pull.Number, "state": pull.State, "html_url": fmt.Sprintf("%s/pull/%d", s.webURL(), pull.Number),
+		"number": pull.Number, "state": pull.State, "html_url": fmt.Sprintf("%s/pull/%d", a.webURL(), pull.Number),
 		"head": object{"ref": pull.Head, "sha": sha, "repo": from}, "base": object{"ref": pull.Base, "repo": own},
 	}
 }

@@ -27,17 +27,12 @@ var loadSpec = sync.OnceValues(func() (*openapi3.T, error) {
 	return spec, nil
 })
 
-// Validates reports whether requests are checked against GitHub's OpenAPI
-// description, $HOLDFAST_TESTDATA/github/rest-openapi.json. The limits that
-// the description omits are enforced either way.
-func (s *Server) Validates() bool { return s.spec != nil }
-
-func (s *Server) matchesSpec(w http.ResponseWriter, r *http.Request) bool {
-	if s.spec == nil {
+func (a *api) matchesSpec(w http.ResponseWriter, r *http.Request) bool {
+	if a.spec == nil {
 		return true
 	}
-	if err := validate(s.spec, r); err != nil {
-		s.reject(w, r, http.StatusUnprocessableEntity, "against the API description: "+err.Error())
+	if err := validate(a.spec, r); err != nil {
+		a.reject(w, r, http.StatusUnprocessableEntity, "against the API description: "+err.Error())
 		return false
 	}
 	return true

@@ -17,35 +17,17 @@ type Status struct {
 	TargetURL   string `json:"target_url"`
 }
 
-// Statuses returns every status posted on a commit, oldest first.
-func (s *Server) Statuses(sha string) []Status {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.statuses[sha])
-}
-
-// LatestStatus returns what GitHub would show for a context on a commit: the
-// zero Status if nothing was posted.
-func (s *Server) LatestStatus(sha, context string) Status {
-	for _, status := range slices.Backward(s.Statuses(sha)) {
-		if strings.EqualFold(status.Context, context) {
-			return status
-		}
-	}
-	return Status{}
-}
-
 var fullHash = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
-func (s *Server) createStatus(w http.ResponseWriter, r *http.Request) {
+func (a *api) createStatus(w http.ResponseWriter, r *http.Request) {
 	var status Status
-	if !s.decode(w, r, &status) {
+	if !a.decode(w, r, &status) {
 		return
 	}
 	sha := r.PathValue("sha")
 	status.Context = cmp.Or(status.Context, "default")
-	if !s.passes(w, r,
-		s.checkStatus(sha, status),
+	if !a.passes(w, r,
+		a.checkStatus(sha, status),
 		checkLength("description", status.Description, maxDescription),
 		checkNarrow("description", status.Description),
 		checkLength("context", status.Context, maxContext),
@@ -53,11 +35,11 @@ func (s *Server) createStatus(w http.ResponseWriter, r *http.Request) {
 	) {
 		return
 	}
-	s.statuses[sha] = append(s.statuses[sha], status)
+	a.statuses[sha] = append(a.statuses[sha], status)
 	writeJSON(w, http.StatusCreated, status.json())
 }
 
-func (s *Server) checkStatus(sha string, status Status) error {
+func (a *api) checkStatus(sha string, status Status) error {
 	if !fullHash.MatchString(sha) {
 		return fmt.Errorf("%q is not a full commit hash", sha)
 	}
@@ -65,7 +47,7 @@ func (s *Server) checkStatus(sha string, status Status) error {
 		return fmt.Errorf("%q is not a state", status.State)
 	}
 	posts := 0
-	for _, earlier := range s.statuses[sha] {
+	for _, earlier := range a.statuses[sha] {
 		if strings.EqualFold(earlier.Context, status.Context) {
 			posts++
 		}
@@ -76,19 +58,19 @@ func (s *Server) checkStatus(sha string, status Status) error {
 	return nil
 }
 
-func (s *Server) listStatuses(w http.ResponseWriter, r *http.Request) {
+func (a *api) listStatuses(w http.ResponseWriter, r *http.Request) {
 	var items []object
-	for _, status := range slices.Backward(s.statuses[r.PathValue("ref")]) {
+	for _, status := range slices.Backward(a.statuses[r.PathValue("ref")]) {
 		items = append(items, status.json())
 	}
-	writeJSON(w, http.StatusOK, s.paginate(w, r, items))
+	writeJSON(w, http.StatusOK, a.paginate(w, r, items))
 }
 
-func (s *Server) getCombinedStatus(w http.ResponseWriter, r *http.Request) {
+func (a *api) getCombinedStatus(w http.ResponseWriter, r *http.Request) {
 	sha := r.PathValue("ref")
 	var items []object
 	contexts, states := map[string]bool{}, map[string]bool{}
-	for _, status := range slices.Backward(s.statuses[sha]) {
+	for _, status := range slices.Backward(a.statuses[sha]) {
 		if context := strings.ToLower(status.Context); !contexts[context] {
 			contexts[context], states[status.State] = true, true
 			items = append(items, status.json())
@@ -101,7 +83,7 @@ func (s *Server) getCombinedStatus(w http.ResponseWriter, r *http.Request) {
 	case states["pending"] || len(items) == 0:
 		state = "pending"
 	}
-	writeJSON(w, http.StatusOK, object{"sha": sha, "state": state, "total_count": len(items), "statuses": s.paginate(w, r, items)})
+	writeJSON(w, http.StatusOK, object{"sha": sha, "state": state, "total_count": len(items), "statuses": a.paginate(w, r, items)})
 }
 
 func (s Status) json() object {
