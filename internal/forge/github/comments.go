@@ -54,6 +54,7 @@ func (c *client) WriteComment(ctx context.Context, number int, id int64, body st
 
 func commentFrom(item *github.IssueComment) forge.Comment {
 	return forge.Comment{
-		ID: item.GetID(), Author: item.GetUser().GetLogin(), Body: item.GetBody(), URL: item.GetHTMLURL(), CreatedAt: item.GetCreatedAt().Time,
+		ID: item.GetID(), Author: item.GetUser().GetLogin(), Body: item.GetBody(),
+		URL: item.GetHTMLURL(), CreatedAt: item.GetCreatedAt().Time,
 	}
 }

@@ -16,7 +16,8 @@ func (c *client) Statuses(ctx context.Context, sha string) (statuses []forge.Sta
 		}
 		for _, s := range combined.Statuses {
 			statuses = append(statuses, forge.Status{
-				SHA: sha, Context: s.GetContext(), State: forge.State(s.GetState()), Description: s.GetDescription(), Link: s.GetTargetURL(),
+				SHA: sha, Context: s.GetContext(), State: forge.State(s.GetState()),
+				Description: s.GetDescription(), Link: s.GetTargetURL(),
 			})
 		}
 		page.Page = response.NextPage

@@ -1,0 +1,78 @@
+package github_test
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/holdfast-gitops/holdfast/internal/forge"
+	"github.com/holdfast-gitops/holdfast/internal/forge/github"
+)
+
+func serve(t *testing.T, handle http.HandlerFunc) (url string) {
+	server := httptest.NewServer(handle)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestAFailureHasAReasonAndNoToken(t *testing.T) {
+	for _, test := range []struct {
+		code   int
+		header http.Header
+		reason forge.Reason
+		wait   time.Duration
+	}{
+		{code: 400, reason: forge.Refused},
+		{code: 401, reason: forge.Unauthorized},
+		{code: 403, reason: forge.Forbidden},
+		{code: 404, reason: forge.NotFound},
+		{code: 408, reason: forge.Transient},
+		{code: 410, reason: forge.Gone},
+		{code: 422, reason: forge.Invalid},
+		{503, http.Header{"Retry-After": {"7"}}, forge.Transient, 0},
+		{403, http.Header{"Retry-After": {"7"}}, forge.RateLimited, 7 * time.Second},
+		{429, nil, forge.RateLimited, time.Minute},
+		{429, http.Header{"Retry-After": {"86400"}}, forge.RateLimited, time.Hour},
+		{429, http.Header{"X-Ratelimit-Remaining": {"0"}, "X-Ratelimit-Reset": {"1"}}, forge.RateLimited, time.Second},
+	} {
+		api := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			for name := range test.header {
+				w.Header().Set(name, test.header.Get(name))
+			}
+			w.WriteHeader(test.code)
+			_, _ = fmt.Fprintf(w, `{"message": %q}`, r.Header.Get("Authorization"))
+		})
+		client, err := github.New(github.Options{Repo: "acme/deploy", Token: "s3cr3t", API: api})
+		require.NoError(t, err)
+		_, err = client.Repository(t.Context())
+		var failed *forge.Error
+		require.ErrorAs(t, err, &failed)
+		assert.Equal(t, test.reason, failed.Reason, test)
+		assert.Equal(t, test.wait, failed.RetryAfter, test)
+		assert.Contains(t, failed.Message, "Bearer (token)")
+	}
+}
+
+func TestAnAppAsksForATokenForTheOneRepository(t *testing.T) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	require.NoError(t, err)
+	encoded, err := keyutil.MarshalPrivateKeyToPEM(key)
+	require.NoError(t, err)
+	app, err := github.NewApp(serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		_, _ = fmt.Fprintf(w, `{"id": 7, "token": %q}`, body)
+	}), "acme/deploy", 1, encoded)
+	require.NoError(t, err)
+	echoed, err := app.Token(t.Context())
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"repositories": ["deploy"]}`, echoed)
+}
