@@ -14,18 +14,22 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/retry"
 )
 
 const (
-	// gathering is how long the first message waits for what follows. It doubles while messages keep coming.
-	gathering    = time.Second
-	maxGathering = 10 * time.Minute
+	// batchDelay is how long the first message waits for what follows. It doubles while messages keep coming.
+	batchDelay    = time.Second
+	maxBatchDelay = 10 * time.Minute
 	// maxText stays below the 4,000 characters at which Slack splits a message.
 	maxText = 3000
 	maxLine = 300
 )
 
-var chatTypes = []audit.Type{audit.Drift, audit.Resolved, audit.Revert, audit.Overwrite, audit.Fight, audit.Unlock, audit.Lock, audit.Expiry, audit.Suspend, audit.Pin, audit.Resume}
+var chatTypes = []audit.Type{
+	audit.Drift, audit.Resolved, audit.Revert, audit.Overwrite, audit.Fight,
+	audit.Unlock, audit.Lock, audit.Expiry, audit.Suspend, audit.Pin, audit.Resume,
+}
 
 // Chat posts drift to a Slack-compatible incoming webhook.
 type Chat struct{ outbox *outbox }
@@ -51,12 +55,12 @@ func (c *Chat) Add(entry audit.Entry) {
 // Run sends until ctx ends. The chat counts as private while isPrivate says that the repository is known to be.
 func (c *Chat) Run(ctx context.Context, isPrivate func() bool) {
 	var last time.Time
-	delay, sent := gathering, 0
+	delay, sent := batchDelay, 0
 	c.outbox.run(ctx, func(sending context.Context) {
 		if time.Since(last) > max(time.Minute, delay) {
-			delay, sent = gathering, 0
+			delay, sent = batchDelay, 0
 		}
-		pause(ctx, delay)
+		retry.Sleep(ctx, delay)
 		entries := c.outbox.take(maxQueued)
 		if len(entries) == 0 {
 			return
@@ -64,19 +68,19 @@ func (c *Chat) Run(ctx context.Context, isPrivate func() bool) {
 		body, _ := json.Marshal(map[string]string{"text": chatText(entries, isPrivate())}) // Text always encodes.
 		c.outbox.post(sending, http.Header{}, body)
 		if last, sent = time.Now(), sent+1; sent > 3 {
-			delay = min(2*delay, maxGathering)
+			delay = min(2*delay, maxBatchDelay)
 		}
 	})
 }
 
-// inert keeps text inside its code block, where it can mention and link nothing.
-var inert = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "'")
+// escaper keeps text inside its code block, where it can mention and link nothing.
+var escaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "'")
 
 func chatText(entries []audit.Entry, private bool) string {
 	var text strings.Builder
 	line := func(line string) {
 		runes := []rune(fields.Printable(line))
-		text.WriteString(inert.Replace(string(runes[:min(len(runes), maxLine)])) + "\n")
+		text.WriteString(escaper.Replace(string(runes[:min(len(runes), maxLine)])) + "\n")
 	}
 	several := slices.ContainsFunc(entries, func(entry audit.Entry) bool { return entry.Cluster != entries[0].Cluster })
 	for i, entry := range entries {

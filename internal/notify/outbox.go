@@ -14,16 +14,16 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
+	"github.com/holdfast-gitops/holdfast/internal/retry"
 )
 
 const (
 	maxQueued      = 10000
 	requestTimeout = 20 * time.Second
-	// lastChance is how long the queue is worked off after the daemon was told to stop.
-	lastChance = 2 * time.Second
+	// shutdownGrace is how long the queue is worked off after the daemon was told to stop.
+	shutdownGrace = 2 * time.Second
 )
 
 // outbox queues entries for one URL, which may be a secret and is never shown.
@@ -73,7 +73,7 @@ func (o *outbox) take(most int) (entries []audit.Entry) {
 func (o *outbox) run(ctx context.Context, send func(context.Context)) {
 	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastChance, cancel) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(shutdownGrace, cancel) })()
 	for ctx.Err() == nil {
 		select {
 		case <-o.wake:
@@ -83,6 +83,8 @@ func (o *outbox) run(ctx context.Context, send func(context.Context)) {
 	}
 }
 
+var backoff = retry.Backoff{First: time.Second, Last: time.Minute}
+
 var client = &http.Client{
 	Timeout:       requestTimeout,
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -90,7 +92,7 @@ var client = &http.Client{
 
 // post tries until the receiver takes or refuses the body, or ctx ends.
 func (o *outbox) post(ctx context.Context, header http.Header, body []byte) {
-	for delay := time.Second; ctx.Err() == nil; delay = min(2*delay, time.Minute) {
+	for attempt := 1; ctx.Err() == nil; attempt++ {
 		code, asked, err := o.try(ctx, header, body)
 		switch {
 		case err == nil:
@@ -98,10 +100,10 @@ func (o *outbox) post(ctx context.Context, header http.Header, body []byte) {
 		case code != 0 && code < http.StatusInternalServerError && code != http.StatusTooManyRequests && code != http.StatusRequestTimeout:
 			o.log.Warn("the receiver refuses a message; check its URL", zap.Error(err))
 			return
-		case delay == time.Second:
+		case attempt == 1:
 			o.log.Warn("the receiver does not answer; trying again", zap.Error(err))
 		}
-		pause(ctx, max(wait.Jitter(delay, 0.3), min(asked, time.Hour)))
+		retry.Sleep(ctx, max(backoff.After(attempt), min(asked, time.Hour)))
 	}
 }
 
@@ -123,11 +125,4 @@ func (o *outbox) try(ctx context.Context, header http.Header, body []byte) (code
 	}
 	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
 	return response.StatusCode, time.Duration(seconds) * time.Second, fmt.Errorf("HTTP %d", response.StatusCode)
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

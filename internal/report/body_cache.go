@@ -7,9 +7,9 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
-// bodies holds the last text of each path's issue. The worker decides anew before every
+// bodyCache holds the last text of each path's issue. The worker decides anew before every
 // request and after every change of the status, and to make a text it must decode and compare whole values.
-type bodies map[string]body
+type bodyCache map[string]body
 
 type body struct {
 	path     status.Path
@@ -17,7 +17,7 @@ type body struct {
 	text     string
 }
 
-func (b bodies) of(cluster string, path status.Path, x fields.Exposure) string {
+func (b bodyCache) of(cluster string, path status.Path, x fields.Exposure) string {
 	// These change with every commit, and are not in the text.
 	path.Revision, path.AttemptedRevision, path.ChangedRevision, path.Conditions = "", "", "", nil
 	if last, found := b[path.Path]; !found || last.exposure != x || !reflect.DeepEqual(last.path, path) {

@@ -13,7 +13,7 @@ func TestAnIssuesTextIsMadeOnceForTheSameDrift(t *testing.T) {
 	at := func(revision, value string) status.Path {
 		return status.Path{Path: "a", Revision: revision, Drifted: []status.Drift{{Changes: []fields.Change{{New: []byte(value)}}}}}
 	}
-	texts := bodies{}
+	texts := bodyCache{}
 	texts.of("prod", at("one", "5"), fields.AllValues)
 	last := texts["a"]
 	last.text = "the text from before"

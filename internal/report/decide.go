@@ -27,7 +27,7 @@ type statusChange struct {
 	commitStatus
 	// minor marks a change of wording or of history, which yields to others.
 	minor bool
-	// reverts are the entries of ledger.toldReverts that this status makes old news.
+	// reverts are the entries of cache.reportedReverts that this status makes old news.
 	reverts map[string]string
 }
 
@@ -38,15 +38,15 @@ type issueChange struct {
 
 // decide compares a status value with what GitHub is known to show. It does
 // no I/O, reads no clock and changes nothing but the cache of texts.
-func decide(cluster status.Cluster, known *ledger, texts bodies) changes {
+func decide(cluster status.Cluster, known *cache, texts bodyCache) changes {
 	d := decision{cluster: cluster, known: known, texts: texts, names: contextsOf(cluster.Cluster), unsettled: known.unsettled()}
 	return changes{sync: d.syncChanges(), issues: d.issueChanges(), drift: d.driftChanges()}
 }
 
 type decision struct {
 	cluster   status.Cluster
-	known     *ledger
-	texts     bodies
+	known     *cache
+	texts     bodyCache
 	names     contexts
 	unsettled map[string][]commitStatus
 }

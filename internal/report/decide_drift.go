@@ -74,7 +74,8 @@ func (d decision) clear(context, text string) []statusChange {
 	// The oldest goes first, so that a restart midway can still reach the rest.
 	var later []statusChange
 	for _, shown := range failed {
-		change := statusChange{commitStatus: commitStatus{sha: shown.sha, context: context, state: forge.Success, description: text}, minor: true}
+		cleared := commitStatus{sha: shown.sha, context: context, state: forge.Success, description: text}
+		change := statusChange{commitStatus: cleared, minor: true}
 		switch {
 		case shown.sha == d.cluster.Revision:
 		case d.known.shown(shown.previous, context).state == forge.Failure:
@@ -90,10 +91,11 @@ func (d decision) clearAfterRevert(context string, revert status.Drift) []status
 	text := describeRevert(revert)
 	shown := d.known.shown(d.cluster.Revision, context)
 	changes := d.clear(context, endedClean)
-	if text == d.known.toldReverts[context] || text == shown.description {
+	if text == d.known.reportedReverts[context] || text == shown.description {
 		return changes
 	}
-	news := statusChange{commitStatus: d.onHead(context, forge.Success, text), minor: shown.state != forge.Failure, reverts: map[string]string{context: text}}
+	news := statusChange{commitStatus: d.onHead(context, forge.Success, text), minor: shown.state != forge.Failure}
+	news.reverts = map[string]string{context: text}
 	return append([]statusChange{news}, slices.DeleteFunc(changes, func(c statusChange) bool { return c.sha == news.sha })...)
 }
 
@@ -140,16 +142,16 @@ func (d decision) onHead(context string, result forge.State, description string)
 
 func describeDrift(drifted []status.Drift) string {
 	if len(drifted) == 1 {
-		return "Drift in " + driftName(drifted[0]) + ": " + driftedFields(drifted[0])
+		return "Drift in " + drifted[0].String() + ": " + driftedFields(drifted[0])
 	}
-	return "Drift in " + count(len(drifted), "object") + ": " + join(drifted, driftName)
+	return "Drift in " + count(len(drifted), "object") + ": " + join(drifted, status.Drift.String)
 }
 
 const revertPrefix = "Reverted drift of "
 
 // describeRevert gives the time, which tells one revert of a field from the next.
 func describeRevert(revert status.Drift) string {
-	return describe(revertPrefix + timestamp(revert.Time) + " in " + driftName(revert) + ": " + driftedFields(revert))
+	return describe(revertPrefix + timestamp(revert.Time) + " in " + revert.String() + ": " + driftedFields(revert))
 }
 
 func driftedFields(drift status.Drift) string {
@@ -158,7 +160,5 @@ func driftedFields(drift status.Drift) string {
 	}
 	return join(drift.Changes, func(c fields.Change) string { return fields.NoValues.Change(c).Path })
 }
-
-func driftName(drift status.Drift) string { return drift.String() }
 
 func compareDrift(a, b status.Drift) int { return resource.Compare(a.ID, b.ID) }

@@ -100,7 +100,7 @@ func describeSync(path status.Path) string {
 	}
 	if len(path.Overwritten) > 0 {
 		// Cut, so that it leaves room for the cause of a failure.
-		details = append(details, cut("overwrote hand edits to "+join(path.Overwritten, driftName), maxDescription/2))
+		details = append(details, cut("overwrote hand edits to "+join(path.Overwritten, status.Drift.String), maxDescription/2))
 	}
 	if ready.Reason == status.PruneHeld && len(path.Held) > 0 {
 		details = append(details, join(path.Held, func(h status.Hold) string { return fmt.Sprintf("%s (%s)", h.ID, h.Reason) }))

@@ -108,7 +108,8 @@ func TestEachRevertIsAnnouncedOnce(t *testing.T) {
 	path.LastRevert = &second
 	h.report(c1, path)
 	assert.Equal(t, []string{"success", "success"}, h.states(c1, webDrift))
-	assert.Equal(t, "Reverted drift of 2026-03-04 12:01:00 UTC in Deployment shop/web: spec.replicas", h.LatestStatus(c1, webDrift).Description)
+	assert.Equal(t, "Reverted drift of 2026-03-04 12:01:00 UTC in Deployment shop/web: spec.replicas",
+		h.LatestStatus(c1, webDrift).Description)
 
 	h.report(c2, path)
 	h.restart()

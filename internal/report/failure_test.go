@@ -31,7 +31,8 @@ func TestReportsCatchUpAfterAnOutage(t *testing.T) {
 			h.eventually(func() bool { return len(h.Requests()) > before+5 })
 			h.Recover()
 			h.eventually(func() bool {
-				return h.state(c1, summary) == "error" && h.state(c3, summary) == "success" && h.state(c3, webDrift) == "failure" && len(h.Issues()) == 1
+				return h.state(c1, summary) == "error" && h.state(c3, summary) == "success" &&
+					h.state(c3, webDrift) == "failure" && len(h.Issues()) == 1
 			})
 			assert.Empty(t, h.Statuses(c2))
 			assert.Equal(t, 1, h.logs.FilterLevelExact(zap.WarnLevel).Len())

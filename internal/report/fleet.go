@@ -23,7 +23,8 @@ type Fleet struct {
 
 // NewFleet reports through the reporter of the hub's own cluster.
 func NewFleet(r *Reporter, hub string) *Fleet {
-	return &Fleet{reporter: r, context: "holdfast/fleet:" + distinctName(hub, oddInCluster, maxClusterName), changed: make(chan struct{}, 1)}
+	name := distinctName(hub, oddInCluster, maxClusterName)
+	return &Fleet{reporter: r, context: "holdfast/fleet:" + name, changed: make(chan struct{}, 1)}
 }
 
 // Update sets what to report on the commit, and never blocks.
@@ -41,10 +42,12 @@ func (f *Fleet) Update(revision string, clusters []status.Cluster) {
 func summariseFleet(revision string, clusters []status.Cluster) commitStatus {
 	var failed, unreachable []string
 	pending := false
+	unfinished := func(p status.Path) bool { return p.AttemptedRevision != revision || readiness(p) != forge.Success }
 	for _, cluster := range clusters {
 		current := cluster.Revision == revision
 		failure := slices.IndexFunc(cluster.Paths, func(p status.Path) bool {
-			return p.AttemptedRevision == revision && readiness(p) == forge.Failure && p.Condition(status.Ready).Reason != status.WaitingForWave
+			return p.AttemptedRevision == revision && readiness(p) == forge.Failure &&
+				p.Condition(status.Ready).Reason != status.WaitingForWave
 		})
 		switch {
 		case cluster.Unreachable != "":
@@ -55,13 +58,14 @@ func summariseFleet(revision string, clusters []status.Cluster) commitStatus {
 			failed = append(failed, fmt.Sprintf("%s (%s)", cluster.Cluster, status.ConfigInvalid))
 		case current && failure >= 0:
 			failed = append(failed, fmt.Sprintf("%s (%s)", cluster.Cluster, cluster.Paths[failure].Condition(status.Ready).Reason))
-		case !current || slices.ContainsFunc(cluster.Paths, func(p status.Path) bool { return p.AttemptedRevision != revision || readiness(p) != forge.Success }):
+		case !current || slices.ContainsFunc(cluster.Paths, unfinished):
 			pending = true
 		}
 	}
 	summary := commitStatus{state: forge.Success, description: count(len(clusters)-len(unreachable), "cluster") + " ready"}
 	if len(failed) > 0 {
-		summary = commitStatus{state: forge.Failure, description: cut(fmt.Sprintf("%d of %d failed: %s", len(failed), len(clusters), strings.Join(failed, ", ")), maxDescription*2/3)}
+		text := fmt.Sprintf("%d of %d failed: %s", len(failed), len(clusters), strings.Join(failed, ", "))
+		summary = commitStatus{state: forge.Failure, description: cut(text, maxDescription*2/3)}
 	} else if pending {
 		summary = commitStatus{state: forge.Pending, description: syncing}
 	}
@@ -82,7 +86,8 @@ func summariseFleetDrift(clusters []status.Cluster) commitStatus {
 	if len(drifted) == 0 {
 		return commitStatus{state: forge.Success, description: "No drift is known"}
 	}
-	return commitStatus{state: forge.Failure, description: describe("Drift in " + count(len(drifted), "cluster") + ": " + strings.Join(drifted, ", "))}
+	text := "Drift in " + count(len(drifted), "cluster") + ": " + strings.Join(drifted, ", ")
+	return commitStatus{state: forge.Failure, description: describe(text)}
 }
 
 // Run reports until ctx ends.
@@ -97,17 +102,18 @@ func (f *Fleet) Run(ctx context.Context) {
 		}
 		for _, want := range *f.latest.Load() {
 			// The worker logs a refusal, and the next change tries again.
-			if now, err := f.bring(ctx, shown[want.context], want); err == nil {
+			if now, err := f.reconcile(ctx, shown[want.context], want); err == nil {
 				shown[want.context] = now
 			}
 		}
 	}
 }
 
-func (f *Fleet) bring(ctx context.Context, shown, want commitStatus) (commitStatus, error) {
+func (f *Fleet) reconcile(ctx context.Context, shown, want commitStatus) (commitStatus, error) {
 	isDrift := want.context != f.context
 	if shown.sha != want.sha && (shown.state == forge.Pending || isDrift && shown.state == forge.Failure) {
-		left := commitStatus{sha: shown.sha, context: want.context, state: forge.Errored, description: "Superseded by " + shortHash(want.sha)}
+		text := "Superseded by " + shortHash(want.sha)
+		left := commitStatus{sha: shown.sha, context: want.context, state: forge.Errored, description: text}
 		if err := f.post(ctx, left); err != nil && ctx.Err() != nil {
 			return shown, err
 		}

@@ -112,7 +112,7 @@ func withinBudget[T any](items []T, budget int, render func(T) string) []string 
 	return texts
 }
 
-func objectHeading(drift status.Drift) string { return "### " + code(driftName(drift)) }
+func objectHeading(drift status.Drift) string { return "### " + code(drift.String()) }
 
 // objectSection is whole if it names every field.
 func objectSection(drift status.Drift, x fields.Exposure) (section string, whole bool) {
@@ -154,7 +154,8 @@ func objectSection(drift status.Drift, x fields.Exposure) (section string, whole
 
 func nextSteps(path status.Path, x fields.Exposure) []string {
 	if path.Observed {
-		return []string{"### What to do", "Holdfast never applies this path. Deploy what Git says with the tool that does, change Git, or add the fields to `ignoreFields`.", footer}
+		return []string{"### What to do", "Holdfast never applies this path. " +
+			"Deploy what Git says with the tool that does, change Git, or add the fields to `ignoreFields`.", footer}
 	}
 	steps := []string{
 		"### What to do",
@@ -184,7 +185,7 @@ func command(verb string, path status.Path) string {
 
 func overviewBody(cluster string, paths []status.Path) string {
 	lines := withinBudget(paths, listBudget, func(path status.Path) string {
-		return "- " + code(path.Path) + ": " + code(cut(join(path.Drifted, driftName), maxLine))
+		return "- " + code(path.Path) + ": " + code(cut(join(path.Drifted, status.Drift.String), maxLine))
 	})
 	if left := len(paths) - len(lines); left > 0 {
 		lines = append(lines, "- and "+count(left, "more path"))

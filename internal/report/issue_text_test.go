@@ -38,7 +38,8 @@ func TestIssueBodyMatchesTheGoldenFile(t *testing.T) {
 		fields.Change{Path: "spec.selector", Op: fields.Removed, Old: json.RawMessage(`{"app":"web"}`)})
 	h.report(c1, drifted(showingAll(web()), scaled,
 		status.Drift{
-			ID: resource.ID{Kind: "ConfigMap", Namespace: "shop", Name: "settings"}, File: "apps/web/config.yaml", Cause: status.Automation, Time: noon,
+			ID:   resource.ID{Kind: "ConfigMap", Namespace: "shop", Name: "settings"},
+			File: "apps/web/config.yaml", Cause: status.Automation, Time: noon,
 			Changes: []fields.Change{
 				change("data.settings", fmt.Sprintf(settings, "info"), fmt.Sprintf(settings, "debug")),
 				change("data.long", strings.Repeat("x", 300)+"a", strings.Repeat("x", 300)+strings.Repeat("b", 300)),
@@ -130,7 +131,8 @@ func TestHugeDriftFitsAnIssue(t *testing.T) {
 	large := change("data.text", strings.Repeat("old line\n", 500), strings.Repeat(strings.Repeat("é", 300)+"\n", 50))
 	var drift []status.Drift
 	for i := range 300 {
-		drift = append(drift, status.Drift{ID: deployment(fmt.Sprint("web-", i)), Changes: []fields.Change{large, change("data.new", "", string(large.New)), large}})
+		changes := []fields.Change{large, change("data.new", "", string(large.New)), large}
+		drift = append(drift, status.Drift{ID: deployment(fmt.Sprint("web-", i)), Changes: changes})
 	}
 	path := showingAll(applied(strings.Repeat("long/", 100), c1))
 	h.report(c1, drifted(path, drift...))

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.uber.org/zap"
+
 	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 )
@@ -17,7 +19,8 @@ func (r *Reporter) cluster() string { return r.latest.Load().Cluster }
 
 // HasPreview reports whether the pull request's head shows a result. With skipping, that of a skipped fork is one.
 func (r *Reporter) HasPreview(ctx context.Context, pull forge.Pull, skipping bool) (bool, error) {
-	shown, err := r.readStatus(ctx, task{name: "read the preview of " + pull.Head, minor: true}, pull.Head, contextsOf(r.cluster()).preview())
+	t := task{name: "read the preview of " + pull.Head, minor: true}
+	shown, err := r.readStatus(ctx, t, pull.Head, contextsOf(r.cluster()).preview())
 	return shown.state == forge.Success || shown.state == forge.Failure || skipping && shown.description == skippedFork, err
 }
 
@@ -35,7 +38,8 @@ func (r *Reporter) DelayPreview(ctx context.Context, pull forge.Pull, why string
 func (r *Reporter) PostPreview(ctx context.Context, pull forge.Pull, preview plan.Preview) error {
 	var link string
 	if pull.Number != 0 {
-		t := task{name: fmt.Sprintf("comment on pull request %d at %s", pull.Number, pull.Head), needs: pullPermission, content: "a preview", minor: true}
+		name := fmt.Sprintf("comment on pull request %d at %s", pull.Number, pull.Head)
+		t := task{name: name, needs: pullPermission, content: "a preview", minor: true}
 		link, _ = submitFor(ctx, r, t, func(ctx context.Context, w *worker) (string, error) { // The worker logs a refusal.
 			return w.writePreview(ctx, r.cluster(), pull, preview)
 		})
@@ -63,8 +67,8 @@ func (w *worker) writePreview(ctx context.Context, cluster string, pull forge.Pu
 		known, err = w.client.OwnComment(ctx, pull.Number, func(body string) bool {
 			match := previewMarker.FindStringSubmatch(body)
 			if match != nil && match[1] == own.cluster && !sameOwner(match[2], own.owner) {
-				w.warnOnce(fmt.Sprintf("another cluster named %q previews pull requests too, and their statuses replace each other; "+
-					"give each its own --cluster", cluster))
+				w.logOnce(zap.WarnLevel, fmt.Sprintf("another cluster named %q previews pull requests too, "+
+					"and their statuses replace each other; give each its own --cluster", cluster))
 			}
 			return match != nil && match[1] == own.cluster && sameOwner(match[2], own.owner)
 		})
@@ -77,7 +81,8 @@ func (w *worker) writePreview(ctx context.Context, cluster string, pull forge.Pu
 		if err != nil {
 			return "", err
 		}
-		body := fmt.Sprintf("<!-- holdfast:preview cluster=%s owner=%s -->\n", own.cluster, own.owner) + previewBody(cluster, pull, preview, private)
+		body := fmt.Sprintf("<!-- holdfast:preview cluster=%s owner=%s -->\n", own.cluster, own.owner) +
+			previewBody(cluster, pull, preview, private)
 		if id := known.ID; known.Body != body {
 			known, err = w.client.WriteComment(ctx, pull.Number, id, body)
 			if id != 0 && forge.ReasonFor(err) == forge.NotFound {

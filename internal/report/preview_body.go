@@ -34,7 +34,8 @@ func previewBody(cluster string, pull forge.Pull, preview plan.Preview, private 
 		parts = append(parts, "Not previewed, since they cannot be reached: "+code(strings.Join(preview.Unreached, ", "))+".")
 	}
 	if len(preview.Conflicts) > 0 {
-		parts = append(parts, "The base changed the same lines of "+code(strings.Join(preview.Conflicts, ", "))+". This branch's version is previewed there.")
+		parts = append(parts, "The base changed the same lines of "+code(strings.Join(preview.Conflicts, ", "))+
+			". This branch's version is previewed there.")
 	}
 	var failures []string
 	steps := slices.DeleteFunc(preview.StepsFor(private), func(step plan.Step) bool {
@@ -44,8 +45,8 @@ func previewBody(cluster string, pull forge.Pull, preview plan.Preview, private 
 		return isFailure(step)
 	})
 	parts = appendList(parts, "#### Failures", failures, failureBudget, code)
-	parts = appendList(parts, "#### Configuration\n\nThe objects are previewed under the base branch's settings, not these.", preview.Policy, policyBudget,
-		func(change config.Change) string {
+	parts = appendList(parts, "#### Configuration\n\nThe objects are previewed under the base branch's settings, not these.",
+		preview.Policy, policyBudget, func(change config.Change) string {
 			return code(change.Text) + " for " + code(strings.Join(change.Paths, ", "))
 		})
 	if parts = append(parts, stepSections(steps)...); hidesSomething(parts) {
@@ -69,14 +70,14 @@ func appendList[T any](parts []string, heading string, items []T, budget int, re
 
 // stepSections cuts a long list where it matters least: what deletes or overwrites is kept first.
 func stepSections(steps []plan.Step) (sections []string) {
-	grave := func(step plan.Step) bool {
+	destructive := func(step plan.Step) bool {
 		return len(step.Overwrites) > 0 || slices.Contains([]plan.Action{plan.Delete, plan.Hold, plan.Recreate}, step.Action)
 	}
 	lines, budget, shown := map[string][]string{}, stepBudget, 0
 	var paths []string
 	for _, first := range []bool{true, false} {
 		for _, step := range steps {
-			if grave(step) != first {
+			if destructive(step) != first {
 				continue
 			}
 			text := stepLines(step)

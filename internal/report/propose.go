@@ -63,7 +63,7 @@ func proposalBody(cluster string, proposal accept.Proposal, user string, drift i
 		text += fmt.Sprintf(" The drift is in #%d.", drift.Number)
 	}
 	parts := appendList([]string{text}, "#### Accepted", proposal.Accepted, listBudget/2, func(found status.Drift) string {
-		return code(driftName(found)) + ": " + code(driftedFields(found))
+		return code(found.String()) + ": " + code(driftedFields(found))
 	})
 	return strings.Join(appendList(parts, "#### Left out", proposal.Refusals, listBudget/2, code), "\n\n")
 }

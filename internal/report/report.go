@@ -1,7 +1,7 @@
 // Package report brings the commit statuses and issues on a forge in line with the status of a cluster.
 //
 // It works from state, not from events. A pure function, decide, compares the
-// latest status with a ledger of what the forge shows; a worker makes the most
+// latest status with a cache of what the forge shows; a worker makes the most
 // urgent request that pacing allows, and then decides again. So nothing queues
 // up during an outage, and nothing is sent while the two agree. Pull requests and
 // commands are served by submitted tasks, which the same worker runs with the same pacing.
@@ -62,12 +62,12 @@ func New(client forge.Client, options Options) *Reporter {
 			client:     client,
 			log:        cmp.Or(options.Logger, zap.NewNop()),
 			pacing:     options.Pacing.withDefaults(),
-			known:      newLedger(options.ClusterID),
-			texts:      bodies{},
+			known:      newCache(options.ClusterID),
+			texts:      bodyCache{},
 			reads:      reads,
 			writes:     writes,
 			issuesOnly: options.IssuesOnly || options.Hub != nil,
-			items:      map[string]*item{},
+			histories:  map[string]*taskHistory{},
 			blocks:     map[permission]block{},
 			logged:     map[string]bool{},
 			previews:   map[int]forge.Comment{},
@@ -126,17 +126,17 @@ func (r *Reporter) Flush(ctx context.Context) error {
 // Quota returns the client's.
 func (r *Reporter) Quota() forge.Quota { return r.worker.client.Quota() }
 
-func (r *Reporter) step(ctx context.Context, hurry bool) outlook {
+func (r *Reporter) step(ctx context.Context, flushing bool) stepResult {
 	if r.lock.Acquire(ctx, 1) != nil {
-		return outlook{busy: true}
+		return stepResult{busy: true}
 	}
 	defer r.lock.Release(1)
 	latest := r.latest.Load()
 	if latest == nil {
-		return outlook{}
+		return stepResult{}
 	}
 	r.begin.Do(func() { r.worker.known.begin(*r.first.Load()) })
-	return r.worker.step(ctx, *latest, r.queue.list(), hurry)
+	return r.worker.step(ctx, *latest, r.queue.list(), flushing)
 }
 
 func wake(changed chan<- struct{}) {

@@ -13,7 +13,8 @@ func ScanMarkdown(scan plan.Scan) string {
 	var sections []string
 	for _, path := range scan.Paths {
 		table = append(table, fmt.Sprintf("| %s | %s | %d | %d | %d | %d |",
-			strings.ReplaceAll(code(scan.Name(path)), "|", `\|`), path.Result, path.Objects, path.Count(plan.Drift), path.Count(plan.Skip), path.Count(plan.Unknown)))
+			strings.ReplaceAll(code(scan.Name(path)), "|", `\|`), path.Result, path.Objects,
+			path.Count(plan.Drift), path.Count(plan.Skip), path.Count(plan.Unknown)))
 		var lines []string
 		for _, step := range path.Steps {
 			lines = append(lines, stepLines(step.Exposed(path.ShowValues.Exposure(true)))...)
@@ -22,7 +23,8 @@ func ScanMarkdown(scan plan.Scan) string {
 			sections = append(sections, "### "+code(scan.Name(path)), fenced("diff", lines))
 		}
 	}
-	head := []string{"## Scan of cluster " + code(scan.Cluster), fmt.Sprintf("Commit %s, at %s.", shortHash(scan.Revision), timestamp(scan.Time)), strings.Join(table, "\n")}
+	when := fmt.Sprintf("Commit %s, at %s.", shortHash(scan.Revision), timestamp(scan.Time))
+	head := []string{"## Scan of cluster " + code(scan.Cluster), when, strings.Join(table, "\n")}
 	if hidesSomething(sections) {
 		sections = append(sections, "For what is hidden, run `holdfast scan` without `-o markdown`.")
 	}

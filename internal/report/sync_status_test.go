@@ -64,7 +64,8 @@ func TestBrokenConfigurationFailsTheCommit(t *testing.T) {
 	h := start(t, githubserver.Options{})
 	h.report(c1, drifted(web(), scaledTo(5)))
 	require.NoError(t, h.flush(status.Cluster{Cluster: "prod", Revision: c2, ConfigError: "line 3: unknown key"}))
-	assert.Equal(t, githubserver.Status{Context: summary, State: "failure", Description: "ConfigInvalid: line 3: unknown key"}, h.LatestStatus(c2, summary))
+	assert.Equal(t, githubserver.Status{Context: summary, State: "failure", Description: "ConfigInvalid: line 3: unknown key"},
+		h.LatestStatus(c2, summary))
 	assert.Equal(t, "open", h.onlyIssue().State, "a path that cannot be listed has not vanished")
 }
 

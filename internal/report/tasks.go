@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.uber.org/zap"
+
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -23,9 +25,9 @@ const (
 	contentsPermission permission = "Contents"
 )
 
-// task is one exchange with GitHub. Running it records the outcome in the ledger.
+// task is one exchange with GitHub. Running it records the outcome in the cache.
 type task struct {
-	// name says what the task does, and identifies its item from one round to the next.
+	// name says what the task does, and identifies its history from one round to the next.
 	name  string
 	needs permission
 	// content is what a write would send, and empty for a read.
@@ -49,7 +51,7 @@ func (t task) end(err error) {
 func (t task) writes() bool { return t.content != "" }
 
 // tasks lists what can be done now, most urgent first. A write appears only
-// once its item has been read, which is what keeps a restart from repeating it.
+// once its target has been read, which is what keeps a restart from repeating it.
 func (w *worker) tasks(cluster status.Cluster) []task {
 	if w.known.repo.readAt.IsZero() {
 		return []task{w.readRepository()}
@@ -62,7 +64,7 @@ func (w *worker) tasks(cluster status.Cluster) []task {
 	tasks = append(tasks, w.postStatuses(wanted.sync)...)
 	if w.known.issuesRead {
 		tasks = append(tasks, w.writeIssues(wanted.issues)...)
-	} else if wantsIssues(cluster) || !w.issuesOutOfReach {
+	} else if wantsIssues(cluster) || !w.issuesDenied {
 		tasks = append(tasks, w.readIssues(cluster))
 	}
 	if w.issuesOnly {
@@ -88,7 +90,7 @@ func (w *worker) readCommit(cluster status.Cluster, sha string) task {
 		w.known.storeStatuses(sha, statuses)
 		for context, shown := range statuses {
 			if sha == cluster.Revision && strings.HasPrefix(shown.description, revertPrefix) {
-				w.known.toldReverts[context] = shown.description
+				w.known.reportedReverts[context] = shown.description
 			}
 		}
 		return nil
@@ -113,7 +115,7 @@ func (w *worker) postStatuses(changes []statusChange) []task {
 					return err
 				}
 				target.statuses[change.context] = change.commitStatus
-				maps.Copy(w.known.toldReverts, change.reverts)
+				maps.Copy(w.known.reportedReverts, change.reverts)
 				return nil
 			},
 		})
@@ -132,7 +134,7 @@ func (w *worker) readIssues(cluster status.Cluster) task {
 		issues, err := w.client.OwnIssues(ctx)
 		if forge.ReasonFor(err).DeniesAccess() && !wantsIssues(cluster) {
 			// The list was needed only to close leftovers, so the token is as narrow as it should be.
-			w.issuesOutOfReach = true
+			w.issuesDenied = true
 			return nil
 		}
 		if err != nil {
@@ -147,7 +149,7 @@ func (w *worker) readIssues(cluster status.Cluster) task {
 			case sameOwner(m.owner, own.owner):
 				w.known.issues = append(w.known.issues, issue{found, m})
 			case found.Open:
-				w.warnOnce(fmt.Sprintf("issue %d belongs to another cluster named %q and is left alone; "+
+				w.logOnce(zap.WarnLevel, fmt.Sprintf("issue %d belongs to another cluster named %q and is left alone; "+
 					"give each cluster its own --cluster, or close the issue if that cluster is gone", found.Number, cluster.Cluster))
 			}
 		}

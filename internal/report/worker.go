@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -21,11 +20,11 @@ type worker struct {
 	client forge.Client
 	log    *zap.Logger
 	pacing Pacing
-	known  *ledger
-	texts  bodies
+	known  *cache
+	texts  bodyCache
 
 	reads, writes budget
-	items         map[string]*item
+	histories     map[string]*taskHistory
 	blocks        map[permission]block
 	// pausedUntil holds up every request, after a failure or a rate limit.
 	pausedUntil time.Time
@@ -35,13 +34,13 @@ type worker struct {
 	logged   map[string]bool
 	// previews holds this cluster's comment on each open pull request that has been looked at.
 	previews map[int]forge.Comment
-	// issuesOutOfReach stops the listing of issues for as long as no path asks for any.
-	issuesOutOfReach bool
-	issuesOnly       bool
+	// issuesDenied stops the listing of issues for as long as no path asks for any.
+	issuesDenied bool
+	issuesOnly   bool
 }
 
-// item is the recent history of the tasks of one name.
-type item struct {
+// taskHistory is the recent history of the tasks of one name.
+type taskHistory struct {
 	writes recentWrites
 	// failures counts transient ones in a row.
 	failures int
@@ -51,15 +50,8 @@ type item struct {
 	refusal        error
 }
 
-// block sets aside all tasks that need one permission. Its cause is nil where
-// the repository's owner chose it, by disabling issues.
-type block struct {
-	until time.Time
-	cause error
-}
-
-// outlook is what remains after a step.
-type outlook struct {
+// stepResult is what remains after a step.
+type stepResult struct {
 	// busy says that there is work which only has to wait its turn.
 	busy bool
 	// next is when to step again. It is zero if nothing is to be done until the value changes.
@@ -68,40 +60,40 @@ type outlook struct {
 	err error
 }
 
-func (o *outlook) wakeBy(t time.Time) {
-	if o.next.IsZero() || t.Before(o.next) {
-		o.next = t
+func (r *stepResult) wakeBy(t time.Time) {
+	if r.next.IsZero() || t.Before(r.next) {
+		r.next = t
 	}
 }
 
-// patience is how often a task fails before those behind it get to go first.
-const patience = 3
+// failuresBeforeYield is how often a task fails before those behind it get to go first.
+const failuresBeforeYield = 3
 
-// step runs the most urgent task that may run now. With hurry, nothing is damped.
-func (w *worker) step(ctx context.Context, cluster status.Cluster, submitted []task, hurry bool) outlook {
+// step runs the most urgent task that may run now. While flushing, nothing is damped.
+func (w *worker) step(ctx context.Context, cluster status.Cluster, submitted []task, flushing bool) stepResult {
 	now := time.Now()
 	w.known.follow(cluster)
 	tasks := w.tasks(cluster)
 	if !w.known.repo.readAt.IsZero() || now.Before(w.blocks[metadataPermission].until) {
 		tasks = append(tasks, submitted...)
 	}
-	w.trackItems(tasks, now)
+	w.trackHistories(tasks, now)
 
-	var result outlook
+	var result stepResult
 	var chosen *task
 	var problems []error
 	for _, t := range tasks {
-		history := w.items[t.name]
+		history := w.histories[t.name]
 		if b := w.blockOf(t, now); now.Before(b.until) {
 			result.wakeBy(b.until)
 			problems = append(problems, b.cause)
 			t.end(cmp.Or(b.cause, errors.New("issues are disabled")))
 		} else if history.refusal != nil && history.refusedContent == t.content && t.finish == nil {
 			problems = append(problems, history.refusal)
-		} else if at := w.readyAt(t, now, hurry); at.After(now) {
+		} else if at := w.readyAt(t, now, flushing); at.After(now) {
 			result.busy = true
 			result.wakeBy(at)
-		} else if chosen == nil || history.failures/patience < w.items[chosen.name].failures/patience {
+		} else if chosen == nil || history.failures/failuresBeforeYield < w.histories[chosen.name].failures/failuresBeforeYield {
 			chosen = &t
 		}
 	}
@@ -116,33 +108,25 @@ func (w *worker) step(ctx context.Context, cluster status.Cluster, submitted []t
 	return result
 }
 
-// blockOf lets nothing be done in a repository that could never be read.
-func (w *worker) blockOf(t task, now time.Time) block {
-	if b := w.blocks[metadataPermission]; w.known.repo.readAt.IsZero() && now.Before(b.until) {
-		return b
-	}
-	return w.blocks[t.needs]
-}
-
-// trackItems keeps a history for each task, and for no longer than it matters.
-func (w *worker) trackItems(tasks []task, now time.Time) {
+// trackHistories keeps a history for each task, and for no longer than it matters.
+func (w *worker) trackHistories(tasks []task, now time.Time) {
 	current := map[string]bool{}
 	for _, t := range tasks {
 		current[t.name] = true
-		if w.items[t.name] == nil {
-			w.items[t.name] = &item{}
+		if w.histories[t.name] == nil {
+			w.histories[t.name] = &taskHistory{}
 		}
 	}
-	maps.DeleteFunc(w.items, func(name string, history *item) bool {
+	maps.DeleteFunc(w.histories, func(name string, history *taskHistory) bool {
 		history.writes = history.writes.withinHour(now)
 		return !current[name] && len(history.writes) == 0 && now.Sub(history.retryAt) > time.Hour
 	})
 }
 
-func (w *worker) readyAt(t task, now time.Time, hurry bool) time.Time {
-	history := w.items[t.name]
-	times := []time.Time{w.pausedUntil, history.retryAt, w.budgetFor(t).availableAt(now, t.minor && !hurry)}
-	if !hurry {
+func (w *worker) readyAt(t task, now time.Time, flushing bool) time.Time {
+	history := w.histories[t.name]
+	times := []time.Time{w.pausedUntil, history.retryAt, w.budgetFor(t).availableAt(now, t.minor && !flushing)}
+	if !flushing {
 		times = append(times, w.pacing.dampedUntil(history.writes, t.minor))
 	}
 	return slices.MaxFunc(times, time.Time.Compare)
@@ -157,10 +141,10 @@ func (w *worker) budgetFor(t task) budget {
 
 func (w *worker) run(ctx context.Context, t task) {
 	w.budgetFor(t).spend(time.Now())
-	history := w.items[t.name]
+	history := w.histories[t.name]
 	if err := t.run(ctx); err != nil {
 		if ctx.Err() == nil {
-			w.handle(t, history, err)
+			w.handleFailure(t, history, err)
 		}
 		return
 	}
@@ -169,70 +153,11 @@ func (w *worker) run(ctx context.Context, t task) {
 		w.log.Info("GitHub answers again; catching up")
 	}
 	w.failures, w.outage = 0, nil
-	*history = item{writes: history.writes}
+	*history = taskHistory{writes: history.writes}
 	if t.writes() {
 		history.writes = append(history.writes, time.Now())
 	}
 	t.end(nil)
-}
-
-func (w *worker) handle(t task, history *item, cause error) {
-	failed := &forge.Error{Reason: forge.Transient}
-	errors.As(cause, &failed)
-	now, reason, repo, err := time.Now(), failed.Reason, w.client.Name(), fmt.Errorf("%s: %w", t.name, cause)
-	if reason != forge.Transient && reason != forge.RateLimited {
-		defer func() { t.end(cmp.Or(w.blockOf(t, now).cause, err)) }()
-	}
-	switch {
-	case reason == forge.Transient:
-		if w.outage == nil {
-			w.log.Warn("GitHub does not answer; syncing goes on, and reports will catch up", zap.Error(err))
-		}
-		w.failures++
-		history.failures++
-		w.outage, w.pausedUntil = err, now.Add(w.pacing.Backoff.After(w.failures))
-		history.retryAt = now.Add(w.pacing.Backoff.After(history.failures))
-	case reason == forge.RateLimited:
-		w.log.Warn("GitHub's rate limit is reached; reports wait", zap.Duration("wait", failed.RetryAfter))
-		w.failures++
-		w.outage, w.pausedUntil = err, now.Add(max(failed.RetryAfter, w.pacing.Backoff.After(w.failures)))
-	case reason == forge.Unauthorized:
-		w.block(err, "GitHub rejects the token, so nothing is reported; "+
-			"put a valid one in GITHUB_TOKEN or GITHUB_TOKEN_FILE, or correct the App's key, and restart",
-			metadataPermission, statusPermission, issuePermission, pullPermission, contentsPermission)
-	case t.needs == metadataPermission:
-		w.block(err, "the token cannot see the repository "+repo+", so nothing is reported; "+
-			"check --github-repo, --github-api and the token's repository access", t.needs)
-	case reason == forge.Gone && t.needs == issuePermission && (t.createsIssue || !t.writes()):
-		w.warnOnce("issues are disabled in " + repo + ", so drift gets none; enable them, or remove issue from notify")
-		w.blocks[t.needs] = block{until: now.Add(w.pacing.Recheck)}
-	case reason == forge.Forbidden || t.lists:
-		w.block(err, fmt.Sprintf("the token lacks a permission on %s; grant it %q, read and write", repo, t.needs), t.needs)
-	default:
-		w.log.Warn("GitHub refuses one request; the others go on", zap.Error(err))
-		if t.writes() {
-			history.refusedContent, history.refusal, history.retryAt = t.content, err, now
-		}
-	}
-}
-
-// block logs its advice once, however often the recheck fails.
-func (w *worker) block(err error, advice string, permissions ...permission) {
-	cause := fmt.Errorf("%s (%w)", advice, err)
-	for _, p := range permissions {
-		w.blocks[p] = block{until: time.Now().Add(w.pacing.Recheck), cause: cause}
-	}
-	if !w.logged[advice] {
-		w.logged[advice] = true
-		w.log.Error(advice, zap.Error(err))
-	}
-}
-
-func (w *worker) warnOnce(message string) {
-	if !w.logged[message] {
-		w.logged[message] = true
-		w.log.Warn(message)
-	}
 }
 
 func joinDistinct(errs []error) error {
