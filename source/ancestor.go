@@ -22,13 +22,13 @@ func (r *Remote) Ancestor(ctx context.Context, digits string) (revision string, 
 		return "", fmt.Errorf("%w: give 7 to 40 digits of its hash, and not %q", ErrNotAncestor, digits)
 	}
 	err = r.call(ctx, "find commit "+digits+" of "+r.URL(), func(ctx context.Context) error {
-		return r.inTurn(ctx, func() error {
+		return r.withFetcher(ctx, func(f *fetcher) error {
 			for _, depth := range historyDepths {
-				tip, err := r.fetchCommits(ctx, plumbing.ZeroHash, depth)
+				tip, err := f.fetchCommits(ctx, plumbing.ZeroHash, depth)
 				if err != nil {
 					return err
 				}
-				all, missing := newHistory(r.cache.objects()).ancestry(tip, nil)
+				all, missing := r.history().ancestry(tip, nil)
 				for hash := range all {
 					if strings.HasPrefix(hash.String(), digits) {
 						if revision != "" {

@@ -21,20 +21,16 @@ type Position struct {
 	Default string
 }
 
-// following is what a Remote remembers of its branch.
-type following struct {
-	mu sync.Mutex
-	Position
+// followedBranch is what a Remote remembers of its branch.
+type followedBranch struct {
+	mu       sync.Mutex
+	position Position
 	// others holds the branches that stood beside it, at other commits. None of them is that branch under a new name.
 	others map[string]bool
 }
 
 // Position returns what [Remote.Resume] needs after a restart. It is zero where a branch or tag was named.
-func (r *Remote) Position() Position {
-	r.following.mu.Lock()
-	defer r.following.mu.Unlock()
-	return r.following.Position
-}
+func (r *Remote) Position() Position { return r.following.get() }
 
 // Resume goes on from the Position of an earlier Remote for the same repository.
 func (r *Remote) Resume(position Position) {
@@ -52,13 +48,19 @@ func (r *Remote) Sibling(options Options) (*Remote, error) {
 	return sibling, err
 }
 
-func (f *following) set(position Position, others map[string]bool) {
+func (f *followedBranch) get() Position {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.Position, f.others = position, others
+	return f.position
 }
 
-func (f *following) stoodBeside(branch string) bool {
+func (f *followedBranch) set(position Position, others map[string]bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.position, f.others = position, others
+}
+
+func (f *followedBranch) isOther(branch string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.others[branch]
@@ -79,13 +81,13 @@ func (r *Remote) resolve(session session) (tip target, branch string, err error)
 }
 
 // advance is resolve for a fetch, which moves the Position, or refuses a branch that has taken the place of ours.
-func (r *Remote) advance(ctx context.Context, session session) (target, error) {
-	tip, branch, err := r.resolve(session)
+func (f *fetcher) advance(ctx context.Context, session session) (target, error) {
+	tip, branch, err := f.resolve(session)
 	if err != nil || branch == "" {
 		return tip, err
 	}
-	if last := r.Position(); last.Branch != "" && last.Branch != branch {
-		if renamed, err := r.isRenamed(ctx, last, branch, tip); err != nil {
+	if last := f.Position(); last.Branch != "" && last.Branch != branch {
+		if renamed, err := f.isRenamed(ctx, last, branch, tip); err != nil {
 			return tip, err
 		} else if !renamed {
 			return tip, fmt.Errorf("the branch %q is gone, and the new default branch %q is not that one renamed; push %[1]q again, or switch with %[3]s",
@@ -104,23 +106,23 @@ func (r *Remote) advance(ctx context.Context, session session) (target, error) {
 	if current := session.defaultBranch(); current != branch {
 		position.Default = current
 	}
-	r.following.set(position, others)
+	f.following.set(position, others)
 	return tip, nil
 }
 
 // isRenamed reports whether a branch carries on where the vanished one ended.
-func (r *Remote) isRenamed(ctx context.Context, last Position, branch string, tip target) (bool, error) {
+func (f *fetcher) isRenamed(ctx context.Context, last Position, branch string, tip target) (bool, error) {
 	ended := plumbing.NewHash(last.Revision)
-	if ended == tip.commit || r.following.stoodBeside(branch) {
+	if ended == tip.commit || f.following.isOther(branch) {
 		return ended == tip.commit, nil
 	}
 	for _, depth := range historyDepths {
-		if all, missing := newHistory(r.cache.objects()).ancestry(tip.commit, nil); all[ended] || len(missing) == 0 {
+		if all, missing := f.history().ancestry(tip.commit, nil); all[ended] || len(missing) == 0 {
 			return all[ended], nil
 		}
-		if _, err := r.fetchCommits(ctx, tip.commit, depth); err != nil {
+		if _, err := f.fetchCommits(ctx, tip.commit, depth); err != nil {
 			return false, err
 		}
 	}
-	return newHistory(r.cache.objects()).descendsFromAll(tip.commit, []plumbing.Hash{ended}), nil
+	return f.history().descendsFromAll(tip.commit, []plumbing.Hash{ended}), nil
 }

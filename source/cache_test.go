@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/holdfast-gitops/holdfast/internal/gitcache"
 	"github.com/holdfast-gitops/holdfast/internal/testbed/gitserver"
 )
 
@@ -18,7 +19,7 @@ var outage = gitserver.Fault{Status: http.StatusInternalServerError}
 
 func segmentFiles(t *testing.T, cacheDir string) []string {
 	t.Helper()
-	files, err := filepath.Glob(filepath.Join(cacheDir, "*", "*"+segmentSuffix))
+	files, err := filepath.Glob(filepath.Join(cacheDir, "*", "*.objects-v1"))
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
 	return files
@@ -38,7 +39,7 @@ func TestKeptCommitsOpenAfterARestartWhileGitIsDown(t *testing.T) {
 	// This process never calls Keep, and cleans up.
 	remote = open(t, options)
 	var last string
-	for i := range maxSegments + 1 {
+	for i := range gitcache.MaxSegments + 1 {
 		last = f.commit("Later", contents{"a": fmt.Sprint(i)})
 		fetch(t, remote)
 	}
@@ -112,7 +113,7 @@ func TestTwoProcessesCanShareACache(t *testing.T) {
 	options := Options{URL: f.URL(), CacheDir: t.TempDir()}
 	f.commit("First", contents{"same": "same"})
 	daemon := open(t, options)
-	for i := range maxSegments + 4 {
+	for i := range gitcache.MaxSegments + 4 {
 		f.commit("Later", contents{"a": fmt.Sprint(i)})
 		for _, remote := range []*Remote{daemon, open(t, options)} {
 			snapshot := fetch(t, remote)

@@ -11,15 +11,17 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/holdfast-gitops/holdfast/internal/gitcache"
 )
 
 // commitFiles is the tree of a commit that is complete in objects.
 type commitFiles struct {
 	tree    plumbing.Hash
-	objects objects
+	objects gitcache.Objects
 	// cache stands in where a segment has been overwritten since, and a later
 	// fetch has brought its objects back.
-	cache *cache
+	cache *gitcache.Cache
 
 	mu      sync.Mutex
 	folders map[plumbing.Hash][]object.TreeEntry // sorted by name
@@ -54,9 +56,9 @@ func (c *commitFiles) list(folder entry) ([]entry, error) {
 }
 
 func (c *commitFiles) read(e entry) ([]byte, error) {
-	data, err := c.objects.blob(e.hash)
+	data, err := c.objects.Blob(e.hash)
 	if err != nil {
-		if data, retryErr := c.cache.objects().blob(e.hash); retryErr == nil {
+		if data, retryErr := c.cache.Objects().Blob(e.hash); retryErr == nil {
 			return data, nil
 		}
 	}
@@ -69,10 +71,10 @@ func (c *commitFiles) folder(folder entry) ([]object.TreeEntry, error) {
 	if listed, ok := c.folders[folder.hash]; ok {
 		return listed, nil
 	}
-	tree, err := c.objects.tree(folder.hash)
+	tree, err := c.objects.Tree(folder.hash)
 	if err != nil {
 		var retryErr error
-		if tree, retryErr = c.cache.objects().tree(folder.hash); retryErr != nil {
+		if tree, retryErr = c.cache.Objects().Tree(folder.hash); retryErr != nil {
 			return nil, err
 		}
 	}
@@ -104,8 +106,7 @@ func (c *commitFiles) entry(folder entry, listed object.TreeEntry) entry {
 	default:
 		e.mode = modeFile
 	}
-	_, rec := c.objects.find(e.hash)
-	e.size = rec.size
+	e.size, _ = c.objects.Size(e.hash)
 	return e
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/holdfast-gitops/holdfast/internal/gitcache"
 	"github.com/holdfast-gitops/holdfast/internal/testbed/gitserver"
 )
 
@@ -198,7 +199,7 @@ func TestSnapshotsStayReadableWhileFetchesGoOn(t *testing.T) {
 			}
 		})
 	}
-	for i := range maxSegments + 2 {
+	for i := range gitcache.MaxSegments + 2 {
 		f.commit("Later", contents{"dir/a": fmt.Sprint(i)})
 		fetch(t, remote)
 	}
@@ -206,7 +207,7 @@ func TestSnapshotsStayReadableWhileFetchesGoOn(t *testing.T) {
 	readers.Wait()
 
 	require.NoError(t, remote.Close())
-	assert.NoDirExists(t, remote.cache.dir)
+	assert.NoDirExists(t, remote.temporaryDir)
 	assert.Equal(t, "first", read(t, first, "dir/a"))
 	_, err := remote.Fetch(t.Context())
 	assert.ErrorIs(t, err, errClosed)

@@ -1,24 +1,30 @@
 package source
 
 import (
+	"slices"
+
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/holdfast-gitops/holdfast/internal/gitcache"
 )
+
+type hashSet map[plumbing.Hash]bool
 
 // history is the part of the commit graph that is cached.
 type history struct {
-	objects objects
+	objects gitcache.Objects
 	commits map[plumbing.Hash]*object.Commit // nil for one that is missing
 }
 
-func newHistory(o objects) *history {
-	return &history{objects: o, commits: map[plumbing.Hash]*object.Commit{}}
+func (r *Remote) history() *history {
+	return &history{objects: r.cache.Objects(), commits: map[plumbing.Hash]*object.Commit{}}
 }
 
 func (h *history) commit(hash plumbing.Hash) *object.Commit {
 	commit, known := h.commits[hash]
 	if !known {
-		if found, err := h.objects.commit(hash); err == nil {
+		if found, err := h.objects.Commit(hash); err == nil {
 			commit = found
 		}
 		h.commits[hash] = commit
@@ -45,15 +51,16 @@ func (h *history) ancestry(start plumbing.Hash, skip hashSet) (all hashSet, miss
 	return all, missing
 }
 
+// isWhole reports whether a fetch of so many generations from the tip has brought all there is.
+func (h *history) isWhole(tip plumbing.Hash, depth int) bool {
+	all, missing := h.ancestry(tip, nil)
+	return len(missing) == 0 && len(all) <= depth
+}
+
 // descendsFromAll reports whether each of ancestors is known to be one of hash.
 func (h *history) descendsFromAll(hash plumbing.Hash, ancestors []plumbing.Hash) bool {
 	all, _ := h.ancestry(hash, nil)
-	for _, ancestor := range ancestors {
-		if !all[ancestor] {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(ancestors, func(ancestor plumbing.Hash) bool { return !all[ancestor] })
 }
 
 // descendants returns those of the commits that descend from start, nearest first.

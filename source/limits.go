@@ -1,8 +1,11 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+
+	"github.com/holdfast-gitops/holdfast/internal/gitcache"
 )
 
 const (
@@ -20,37 +23,13 @@ type Limits struct {
 	FileBytes int64
 }
 
-var errRepositoryTooLarge = errors.New("the repository is too large")
-
 func (l Limits) withDefaults() (Limits, error) {
 	if l.RepositoryBytes < 0 || l.FileBytes < 0 {
 		return l, errors.New("--max-repo-size and --max-file-size must not be negative")
 	}
-	if l.RepositoryBytes == 0 {
-		l.RepositoryBytes = defaultRepositoryBytes
-	}
-	if l.FileBytes == 0 {
-		l.FileBytes = defaultFileBytes
-	}
-	return l, nil
-}
-
-func repositoryTooLarge(limit int64) error {
-	return fmt.Errorf("%w: it holds more than %s; remove large files or raise --max-repo-size", errRepositoryTooLarge, formatBytes(limit))
+	return Limits{cmp.Or(l.RepositoryBytes, defaultRepositoryBytes), cmp.Or(l.FileBytes, defaultFileBytes)}, nil
 }
 
 func fileTooLarge(limit int64) error {
-	return fmt.Errorf("the file is larger than %s; split it or raise --max-file-size", formatBytes(limit))
-}
-
-func formatBytes(n int64) string {
-	switch {
-	case n%(1<<30) == 0:
-		return fmt.Sprintf("%d GiB", n>>30)
-	case n%(1<<20) == 0:
-		return fmt.Sprintf("%d MiB", n>>20)
-	case n%(1<<10) == 0:
-		return fmt.Sprintf("%d KiB", n>>10)
-	}
-	return fmt.Sprintf("%d bytes", n)
+	return fmt.Errorf("the file is larger than %s; split it or raise --max-file-size", gitcache.FormatBytes(limit))
 }

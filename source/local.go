@@ -10,12 +10,14 @@ import (
 
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
-	gitcache "github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/storer"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
+
+	"github.com/holdfast-gitops/holdfast/internal/gitcache"
 )
 
 // localOrigin is the absolute path of a repository, which is read directly. Its
@@ -48,7 +50,7 @@ func (o localOrigin) connect(context.Context) (session, error) {
 	}
 	return &localSession{storage: filesystem.NewStorageWithOptions(
 		dotgit.NewRepositoryFilesystem(osfs.New(dir), osfs.New(shared)),
-		gitcache.NewObjectLRU(16*gitcache.MiByte),
+		cache.NewObjectLRU(16*cache.MiByte),
 		filesystem.Options{KeepDescriptors: true, LargeObjectThreshold: 16 << 20, AlternatesFS: osfs.New("/")},
 	)}, nil
 }
@@ -136,7 +138,7 @@ func (s *localSession) isEmpty() bool {
 	return err == nil && empty
 }
 
-func (s *localSession) download(ctx context.Context, request request, out *segmentWriter) error {
+func (s *localSession) download(ctx context.Context, request request, out *gitcache.Writer) error {
 	c := &localCopy{from: s.storage, cached: request.cached, out: out, seen: hashSet{}}
 	generation := []plumbing.Hash{request.want}
 	for depth := 0; depth < request.depth && len(generation) > 0; depth++ {
@@ -170,8 +172,8 @@ func (s *localSession) download(ctx context.Context, request request, out *segme
 // localCopy copies the objects that the cache lacks.
 type localCopy struct {
 	from   *filesystem.Storage
-	cached objects
-	out    *segmentWriter
+	cached gitcache.Objects
+	out    *gitcache.Writer
 	seen   hashSet
 }
 
@@ -206,7 +208,7 @@ func (c *localCopy) object(ctx context.Context, hash plumbing.Hash) error {
 		return err
 	}
 	c.seen[hash] = true
-	if holder, _ := c.cached.find(hash); holder != nil {
+	if _, found := c.cached.Size(hash); found {
 		return nil
 	}
 	stored, err := c.from.EncodedObject(plumbing.AnyObject, hash)
@@ -218,6 +220,6 @@ func (c *localCopy) object(ctx context.Context, hash plumbing.Hash) error {
 		return fmt.Errorf("read object %s: %w", hash, err)
 	}
 	defer func() { _ = content.Close() }()
-	_, err = c.out.copy(stored.Type(), stored.Size(), content)
+	_, err = c.out.Copy(stored.Type(), stored.Size(), content)
 	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/holdfast-gitops/holdfast/internal/gitcache"
 	"github.com/holdfast-gitops/holdfast/internal/linemerge"
 )
 
@@ -35,19 +36,19 @@ func (r *Remote) Merge(ctx context.Context, base, head string) (merged *Snapshot
 		if err != nil {
 			return err
 		}
-		return r.inTurn(ctx, func() error {
-			r.cache.compact()
-			theirs, err = r.orAfresh(ctx, func(incremental bool) (*Snapshot, error) {
-				if snapshot, err := r.cached(hash); !needsDownload(err) {
+		return r.withFetcher(ctx, func(f *fetcher) error {
+			r.cache.Compact()
+			theirs, err = f.withFallback(ctx, func(incremental bool) (*Snapshot, error) {
+				if snapshot, err := r.cached(hash); !gitcache.NeedsDownload(err) {
 					return snapshot, err
 				}
-				if _, err := r.fetchHistory(ctx, request{want: hash, depth: 1}, incremental); err != nil {
+				if _, err := f.fetchHistory(ctx, request{want: hash, depth: 1}, incremental); err != nil {
 					return nil, err
 				}
 				return r.cached(hash)
 			})
 			if err == nil {
-				fork, err = r.mergeBase(ctx, plumbing.NewHash(base), hash)
+				fork, err = f.mergeBase(ctx, plumbing.NewHash(base), hash)
 			}
 			return err
 		})
@@ -62,18 +63,18 @@ func (r *Remote) Merge(ctx context.Context, base, head string) (merged *Snapshot
 	return merge(ancestor, ours, theirs)
 }
 
-func (r *Remote) mergeBase(ctx context.Context, base, head plumbing.Hash) (plumbing.Hash, error) {
+func (f *fetcher) mergeBase(ctx context.Context, base, head plumbing.Hash) (plumbing.Hash, error) {
 	for _, depth := range historyDepths {
-		if fork, found := newHistory(r.cache.objects()).mergeBase(base, head); found {
+		if fork, found := f.history().mergeBase(base, head); found {
 			return fork, nil
 		}
 		for _, start := range []plumbing.Hash{base, head} {
-			if _, err := r.fetchCommits(ctx, start, depth); err != nil {
+			if _, err := f.fetchCommits(ctx, start, depth); err != nil {
 				return plumbing.ZeroHash, err
 			}
 		}
 	}
-	if fork, found := newHistory(r.cache.objects()).mergeBase(base, head); found {
+	if fork, found := f.history().mergeBase(base, head); found {
 		return fork, nil
 	}
 	return plumbing.ZeroHash, ErrNoMergeBase

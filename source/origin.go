@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/holdfast-gitops/holdfast/internal/gitcache"
 )
 
 // origin is where commits come from: a server or a local repository.
@@ -24,7 +26,7 @@ type session interface {
 	// defaultBranch is "" where HEAD is detached, or the origin does not say.
 	defaultBranch() string
 	branches() (map[string]plumbing.Hash, error)
-	download(ctx context.Context, request request, out *segmentWriter) error
+	download(ctx context.Context, request request, out *gitcache.Writer) error
 	close()
 }
 
@@ -42,7 +44,7 @@ type request struct {
 	commitsOnly bool
 	// haves are commits that are complete in cached, without their parents.
 	haves  []plumbing.Hash
-	cached objects
+	cached gitcache.Objects
 }
 
 var errEmptyRepository = errors.New("the repository is empty: push a first commit to it")

@@ -13,6 +13,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
+
+	"github.com/holdfast-gitops/holdfast/internal/gitcache"
 )
 
 // maxListingBytes has room for a million refs.
@@ -77,7 +79,7 @@ func (s *serverSession) branches() (map[string]plumbing.Hash, error) {
 	return tips, nil
 }
 
-func (s *serverSession) download(ctx context.Context, request request, out *segmentWriter) error {
+func (s *serverSession) download(ctx context.Context, request request, out *gitcache.Writer) error {
 	message := s.negotiate(request)
 	var encoded bytes.Buffer
 	if err := errors.Join(
@@ -108,7 +110,7 @@ func (s *serverSession) download(ctx context.Context, request request, out *segm
 	} else if message.Capabilities.Supports(capability.Sideband) {
 		pack = sideband.NewDemuxer(sideband.Sideband, response)
 	}
-	if err := unpack(ctx, pack, request.cached, out); err != nil {
+	if err := out.Unpack(ctx, pack, request.cached); err != nil {
 		return fmt.Errorf("download %s: %w", request.want, err)
 	}
 	// A reply that is read to its end leaves the connection fit for reuse.

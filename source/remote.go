@@ -3,16 +3,18 @@ package source
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/holdfast-gitops/holdfast/internal/digest"
+	"github.com/holdfast-gitops/holdfast/internal/gitcache"
 )
 
 var errClosed = errors.New("the remote is closed")
@@ -20,24 +22,23 @@ var errClosed = errors.New("the remote is closed")
 // Remote follows one ref of a Git repository through a cache on disk. It is safe
 // for concurrent use. Downloads take turns, and what is cached waits for none.
 type Remote struct {
-	origin    origin
-	ref       plumbing.ReferenceName
-	timeout   time.Duration
-	cache     *cache
-	signers   *signers // nil unless commits must be signed
-	temporary bool
+	origin  origin
+	ref     plumbing.ReferenceName
+	timeout time.Duration
+	limits  Limits
+	cache   *gitcache.Cache
+	signers *signers // nil unless commits must be signed
+	// temporaryDir holds the cache where Options gave no folder.
+	temporaryDir string
 	// following is empty unless ref is HEAD.
-	following *following
+	following *followedBranch
 
 	// lifetime ends at Close, and ends the calls in progress.
 	lifetime context.Context
 	end      context.CancelFunc
 
-	// turn is held while talking to the origin, and guards tooLarge.
-	turn chan struct{}
-	// tooLarge is the last tip that exceeded the limit. Downloading it again at
-	// each poll would only exceed it again.
-	tooLarge plumbing.Hash
+	// idle holds the one fetcher between its turns.
+	idle chan *fetcher
 
 	tip atomic.Pointer[Snapshot] // the last that Fetch returned
 }
@@ -51,7 +52,7 @@ func Open(options Options) (*Remote, error) {
 	if options.Timeout < 0 {
 		return nil, errors.New("--git-timeout must not be negative")
 	}
-	r := &Remote{timeout: cmp.Or(options.Timeout, defaultTimeout), temporary: options.CacheDir == "", turn: make(chan struct{}, 1)}
+	r := &Remote{timeout: cmp.Or(options.Timeout, defaultTimeout), limits: limits, following: &followedBranch{}, idle: make(chan *fetcher, 1)}
 	if r.ref, err = options.ref(); err != nil {
 		return nil, err
 	}
@@ -64,17 +65,18 @@ func Open(options Options) (*Remote, error) {
 		}
 	}
 
-	r.cache, r.following = &cache{limits: limits}, &following{}
-	if r.temporary {
-		r.cache.dir, err = os.MkdirTemp("", "holdfast-git-")
+	dir := filepath.Join(options.CacheDir, "git-"+digest.Of(r.URL() + "\n" + r.Ref())[:16])
+	if options.CacheDir == "" {
+		dir, err = os.MkdirTemp("", "holdfast-git-")
+		r.temporaryDir = dir
 	} else {
-		id := sha256.Sum256([]byte(r.URL() + "\n" + r.Ref()))
-		r.cache.dir = filepath.Join(options.CacheDir, fmt.Sprintf("git-%x", id[:8]))
-		err = os.MkdirAll(r.cache.dir, 0o700)
+		err = os.MkdirAll(dir, 0o700)
 	}
 	if err != nil {
-		return nil, cacheNotWritable(err)
+		return nil, gitcache.NotWritable(err)
 	}
+	r.cache = gitcache.New(dir, limits.RepositoryBytes)
+	r.idle <- &fetcher{Remote: r}
 	r.lifetime, r.end = context.WithCancel(context.Background())
 	return r, nil
 }
@@ -92,9 +94,9 @@ func (r *Remote) Ref() string { return r.ref.String() }
 func (r *Remote) Fetch(ctx context.Context) (*Snapshot, error) {
 	var snapshot *Snapshot
 	err := r.call(ctx, "fetch "+r.URL(), func(ctx context.Context) error {
-		return r.inTurn(ctx, func() (err error) {
-			defer r.cache.compact()
-			snapshot, err = r.orAfresh(ctx, func(incremental bool) (*Snapshot, error) { return r.fetchTip(ctx, incremental) })
+		return r.withFetcher(ctx, func(f *fetcher) (err error) {
+			defer r.cache.Compact()
+			snapshot, err = f.withFallback(ctx, func(incremental bool) (*Snapshot, error) { return f.fetchTip(ctx, incremental) })
 			if err == nil {
 				r.tip.Store(snapshot)
 			}
@@ -114,11 +116,11 @@ func (r *Remote) At(ctx context.Context, revision string) (*Snapshot, error) {
 		if err != nil {
 			return err
 		}
-		if snapshot, err = r.cached(hash); !needsDownload(err) {
+		if snapshot, err = r.cached(hash); !gitcache.NeedsDownload(err) {
 			return err
 		}
-		return r.inTurn(ctx, func() error {
-			snapshot, err = r.orAfresh(ctx, func(incremental bool) (*Snapshot, error) { return r.fetchCommit(ctx, hash, incremental) })
+		return r.withFetcher(ctx, func(f *fetcher) error {
+			snapshot, err = f.withFallback(ctx, func(incremental bool) (*Snapshot, error) { return f.fetchCommit(ctx, hash, incremental) })
 			return err
 		})
 	})
@@ -129,7 +131,7 @@ func (r *Remote) At(ctx context.Context, revision string) (*Snapshot, error) {
 // list of the previous call. The eight most recently opened stay in any case.
 func (r *Remote) Keep(revisions []string) {
 	if r.lifetime.Err() == nil {
-		r.cache.keep(parseHashes(slices.Compact(slices.Sorted(slices.Values(revisions)))))
+		r.cache.Keep(revisions)
 	}
 }
 
@@ -137,11 +139,11 @@ func (r *Remote) Keep(revisions []string) {
 // readable.
 func (r *Remote) Close() error {
 	r.end()
-	r.turn <- struct{}{}
-	defer func() { <-r.turn }()
+	f := <-r.idle
+	defer func() { r.idle <- f }()
 	r.origin.close()
-	if r.temporary {
-		return os.RemoveAll(r.cache.dir)
+	if r.temporaryDir != "" {
+		return os.RemoveAll(r.temporaryDir)
 	}
 	return nil
 }
@@ -149,17 +151,18 @@ func (r *Remote) Close() error {
 // cached opens a commit without the network. Every Snapshot comes from here, so
 // none escapes the signature check.
 func (r *Remote) cached(hash plumbing.Hash) (*Snapshot, error) {
-	snapshot, commit, err := r.cache.snapshot(hash)
+	commit, objects, err := r.cache.Open(hash)
 	if err != nil {
 		return nil, err
 	}
 	if err := r.signers.verify(commit); err != nil {
 		return nil, err
 	}
-	if tip := r.tip.Load(); tip != nil && tip.revision == snapshot.revision {
+	if tip := r.tip.Load(); tip != nil && tip.revision == hash.String() {
 		return tip, nil
 	}
-	return snapshot, nil
+	files := &commitFiles{tree: commit.TreeHash, objects: objects, cache: r.cache, folders: map[plumbing.Hash][]object.TreeEntry{}}
+	return &Snapshot{revision: hash.String(), files: files, fileBytes: r.limits.FileBytes}, nil
 }
 
 // call runs one public operation, on a repaired cache and under the timeout.
@@ -167,7 +170,7 @@ func (r *Remote) call(parent context.Context, what string, do func(context.Conte
 	if r.lifetime.Err() != nil {
 		return fmt.Errorf("%s: %w", what, errClosed)
 	}
-	r.cache.repair()
+	r.cache.Repair()
 	ctx, cancel := context.WithTimeout(parent, r.timeout)
 	defer cancel()
 	defer context.AfterFunc(r.lifetime, cancel)()
@@ -190,14 +193,15 @@ func (r *Remote) call(parent context.Context, what string, do func(context.Conte
 	return fmt.Errorf("%s: %w", what, err)
 }
 
-func (r *Remote) inTurn(ctx context.Context, do func() error) error {
+// withFetcher waits for its turn to talk to the origin.
+func (r *Remote) withFetcher(ctx context.Context, do func(*fetcher) error) error {
 	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
+	case f := <-r.idle:
+		defer func() { r.idle <- f }()
 		if r.lifetime.Err() != nil {
 			return errClosed
 		}
-		return do()
+		return do(f)
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -3,8 +3,6 @@ package source
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,34 +33,9 @@ func (r *Remote) Trailers(ctx context.Context, key, since, until string) ([]Trai
 		return nil, nil
 	}
 	var trailers []Trailer
-	err := r.call(ctx, "read the history of "+r.URL(), func(ctx context.Context) error {
-		from, sinceErr := parseRevision(since)
-		to, untilErr := parseRevision(until)
-		if err := cmp.Or(sinceErr, untilErr); err != nil {
-			return err
-		}
-		var settled bool
-		if trailers, settled = r.cachedTrailers(key, from, to); settled {
-			return nil
-		}
-		return r.inTurn(ctx, func() error {
-			for _, depth := range historyDepths {
-				err := r.deepen(ctx, from, to, depth)
-				if errors.Is(err, errRepositoryTooLarge) {
-					return nil // what is proven so far stands
-				}
-				if err != nil {
-					return err
-				}
-				if trailers, settled = r.cachedTrailers(key, from, to); settled {
-					return nil
-				}
-				if all, missing := newHistory(r.cache.objects()).ancestry(to, nil); len(missing) == 0 && len(all) <= depth {
-					return nil // that was the whole history
-				}
-			}
-			return nil
-		})
+	err := r.readRange(ctx, since, until, func(h *history, from, to plumbing.Hash, depth int) (settled bool) {
+		trailers, settled = h.trailers(key, from, to, r.signers)
+		return settled || depth > 0 && h.isWhole(to, depth)
 	})
 	if err != nil {
 		return nil, err
@@ -70,30 +43,9 @@ func (r *Remote) Trailers(ctx context.Context, key, since, until string) ([]Trai
 	return trailers, nil
 }
 
-// deepen fetches the ancestors of until, and those of since if it is not one.
-func (r *Remote) deepen(ctx context.Context, since, until plumbing.Hash, depth int) error {
-	_, err := r.fetchHistory(ctx, request{want: until, depth: depth, commitsOnly: true}, true)
-	if worthAnotherWay(ctx, err) {
-		_, err = r.fetchHistory(ctx, request{depth: depth, commitsOnly: true}, true)
-	}
-	if worthAnotherWay(ctx, err) {
-		_, err = r.fetchHistory(ctx, request{depth: depth}, false)
-	}
-	if err != nil {
-		return fmt.Errorf("fetch %d generations: %w", depth, err)
-	}
-	if all, _ := newHistory(r.cache.objects()).ancestry(until, nil); !all[since] {
-		// After a force push the server may well refuse. That leaves doubt, and
-		// so fewer trailers, but is no failure.
-		_, _ = r.fetchHistory(ctx, request{want: since, depth: depth, commitsOnly: true}, true)
-	}
-	return ctx.Err()
-}
-
-// cachedTrailers returns the trailers that the cache proves to be in the range,
+// trailers returns the trailers that the cache proves to be in the range,
 // and whether more history could not add to them.
-func (r *Remote) cachedTrailers(key string, since, until plumbing.Hash) (trailers []Trailer, settled bool) {
-	h := newHistory(r.cache.objects())
+func (h *history) trailers(key string, since, until plumbing.Hash, signers *signers) (trailers []Trailer, settled bool) {
 	old, oldEdge := h.ancestry(since, nil)
 	candidates, missing := h.ancestry(until, old)
 	settled = len(missing) == 0
@@ -109,7 +61,7 @@ func (r *Remote) cachedTrailers(key string, since, until plumbing.Hash) (trailer
 	})
 	for _, commit := range commits {
 		values := trailerValues(commit.Message, key)
-		if len(values) == 0 || r.signers.verify(commit) != nil {
+		if len(values) == 0 || signers.verify(commit) != nil {
 			continue
 		}
 		// The unknown ancestors of since all lie behind oldEdge. A commit that
@@ -120,7 +72,7 @@ func (r *Remote) cachedTrailers(key string, since, until plumbing.Hash) (trailer
 			settled = false
 			continue
 		}
-		if r.signers.verify(parent) != nil {
+		if signers.verify(parent) != nil {
 			continue
 		}
 		later := descendants(commit.Hash, commits)

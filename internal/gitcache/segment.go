@@ -1,4 +1,4 @@
-package source
+package gitcache
 
 import (
 	"bufio"
@@ -25,8 +25,6 @@ const (
 	headerBytes   = 1 + 8
 	footerBytes   = len(plumbing.ZeroHash) + crc32.Size
 )
-
-var errDamaged = errors.New("the Git cache is damaged: the next fetch repairs it")
 
 // record locates an object's content in its segment.
 type record struct {

@@ -1,4 +1,4 @@
-package source
+package gitcache
 
 import (
 	"errors"
@@ -12,31 +12,31 @@ import (
 )
 
 const (
-	// maxSegments bounds open descriptors and the cost of finding an object.
-	maxSegments = 32
+	// MaxSegments bounds open descriptors and the cost of finding an object.
+	MaxSegments = 32
 	// largeSegmentBytes is the size from which a segment is worth not copying.
 	largeSegmentBytes = 4 << 20
 )
 
 type hashSet map[plumbing.Hash]bool
 
-// compact drops the objects that no recent or kept commit needs, once there are
+// Compact drops the objects that no recent or kept commit needs, once there are
 // many segments or the cache has doubled. Large segments that are mostly in use
 // stay as they are, so the cost follows the changes and not the repository.
 // If it fails, the cache stays as it was, and the next call tries again.
-func (c *cache) compact() {
+func (c *Cache) Compact() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.segments) <= maxSegments && c.segments.bytes() <= 2*c.compactedBytes+largeSegmentBytes {
+	if len(c.segments) <= MaxSegments && c.segments.bytes() <= 2*c.compactedBytes+largeSegmentBytes {
 		return
 	}
 	needed, err := c.neededObjects()
 	if err != nil {
 		return
 	}
-	var staying, merging objects
+	var staying, merging Objects
 	for _, s := range c.segments {
-		if len(staying) < maxSegments/2 && s.worthKeeping(needed) {
+		if len(staying) < MaxSegments/2 && s.worthKeeping(needed) {
 			staying = append(staying, s)
 			for hash := range s.records {
 				delete(needed, hash)
@@ -58,10 +58,10 @@ func (c *cache) compact() {
 	c.segments, c.compactedBytes, c.complete = staying, staying.bytes(), treeSizes{}
 }
 
-func (c *cache) neededObjects() (hashSet, error) {
+func (c *Cache) neededObjects() (hashSet, error) {
 	needed := hashSet{}
 	for _, hash := range c.completeAmong(slices.Concat(c.recent, c.kept)) {
-		commit, err := c.segments.commit(hash)
+		commit, err := c.segments.Commit(hash)
 		if err != nil {
 			return nil, err
 		}
@@ -74,8 +74,8 @@ func (c *cache) neededObjects() (hashSet, error) {
 }
 
 // rewrite copies objects into one new segment: those in only, or all if it is nil.
-func (c *cache) rewrite(from objects, only hashSet) (*segment, error) {
-	out, err := newSegmentWriter(c.dir, math.MaxInt64)
+func (c *Cache) rewrite(from Objects, only hashSet) (*segment, error) {
+	out, err := newWriter(c.dir, math.MaxInt64)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (c *cache) rewrite(from objects, only hashSet) (*segment, error) {
 			if _, done := out.records[hash]; done || (only != nil && !only[hash]) {
 				continue
 			}
-			copied, err := out.copy(rec.kind, rec.size, s.content(rec))
+			copied, err := out.Copy(rec.kind, rec.size, s.content(rec))
 			if errors.Is(err, io.EOF) || (err == nil && copied != hash) {
 				err = s.markDamaged()
 			}
@@ -98,12 +98,12 @@ func (c *cache) rewrite(from objects, only hashSet) (*segment, error) {
 }
 
 // collect adds a tree and everything below it to found.
-func (o objects) collect(hash plumbing.Hash, found hashSet) error {
+func (o Objects) collect(hash plumbing.Hash, found hashSet) error {
 	if found[hash] {
 		return nil
 	}
 	found[hash] = true
-	tree, err := o.tree(hash)
+	tree, err := o.Tree(hash)
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (o objects) collect(hash plumbing.Hash, found hashSet) error {
 	return nil
 }
 
-func (o objects) bytes() (total int64) {
+func (o Objects) bytes() (total int64) {
 	for _, s := range o {
 		total += s.info.Size()
 	}

@@ -1,4 +1,4 @@
-package source
+package gitcache
 
 import (
 	"bufio"
@@ -6,6 +6,7 @@ import (
 	"compress/zlib"
 	"crypto/sha1"
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -33,11 +34,11 @@ func backwardsPack(base, result []byte) []byte {
 }
 
 func TestADeltaMayComeBeforeItsBase(t *testing.T) {
-	out, err := newSegmentWriter(t.TempDir(), 1<<20)
+	out, err := newWriter(t.TempDir(), 1<<20)
 	require.NoError(t, err)
 	defer out.discard()
-	require.NoError(t, unpack(t.Context(), bytes.NewBuffer(backwardsPack([]byte("old"), []byte("new"))), nil, out))
-	data, err := objects{out.written()}.blob(plumbing.ComputeHash(plumbing.BlobObject, []byte("new")))
+	require.NoError(t, out.Unpack(t.Context(), bytes.NewBuffer(backwardsPack([]byte("old"), []byte("new"))), nil))
+	data, err := Objects{out.written()}.Blob(plumbing.ComputeHash(plumbing.BlobObject, []byte("new")))
 	require.NoError(t, err)
 	assert.Equal(t, "new", string(data))
 }
@@ -47,10 +48,10 @@ func FuzzUnpack(f *testing.F) {
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, pack []byte) {
 		const limit = 1 << 20
-		out, err := newSegmentWriter(dir, limit)
+		out, err := newWriter(dir, limit)
 		require.NoError(t, err)
 		defer out.discard()
-		err = unpack(t.Context(), bytes.NewBuffer(pack), nil, out)
+		err = out.Unpack(t.Context(), bytes.NewBuffer(pack), nil)
 		require.LessOrEqual(t, out.length, int64(limit))
 		if err == nil {
 			records, err := scanRecords(io.NewSectionReader(out.file, 0, out.length))
@@ -80,7 +81,7 @@ func FuzzApplyDelta(f *testing.F) {
 }
 
 func FuzzScanRecords(f *testing.F) {
-	f.Add([]byte("\x03\x00\x00\x00\x00\x00\x00\x00\x01a" + noise(footerBytes)))
+	f.Add([]byte("\x03\x00\x00\x00\x00\x00\x00\x00\x01a" + strings.Repeat("x", footerBytes)))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		records, _ := scanRecords(bytes.NewReader(file))
 		for _, rec := range records {

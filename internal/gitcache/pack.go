@@ -1,4 +1,4 @@
-package source
+package gitcache
 
 import (
 	"bufio"
@@ -22,8 +22,8 @@ var errMalformedPack = errors.New("the server sent a malformed pack")
 // because it holds each object in memory at whatever size the server declares,
 // and because its clone cannot take thin packs.
 type unpacker struct {
-	out      *segmentWriter
-	bases    objects // the segment being written, and the cache for thin packs
+	out      *Writer
+	bases    Objects // the segment being written, and the cache for thin packs
 	atOffset map[int64]plumbing.Hash
 
 	waiting      []waitingDelta
@@ -35,8 +35,9 @@ type waitingDelta struct {
 	delta  []byte
 }
 
-func unpack(ctx context.Context, pack io.Reader, cached objects, out *segmentWriter) error {
-	u := &unpacker{out: out, bases: cached.with(out.written()), atOffset: map[int64]plumbing.Hash{}}
+// Unpack stores the objects of a pack. The bases of its deltas may be among cached.
+func (w *Writer) Unpack(ctx context.Context, pack io.Reader, cached Objects) error {
+	u := &unpacker{out: w, bases: cached.with(w.written()), atOffset: map[int64]plumbing.Hash{}}
 	scanner := packfile.NewScanner(pack)
 	_, count, err := scanner.Header()
 	if err != nil {

@@ -1,4 +1,4 @@
-package source
+package gitcache
 
 import (
 	"bufio"
@@ -22,9 +22,9 @@ const (
 	objectOverhead = 512
 )
 
-// segmentWriter streams objects into a new segment, which appears in the cache
+// Writer streams objects into a new segment, which appears in the cache
 // folder whole or not at all.
-type segmentWriter struct {
+type Writer struct {
 	file     *os.File
 	buffered *bufio.Writer
 	records  map[plumbing.Hash]record
@@ -33,22 +33,22 @@ type segmentWriter struct {
 	counted  int64
 }
 
-func newSegmentWriter(dir string, limit int64) (*segmentWriter, error) {
+func newWriter(dir string, limit int64) (*Writer, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, cacheNotWritable(err)
+		return nil, NotWritable(err)
 	}
 	file, err := os.OpenFile(filepath.Join(dir, rand.Text()+unfinishedSuffix), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return nil, cacheNotWritable(err)
+		return nil, NotWritable(err)
 	}
-	return &segmentWriter{file: file, buffered: bufio.NewWriterSize(file, 64<<10), records: map[plumbing.Hash]record{}, limit: limit}, nil
+	return &Writer{file: file, buffered: bufio.NewWriterSize(file, 64<<10), records: map[plumbing.Hash]record{}, limit: limit}, nil
 }
 
 // add stores the size bytes that fill writes, and returns their Git hash. After
 // an error the writer can only be discarded.
-func (w *segmentWriter) add(kind plumbing.ObjectType, size int64, fill func(io.Writer) error) (plumbing.Hash, error) {
+func (w *Writer) add(kind plumbing.ObjectType, size int64, fill func(io.Writer) error) (plumbing.Hash, error) {
 	if size < 0 || size > w.limit-w.counted-objectOverhead {
-		return plumbing.ZeroHash, repositoryTooLarge(w.limit)
+		return plumbing.ZeroHash, TooLarge(w.limit)
 	}
 	w.counted += size + objectOverhead
 
@@ -63,7 +63,7 @@ func (w *segmentWriter) add(kind plumbing.ObjectType, size int64, fill func(io.W
 	_, _ = w.buffered.Write(sum.Sum(nil))
 	switch err := w.buffered.Flush(); {
 	case err != nil:
-		return plumbing.ZeroHash, cacheNotWritable(err)
+		return plumbing.ZeroHash, NotWritable(err)
 	case fillErr != nil:
 		return plumbing.ZeroHash, fillErr
 	case content.left != 0:
@@ -75,8 +75,8 @@ func (w *segmentWriter) add(kind plumbing.ObjectType, size int64, fill func(io.W
 	return hash, nil
 }
 
-// copy stores the next size bytes of r.
-func (w *segmentWriter) copy(kind plumbing.ObjectType, size int64, r io.Reader) (plumbing.Hash, error) {
+// Copy stores the next size bytes of r.
+func (w *Writer) Copy(kind plumbing.ObjectType, size int64, r io.Reader) (plumbing.Hash, error) {
 	return w.add(kind, size, func(to io.Writer) error {
 		_, err := io.CopyN(to, r, size)
 		return err
@@ -84,19 +84,19 @@ func (w *segmentWriter) copy(kind plumbing.ObjectType, size int64, r io.Reader) 
 }
 
 // written returns the objects added so far, for reading.
-func (w *segmentWriter) written() *segment {
+func (w *Writer) written() *segment {
 	return &segment{path: w.file.Name(), file: w.file, records: w.records}
 }
 
 // finish does not wait for the disk: a segment that a power cut tears fails its
 // checks at the next start, and is fetched again.
-func (w *segmentWriter) finish() (*segment, error) {
+func (w *Writer) finish() (*segment, error) {
 	s := w.written()
 	s.path = strings.TrimSuffix(s.path, unfinishedSuffix) + segmentSuffix
 	var err error
 	if s.info, err = w.file.Stat(); err != nil {
 		w.discard()
-		return nil, cacheNotWritable(err)
+		return nil, NotWritable(err)
 	}
 	// This fails if the folder was deleted meanwhile. The descriptor is still
 	// good, and the next repair puts its content back on disk.
@@ -104,13 +104,9 @@ func (w *segmentWriter) finish() (*segment, error) {
 	return s, nil
 }
 
-func (w *segmentWriter) discard() {
+func (w *Writer) discard() {
 	_ = w.file.Close()
 	_ = os.Remove(w.file.Name())
-}
-
-func cacheNotWritable(err error) error {
-	return fmt.Errorf("write the Git cache: %w; check the folder given as --cache-dir", err)
 }
 
 // exactWriter refuses more bytes than were announced.

@@ -1,7 +1,6 @@
-package source
+package gitcache
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -16,21 +15,14 @@ const (
 	maxFolderDepth = 2048
 )
 
-var errMissing = errors.New("a Git object is missing")
-
-// needsDownload reports whether a download could cure err.
-func needsDownload(err error) bool {
-	return errors.Is(err, errMissing) || errors.Is(err, errDamaged)
-}
-
-// objects is a fixed set of segments, oldest first. It is never changed in
+// Objects is a fixed set of segments, oldest first. It is never changed in
 // place, so reading needs no lock.
-type objects []*segment
+type Objects []*segment
 
-func (o objects) with(s *segment) objects { return append(slices.Clip(o), s) }
+func (o Objects) with(s *segment) Objects { return append(slices.Clip(o), s) }
 
 // find returns a nil segment if the object is in none.
-func (o objects) find(hash plumbing.Hash) (*segment, record) {
+func (o Objects) find(hash plumbing.Hash) (*segment, record) {
 	for _, s := range slices.Backward(o) {
 		if rec, ok := s.records[hash]; ok {
 			return s, rec
@@ -39,7 +31,7 @@ func (o objects) find(hash plumbing.Hash) (*segment, record) {
 	return nil, record{}
 }
 
-func (o objects) locate(kind plumbing.ObjectType, hash plumbing.Hash) (*segment, record, error) {
+func (o Objects) locate(kind plumbing.ObjectType, hash plumbing.Hash) (*segment, record, error) {
 	s, rec := o.find(hash)
 	switch {
 	case s == nil:
@@ -50,7 +42,14 @@ func (o objects) locate(kind plumbing.ObjectType, hash plumbing.Hash) (*segment,
 	return s, rec, nil
 }
 
-func (o objects) blob(hash plumbing.Hash) ([]byte, error) {
+// Size returns that of an object's content.
+func (o Objects) Size(hash plumbing.Hash) (size int64, found bool) {
+	s, rec := o.find(hash)
+	return rec.size, s != nil
+}
+
+// Blob returns a file's content.
+func (o Objects) Blob(hash plumbing.Hash) ([]byte, error) {
 	s, rec, err := o.locate(plumbing.BlobObject, hash)
 	if err != nil {
 		return nil, err
@@ -58,23 +57,25 @@ func (o objects) blob(hash plumbing.Hash) ([]byte, error) {
 	return s.read(hash, rec)
 }
 
-func (o objects) commit(hash plumbing.Hash) (*object.Commit, error) {
+// Commit decodes one. Its trees need not be there.
+func (o Objects) Commit(hash plumbing.Hash) (*object.Commit, error) {
 	commit := &object.Commit{}
 	return commit, o.decode(hash, commit)
 }
 
-func (o objects) tree(hash plumbing.Hash) (*object.Tree, error) {
+// Tree decodes a folder's listing.
+func (o Objects) Tree(hash plumbing.Hash) (*object.Tree, error) {
 	tree := &object.Tree{}
 	return tree, o.decode(hash, tree)
 }
 
-func (o objects) decode(hash plumbing.Hash, into object.Object) error {
+func (o Objects) decode(hash plumbing.Hash, into object.Object) error {
 	s, rec, err := o.locate(into.Type(), hash)
 	if err != nil {
 		return err
 	}
 	if rec.size > maxParsedBytes {
-		return fmt.Errorf("%s %s is larger than %s", rec.kind, hash, formatBytes(maxParsedBytes))
+		return fmt.Errorf("%s %s is larger than %s", rec.kind, hash, FormatBytes(maxParsedBytes))
 	}
 	data, err := s.read(hash, rec)
 	if err != nil {
@@ -95,14 +96,14 @@ type treeSizes map[plumbing.Hash]int64
 
 // measure fails if anything below the tree is missing, or if a checkout of it
 // would exceed limit. A few objects that list each other many times over can.
-func (known treeSizes) measure(o objects, hash plumbing.Hash, limit int64, depth int) (int64, error) {
+func (known treeSizes) measure(o Objects, hash plumbing.Hash, limit int64, depth int) (int64, error) {
 	if size, ok := known[hash]; ok {
 		return size, nil
 	}
 	if depth > maxFolderDepth {
 		return 0, fmt.Errorf("folders are nested more than %d deep", maxFolderDepth)
 	}
-	tree, err := o.tree(hash)
+	tree, err := o.Tree(hash)
 	if err != nil {
 		return 0, err
 	}
@@ -122,7 +123,7 @@ func (known treeSizes) measure(o objects, hash plumbing.Hash, limit int64, depth
 			return 0, err
 		}
 		if size > limit-total-objectOverhead {
-			return 0, repositoryTooLarge(limit)
+			return 0, TooLarge(limit)
 		}
 		total += size + objectOverhead
 	}

@@ -1,4 +1,5 @@
-package source
+// Package gitcache keeps the Git objects of one remote on disk, and unpacks downloads into it within a size limit.
+package gitcache
 
 import (
 	"os"
@@ -23,18 +24,18 @@ const (
 	keptFile   = "kept"
 )
 
-// cache is a folder of segments, one for each download until they are merged.
+// Cache is a folder of segments, one for each download until they are merged. It is safe for concurrent use.
 //
 // Nothing on disk is taken on trust: a commit counts as cached only when every
 // object of it has been found. Deleting, tearing or sharing the folder can
 // therefore cost a download, but cannot give a wrong or partial snapshot.
-type cache struct {
-	dir    string
-	limits Limits
+type Cache struct {
+	dir   string
+	limit int64
 
 	mu       sync.Mutex
 	loaded   bool
-	segments objects
+	segments Objects
 	complete treeSizes
 	recent   []plumbing.Hash // newest last
 	kept     []plumbing.Hash
@@ -42,15 +43,19 @@ type cache struct {
 	compactedBytes int64
 }
 
-func (c *cache) objects() objects {
+// New returns the cache in a folder, which Repair first reads. The limit is in bytes, for one commit and for one download.
+func New(dir string, limit int64) *Cache { return &Cache{dir: dir, limit: limit} }
+
+// Objects returns those that are cached now.
+func (c *Cache) Objects() Objects {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.segments
 }
 
-// snapshot fails with an error for which needsDownload is true if the commit is
-// not all there.
-func (c *cache) snapshot(hash plumbing.Hash) (*Snapshot, *object.Commit, error) {
+// Open returns a commit and objects that hold all of it, and notes it as recent.
+// If the commit is not all there, NeedsDownload is true for the error.
+func (c *Cache) Open(hash plumbing.Hash) (*object.Commit, Objects, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	commit, err := c.completeCommit(hash)
@@ -62,41 +67,56 @@ func (c *cache) snapshot(hash plumbing.Hash) (*Snapshot, *object.Commit, error) 
 		c.recent = append(others[max(0, len(others)+1-recentCommits):], hash)
 		c.saveList(recentFile, c.recent)
 	}
-	files := &commitFiles{tree: commit.TreeHash, objects: c.segments, cache: c, folders: map[plumbing.Hash][]object.TreeEntry{}}
-	return &Snapshot{revision: hash.String(), files: files, fileBytes: c.limits.FileBytes}, commit, nil
+	return commit, c.segments, nil
 }
 
-func (c *cache) completeCommit(hash plumbing.Hash) (*object.Commit, error) {
-	commit, err := c.segments.commit(hash)
+func (c *Cache) completeCommit(hash plumbing.Hash) (*object.Commit, error) {
+	commit, err := c.segments.Commit(hash)
 	if err != nil {
 		return nil, err
 	}
-	_, err = c.complete.measure(c.segments, commit.TreeHash, c.limits.RepositoryBytes, 0)
+	_, err = c.complete.measure(c.segments, commit.TreeHash, c.limit, 0)
 	return commit, err
 }
 
-// haves returns the commits whose objects a server may leave out, and the
+// Haves returns the commits whose objects a server may leave out, and the
 // segments that hold them.
-func (c *cache) haves() ([]plumbing.Hash, objects) {
+func (c *Cache) Haves() ([]plumbing.Hash, Objects) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.completeAmong(c.recent), c.segments
 }
 
-func (c *cache) completeAmong(commits []plumbing.Hash) []plumbing.Hash {
+func (c *Cache) completeAmong(commits []plumbing.Hash) []plumbing.Hash {
 	return slices.DeleteFunc(slices.Clone(commits), func(hash plumbing.Hash) bool {
 		_, err := c.completeCommit(hash)
 		return err != nil
 	})
 }
 
-func (c *cache) add(s *segment) {
+// Add stores the objects that fill writes, or none of them if it fails.
+func (c *Cache) Add(fill func(*Writer) error) error {
+	out, err := newWriter(c.dir, c.limit)
+	if err != nil {
+		return err
+	}
+	if err := fill(out); err != nil || len(out.records) == 0 {
+		out.discard()
+		return err
+	}
+	added, err := out.finish()
+	if err != nil {
+		return err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.segments = c.segments.with(s)
+	c.segments = c.segments.with(added)
+	return nil
 }
 
-func (c *cache) keep(commits []plumbing.Hash) {
+// Keep replaces the list of the commits that Compact leaves, besides the recent ones.
+func (c *Cache) Keep(revisions []string) {
+	commits := parseHashes(slices.Compact(slices.Sorted(slices.Values(revisions))))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.load()
@@ -106,13 +126,13 @@ func (c *cache) keep(commits []plumbing.Hash) {
 	}
 }
 
-// repair drops the segments that were damaged, and writes those that were
+// Repair drops the segments that were damaged, and writes those that were
 // deleted back from their open descriptors, which needs no network.
-func (c *cache) repair() {
+func (c *Cache) Repair() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.load()
-	var usable objects
+	var usable Objects
 	for _, s := range c.segments {
 		if !s.intact() {
 			_ = os.Remove(s.path)
@@ -120,7 +140,7 @@ func (c *cache) repair() {
 			continue
 		}
 		if !s.onDisk() {
-			if restored, err := c.rewrite(objects{s}, nil); err == nil {
+			if restored, err := c.rewrite(Objects{s}, nil); err == nil {
 				s = restored
 				c.saveList(recentFile, c.recent)
 				c.saveList(keptFile, c.kept)
@@ -132,7 +152,7 @@ func (c *cache) repair() {
 }
 
 // load reads what an earlier process left, once.
-func (c *cache) load() {
+func (c *Cache) load() {
 	if c.loaded {
 		return
 	}
@@ -156,13 +176,13 @@ func (c *cache) load() {
 	}
 }
 
-func (c *cache) loadList(name string) []plumbing.Hash {
+func (c *Cache) loadList(name string) []plumbing.Hash {
 	data, _ := os.ReadFile(filepath.Join(c.dir, name))
 	return parseHashes(strings.Fields(string(data)))
 }
 
 // saveList ignores errors, because the lists only ever save a download.
-func (c *cache) saveList(name string, commits []plumbing.Hash) {
+func (c *Cache) saveList(name string, commits []plumbing.Hash) {
 	var text strings.Builder
 	for _, hash := range commits {
 		text.WriteString(hash.String() + "\n")
