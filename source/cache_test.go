@@ -26,21 +26,23 @@ func segmentFiles(t *testing.T, cacheDir string) []string {
 }
 
 func TestKeptCommitsOpenAfterARestartWhileGitIsDown(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	options := Options{URL: f.URL(), CacheDir: t.TempDir()}
 	remote := open(t, options)
-	kept := f.commit("Kept", contents{"a": "kept"})
+	revisions := f.importCommits(gitcache.MaxSegments+3, func(i int) contents { return contents{"a": fmt.Sprint("version ", i)} })
+	kept, dropped, last := revisions[0], revisions[1], revisions[len(revisions)-1]
+	f.publish(kept)
 	fetch(t, remote)
 	remote.Keep([]string{kept})
-	dropped := f.commit("Dropped", contents{"a": "dropped"})
+	f.publish(dropped)
 	fetch(t, remote)
 	require.NoError(t, remote.Close())
 
 	// This process never calls Keep, and cleans up.
 	remote = open(t, options)
-	var last string
-	for i := range gitcache.MaxSegments + 1 {
-		last = f.commit("Later", contents{"a": fmt.Sprint(i)})
+	for _, revision := range revisions[2:] {
+		f.publish(revision)
 		fetch(t, remote)
 	}
 	require.NoError(t, remote.Close())
@@ -48,7 +50,7 @@ func TestKeptCommitsOpenAfterARestartWhileGitIsDown(t *testing.T) {
 	f.server.SetFault(outage)
 	before := f.server.Requests()
 	remote = open(t, options)
-	assert.Equal(t, "kept", read(t, at(t, remote, kept), "a"))
+	assert.Equal(t, "version 0", read(t, at(t, remote, kept), "a"))
 	at(t, remote, last)
 	assert.Equal(t, before, f.server.Requests())
 	_, err := remote.At(t.Context(), dropped)
@@ -56,6 +58,7 @@ func TestKeptCommitsOpenAfterARestartWhileGitIsDown(t *testing.T) {
 }
 
 func TestADamagedCacheHeals(t *testing.T) {
+	t.Parallel()
 	damages := map[string]func(file string) error{
 		"deleted":   func(file string) error { return os.RemoveAll(filepath.Dir(filepath.Dir(file))) },
 		"emptied":   func(file string) error { return os.Truncate(file, 0) },
@@ -71,6 +74,7 @@ func TestADamagedCacheHeals(t *testing.T) {
 	for name, damage := range damages {
 		for _, when := range []string{"while running", "between runs"} {
 			t.Run(name+" "+when, func(t *testing.T) {
+				t.Parallel()
 				f := newFixture(t)
 				options := Options{URL: f.URL(), CacheDir: t.TempDir()}
 				f.commit("First", contents{"a": "genuine"})
@@ -95,6 +99,7 @@ func TestADamagedCacheHeals(t *testing.T) {
 }
 
 func TestADeletedCacheIsWrittenBackWithoutTheServer(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	options := Options{URL: f.URL(), CacheDir: t.TempDir()}
 	sha := f.commit("First", contents{"a": "1"})
@@ -109,12 +114,13 @@ func TestADeletedCacheIsWrittenBackWithoutTheServer(t *testing.T) {
 }
 
 func TestTwoProcessesCanShareACache(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	options := Options{URL: f.URL(), CacheDir: t.TempDir()}
-	f.commit("First", contents{"same": "same"})
+	revisions := f.importCommits(gitcache.MaxSegments+4, func(i int) contents { return contents{"a": fmt.Sprint(i), "same": "same"} })
 	daemon := open(t, options)
-	for i := range gitcache.MaxSegments + 4 {
-		f.commit("Later", contents{"a": fmt.Sprint(i)})
+	for i, revision := range revisions {
+		f.publish(revision)
 		for _, remote := range []*Remote{daemon, open(t, options)} {
 			snapshot := fetch(t, remote)
 			require.Equal(t, fmt.Sprint(i), read(t, snapshot, "a"))

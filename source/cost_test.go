@@ -2,7 +2,6 @@ package source
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -20,27 +19,32 @@ func memory() runtime.MemStats {
 	return stats
 }
 
+// The tests that measure memory are not parallel. With -short, they move less data.
+
 func TestOneLineInALargeRepositoryCostsOneLine(t *testing.T) {
+	fileBytes := 50 << 20
 	if testing.Short() {
-		t.Skip("moves 200 MiB, which -short leaves out")
+		fileBytes = 4 << 20
 	}
 	f := newFixture(t)
-	for _, dir := range []string{f.Dir(), f.BareDir()} { // noise does not compress, so save Git trying
-		f.git("-C", dir, "config", "core.compression", "0")
-		f.git("-C", dir, "config", "core.bigFileThreshold", "1m")
-	}
-	for i := range 4 {
-		require.NoError(t, os.WriteFile(fmt.Sprintf("%s/video-%d", f.Dir(), i), []byte(noise(50<<20)), 0o600))
-	}
-	f.commit("First", contents{"apps/web.yaml": "replicas: 1"})
+	f.onServer("config", "core.compression", "0")
+	f.onServer("config", "core.bigFileThreshold", "1m")
+	revisions := f.importCommits(2, func(commit int) contents {
+		files := contents{"apps/web.yaml": fmt.Sprint("replicas: ", commit+1)}
+		for i := 0; commit == 0 && i < 4; i++ {
+			files[fmt.Sprint("video-", i)] = noise(fileBytes)
+		}
+		return files
+	})
+	f.publish(revisions[0])
 	options := Options{URL: f.URL(), CacheDir: t.TempDir()}
 	remote := open(t, options)
 	before := memory()
 	fetch(t, remote)
 	allocated := memory().TotalAlloc - before.TotalAlloc
-	assert.Less(t, allocated, uint64(25<<20), "no file is held in memory")
+	assert.Less(t, allocated, uint64(fileBytes/2), "no file is held in memory")
 
-	f.commit("Second", contents{"apps/web.yaml": "replicas: 2"})
+	f.publish(revisions[1])
 	sent := f.server.BytesSent()
 	assert.Equal(t, "replicas: 2", read(t, fetch(t, open(t, options)), "apps/web.yaml"), "after a restart")
 	sent = f.server.BytesSent() - sent
@@ -63,28 +67,20 @@ func TestOnlyChangesAreCachedOverEveryTransport(t *testing.T) {
 }
 
 func TestDiskAndMemoryStayFlatOver500Commits(t *testing.T) {
+	const fileBytes = 32 << 10
+	commits := 500
 	if testing.Short() {
-		t.Skip("fetches 500 times, which -short leaves out")
+		commits = 100
 	}
-	const commits, fileBytes = 500, 32 << 10
 	f := newFixture(t)
-	var stream strings.Builder
-	for i := range commits {
-		fmt.Fprintf(&stream, "commit refs/heads/all\ncommitter Test <test@holdfast.invalid> %d +0000\ndata 0\nM 644 inline a\ndata %d\n%s\n", i, fileBytes, noise(fileBytes))
-	}
-	load := exec.Command("git", "-C", f.BareDir(), "fast-import", "--quiet")
-	load.Stdin = strings.NewReader(stream.String())
-	out, err := load.CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	revisions := strings.Fields(f.git("-C", f.BareDir(), "rev-list", "--reverse", "all"))
-	require.Len(t, revisions, commits)
+	revisions := f.importCommits(commits, func(int) contents { return contents{"a": noise(fileBytes)} })
 
 	options := Options{URL: f.URL(), CacheDir: t.TempDir()}
 	remote := open(t, options)
 	var earlyHeap uint64
 	var mostDisk int64
 	for i, sha := range revisions {
-		require.NoError(t, os.WriteFile(f.BareDir()+"/refs/heads/main", []byte(sha+"\n"), 0o600))
+		f.publish(sha)
 		require.Equal(t, sha, fetch(t, remote).Revision())
 		mostDisk = max(mostDisk, diskUse(t, options.CacheDir))
 		if i == 50 {
@@ -92,7 +88,6 @@ func TestDiskAndMemoryStayFlatOver500Commits(t *testing.T) {
 		}
 	}
 	lateHeap := memory().HeapAlloc
-	runtime.KeepAlive(load) // or freeing its input would hide growth
 	assert.Less(t, mostDisk, int64(50*fileBytes))
 	assert.Less(t, lateHeap, earlyHeap+512<<10)
 	t.Logf("at most %d bytes on disk; the heap went from %d to %d bytes", mostDisk, earlyHeap, lateHeap)
@@ -120,6 +115,7 @@ func TestARepositoryOverTheLimitIsRefusedOnce(t *testing.T) {
 }
 
 func TestFoldersThatMultiplyAreRefused(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.commit("First", contents{"a": "a"})
 	tree := f.git("rev-parse", "HEAD^{tree}")

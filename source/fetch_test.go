@@ -102,14 +102,13 @@ func TestAMissingRepositoryOrRefNamesTheNextStep(t *testing.T) {
 
 func TestAnEarlierCommitIsFetchedOnRequest(t *testing.T) {
 	eachTransport(t, func(t *testing.T, f *fixture, options Options) {
-		first := f.commit("First", contents{"a": "first", "same": "same"})
-		for i := range 6 {
-			f.commit("Later", contents{"a": fmt.Sprint(i)})
-		}
+		revisions := f.importCommits(7, func(i int) contents { return contents{"a": fmt.Sprint("version ", i), "same": "same"} })
+		first := revisions[0]
+		f.publish(revisions[6])
 		remote := open(t, options)
 		fetch(t, remote)
 		old := at(t, remote, first)
-		assert.Equal(t, "first", read(t, old, "a"))
+		assert.Equal(t, "version 0", read(t, old, "a"))
 		assert.Equal(t, "same", read(t, old, "same"))
 
 		_, err := remote.At(t.Context(), strings.Repeat("1", 40))
@@ -120,11 +119,12 @@ func TestAnEarlierCommitIsFetchedOnRequest(t *testing.T) {
 }
 
 func TestTheClientNeedsNoGitProgram(t *testing.T) {
-	eachTransport(t, func(t *testing.T, f *fixture, options Options) {
-		f.commit("First", contents{"a": "1"})
-		t.Setenv("PATH", t.TempDir()) // the server has git's full path
-		assert.Equal(t, "1", read(t, fetch(t, open(t, options)), "a"))
-	})
+	f := newFixture(t)
+	f.commit("First", contents{"a": "1"})
+	t.Setenv("PATH", t.TempDir()) // the server has git's full path
+	for name, options := range transports {
+		assert.Equal(t, "1", read(t, fetch(t, open(t, options(f))), "a"), name)
+	}
 }
 
 func TestLocalRepositoriesOfEveryLayoutAreRead(t *testing.T) {
@@ -148,6 +148,7 @@ func TestLocalRepositoriesOfEveryLayoutAreRead(t *testing.T) {
 }
 
 func TestAFailingOrSilentServerEndsTheFetch(t *testing.T) {
+	t.Parallel()
 	for name, transport := range map[string]func(*fixture) Options{"http": (*fixture).overHTTP, "ssh": (*fixture).overSSH} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -182,8 +183,10 @@ func TestAFailingOrSilentServerEndsTheFetch(t *testing.T) {
 }
 
 func TestSnapshotsStayReadableWhileFetchesGoOn(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
-	sha := f.commit("First", contents{"dir/a": "first"})
+	revisions := f.importCommits(gitcache.MaxSegments+3, func(i int) contents { return contents{"dir/a": fmt.Sprint("version ", i)} })
+	f.publish(revisions[0])
 	remote := open(t, f.overHTTP())
 	first := fetch(t, remote)
 
@@ -194,21 +197,22 @@ func TestSnapshotsStayReadableWhileFetchesGoOn(t *testing.T) {
 			for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
 				data, err := first.ReadFile("dir/a")
 				assert.NoError(t, err)
-				assert.Equal(t, "first", string(data))
-				remote.Keep([]string{sha})
+				assert.Equal(t, "version 0", string(data))
+				remote.Keep(revisions[:1])
 			}
 		})
 	}
-	for i := range gitcache.MaxSegments + 2 {
-		f.commit("Later", contents{"dir/a": fmt.Sprint(i)})
+	for _, revision := range revisions[1:] {
+		f.publish(revision)
 		fetch(t, remote)
 	}
 	stop()
 	readers.Wait()
 
+	require.DirExists(t, remote.temporaryDir)
 	require.NoError(t, remote.Close())
 	assert.NoDirExists(t, remote.temporaryDir)
-	assert.Equal(t, "first", read(t, first, "dir/a"))
+	assert.Equal(t, "version 0", read(t, first, "dir/a"))
 	_, err := remote.Fetch(t.Context())
 	assert.ErrorIs(t, err, errClosed)
 }

@@ -1,9 +1,12 @@
 package source
 
 import (
+	"bytes"
 	"crypto/rand"
+	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -49,6 +52,35 @@ func (f *fixture) git(args ...string) string {
 	return out
 }
 
+// importCommits adds a line of commits to the served repository, each of which writes some files, and moves no branch.
+// It takes one git process in all, where commit takes several for each.
+func (f *fixture) importCommits(count int, files func(i int) contents) []string {
+	f.t.Helper()
+	var stream bytes.Buffer
+	for i := range count {
+		fmt.Fprintf(&stream, "commit refs/imported\nmark :%d\ncommitter Test <test@holdfast.invalid> %[1]d +0000\ndata 0\n", i+1)
+		for name, content := range files(i) {
+			fmt.Fprintf(&stream, "M 644 inline %s\ndata %d\n", name, len(content))
+			stream.WriteString(content)
+		}
+		fmt.Fprintf(&stream, "\nget-mark :%d\n", i+1)
+	}
+	// Noise does not compress, so Git is saved the attempt.
+	load := exec.Command("git", "-C", f.BareDir(), "-c", "core.compression=0", "fast-import", "--quiet", "--depth=0")
+	load.Stdin, load.Stderr = &stream, f.t.Output()
+	out, err := load.Output()
+	require.NoError(f.t, err)
+	revisions := strings.Fields(string(out))
+	require.Len(f.t, revisions, count)
+	return revisions
+}
+
+// publish points the served branch at an imported commit.
+func (f *fixture) publish(revision string) {
+	f.t.Helper()
+	require.NoError(f.t, os.WriteFile(filepath.Join(f.BareDir(), branchPrefix, "main"), []byte(revision+"\n"), 0o600))
+}
+
 func (f *fixture) overHTTP() Options { return Options{URL: f.URL()} }
 
 func (f *fixture) overHTTPS() Options {
@@ -61,12 +93,16 @@ func (f *fixture) overSSH() Options {
 
 func (f *fixture) onDisk() Options { return Options{URL: f.BareDir()} }
 
-// eachTransport runs a test once for each way of reaching a repository.
+var transports = map[string]func(*fixture) Options{
+	"http": (*fixture).overHTTP, "https": (*fixture).overHTTPS, "ssh": (*fixture).overSSH, "local": (*fixture).onDisk,
+}
+
+// eachTransport runs a test once for each way of reaching a repository, in parallel with other tests.
 func eachTransport(t *testing.T, test func(t *testing.T, f *fixture, options Options)) {
-	for name, options := range map[string]func(*fixture) Options{
-		"http": (*fixture).overHTTP, "https": (*fixture).overHTTPS, "ssh": (*fixture).overSSH, "local": (*fixture).onDisk,
-	} {
+	t.Parallel()
+	for name, options := range transports {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			f := newFixture(t)
 			test(t, f, options(f))
 		})

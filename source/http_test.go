@@ -29,6 +29,7 @@ func peek(r *http.Request) string {
 }
 
 func TestHTTPSNeedsTheTokenAndTheAuthority(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.commit("First", nil)
 	assert.ErrorContains(t, fetchError(t, Options{URL: f.HTTPSURL(), Token: f.server.Token()}), "--git-ca-file")
@@ -40,6 +41,7 @@ func TestHTTPSNeedsTheTokenAndTheAuthority(t *testing.T) {
 }
 
 func TestErrorsHoldNoCredentials(t *testing.T) {
+	t.Parallel()
 	const token = "s3cr3t-t0ken"
 	echo := newFixture(t).front(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 		user, password, _ := r.BasicAuth()
@@ -58,6 +60,7 @@ func TestErrorsHoldNoCredentials(t *testing.T) {
 }
 
 func TestTheTokenFollowsARedirectOnlyOnTheSameServer(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	sha := f.commit("First", nil)
 	var leaked atomic.Bool
@@ -84,6 +87,7 @@ func TestTheTokenFollowsARedirectOnlyOnTheSameServer(t *testing.T) {
 }
 
 func TestARedirectFromHTTPSToHTTPIsRefused(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	server := httptest.NewTLSServer(http.RedirectHandler(f.URL()+"/info/refs?service=git-upload-pack", http.StatusFound))
 	defer server.Close()
@@ -93,6 +97,7 @@ func TestARedirectFromHTTPSToHTTPIsRefused(t *testing.T) {
 }
 
 func TestALoginPageIsNotTakenForARepository(t *testing.T) {
+	t.Parallel()
 	url := newFixture(t).front(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		_, _ = io.WriteString(w, "<html>Sign in</html>")
 	})
@@ -100,6 +105,7 @@ func TestALoginPageIsNotTakenForARepository(t *testing.T) {
 }
 
 func TestAServerThatDemandsMultiAckIsFollowed(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	remote := open(t, Options{URL: f.front(func(w http.ResponseWriter, r *http.Request, git http.Handler) {
 		if r.Method == http.MethodPost && !strings.Contains(peek(r), "multi_ack") {
@@ -116,6 +122,7 @@ func TestAServerThatDemandsMultiAckIsFollowed(t *testing.T) {
 }
 
 func TestTroubleWithAnIncrementalFetchFallsBackToAFreshOne(t *testing.T) {
+	t.Parallel()
 	for name, trouble := range map[string]func(w http.ResponseWriter, answer []byte){
 		"refused": func(w http.ResponseWriter, _ []byte) { w.WriteHeader(http.StatusBadRequest) },
 		"cut off": func(w http.ResponseWriter, answer []byte) { _, _ = w.Write(answer[:len(answer)-60]) },

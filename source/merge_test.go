@@ -52,6 +52,7 @@ func TestMergeGivesWhatGitDoes(t *testing.T) {
 }
 
 func TestMergeListsConflictsAndTakesTheHeadThere(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.commit("First", contents{"a": "1\n"})
 	f.git("checkout", "-b", "change")
@@ -64,6 +65,7 @@ func TestMergeListsConflictsAndTakesTheHeadThere(t *testing.T) {
 }
 
 func TestWithLeavesTheSnapshotAsItWas(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.commit("First", contents{"a/b": "1", "c/d": "2"})
 	snapshot := fetch(t, open(t, f.overHTTP()))

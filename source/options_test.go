@@ -9,6 +9,7 @@ import (
 
 // Open uses no network, so none of these hosts is ever contacted.
 func TestOpenRefusesBadOptionsWithoutQuotingSecrets(t *testing.T) {
+	t.Parallel()
 	const url = "https://git.invalid/shop.git"
 	key := newFixture(t).server.SSHKey()
 	for _, c := range []struct {

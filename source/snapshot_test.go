@@ -32,6 +32,7 @@ func (f *fixture) link(links contents) {
 }
 
 func TestASnapshotIsAFileSystemWithoutDotGit(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.link(contents{"apps/link.yaml": "web/a.yaml"})
 	// Git sorts the folder "apps/web" after the file "apps/web.yaml".
@@ -49,6 +50,7 @@ func TestASnapshotIsAFileSystemWithoutDotGit(t *testing.T) {
 }
 
 func TestLinksAreFollowedOnlyInsideTheRepository(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	require.NoError(t, os.WriteFile(filepath.Join(f.Dir(), "..", "outside"), []byte("secret"), 0o600))
 	f.link(contents{
@@ -77,6 +79,7 @@ func TestLinksAreFollowedOnlyInsideTheRepository(t *testing.T) {
 }
 
 func TestASubmoduleIsNeverAnEmptyFolder(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	library, err := f.server.NewRepo("library")
 	require.NoError(t, err)
@@ -104,6 +107,7 @@ func TestASubmoduleIsNeverAnEmptyFolder(t *testing.T) {
 }
 
 func TestOnlyReadingALargeFileFails(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.commit("Add", contents{"fits": strings.Repeat("a", 1024), "large": strings.Repeat("a", 1025)})
 	eachView(t, f, Limits{FileBytes: 1024}, func(t *testing.T, s *Snapshot) {
@@ -117,6 +121,7 @@ func TestOnlyReadingALargeFileFails(t *testing.T) {
 }
 
 func TestHashesAreGits(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.link(contents{"link": "apps"})
 	f.commit("Add", contents{"apps/a": "a"})

@@ -14,6 +14,7 @@ import (
 )
 
 func TestKnownHostsMayHoldAnyOneOfTheHostsKeys(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	sha := f.commit("First", nil)
 	require.Len(t, f.server.KnownHosts(), 2)
@@ -25,6 +26,7 @@ func TestKnownHostsMayHoldAnyOneOfTheHostsKeys(t *testing.T) {
 }
 
 func TestAnUnknownOrChangedHostIsRefused(t *testing.T) {
+	t.Parallel()
 	f, other := newFixture(t), newFixture(t)
 	options := f.overSSH()
 	options.KnownHostsFile = other.overSSH().KnownHostsFile
@@ -38,12 +40,14 @@ func TestAnUnknownOrChangedHostIsRefused(t *testing.T) {
 }
 
 func TestARefusedKeyIsNamed(t *testing.T) {
+	t.Parallel()
 	options := newFixture(t).overSSH()
 	options.SSHKey = newFixture(t).server.SSHKey()
 	assert.ErrorContains(t, fetchError(t, options), "refused the SSH key SHA256:")
 }
 
 func TestAnEncryptedKeyNeedsItsPassphrase(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	sha := f.commit("First", nil)
 	key, err := ssh.ParseRawPrivateKey(f.server.SSHKey())
@@ -59,6 +63,7 @@ func TestAnEncryptedKeyNeedsItsPassphrase(t *testing.T) {
 }
 
 func TestAnSCPLikeURLIsSSH(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	sha := f.commit("First", nil)
 	options := f.overSSH()
@@ -67,6 +72,7 @@ func TestAnSCPLikeURLIsSSH(t *testing.T) {
 }
 
 func TestAHandshakeThatNeverEndsTimesOut(t *testing.T) {
+	t.Parallel()
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer func() { _ = silent.Close() }()

@@ -21,6 +21,7 @@ func trailers(t *testing.T, remote *Remote, since, until string) []Trailer {
 }
 
 func TestTrailersAreFoundBehindAMergeAndOnlyOnce(t *testing.T) {
+	t.Parallel()
 	for _, filter := range []string{"false", "true"} {
 		t.Run("server filters "+filter, func(t *testing.T) {
 			eachTransport(t, func(t *testing.T, f *fixture, options Options) {
@@ -52,6 +53,7 @@ func TestTrailersAreFoundBehindAMergeAndOnlyOnce(t *testing.T) {
 }
 
 func TestTheTrailerOfTheNextCommitCostsNoRequest(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	remote := open(t, f.overHTTP())
 	since := f.commit("First", nil)

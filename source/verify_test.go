@@ -68,6 +68,7 @@ func requireUnsigned(t *testing.T, remote *Remote, revision, reason string) {
 }
 
 func TestOnlyCommitsSignedByAListedKeyOpen(t *testing.T) {
+	t.Parallel()
 	for name, signedCommit := range map[string]func(*fixture) string{
 		"SSH": func(f *fixture) string {
 			defer f.git("config", "commit.gpgsign", "false")
@@ -99,6 +100,7 @@ func TestOnlyCommitsSignedByAListedKeyOpen(t *testing.T) {
 }
 
 func TestAllowedSignersOptionsAreHonouredOrRefused(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.commit("First", nil)
 	otherKey := f.signWithOpenPGP()
@@ -119,6 +121,7 @@ func TestAllowedSignersOptionsAreHonouredOrRefused(t *testing.T) {
 }
 
 func TestAnUnsignedCommitGrantsNothingFromBehindASignedOne(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	since := f.commit("First", nil)
 	f.commit(pruning("unsigned"), nil)
