@@ -2,11 +2,11 @@ package yamldoc
 
 import (
 	"bytes"
-	"errors"
+	"reflect"
 	"regexp"
 	"strings"
 
-	yamlv4 "go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 )
@@ -18,12 +18,12 @@ var (
 
 // syntaxProblem words a parser error. The parser's messages are fixed texts,
 // but for the one about an unknown anchor, which may be a password that starts with "*".
-func syntaxProblem(file string, text []byte, err error) error {
+func syntaxProblem(file string, text []byte, failed *yaml.Decoder, err error) error {
 	if at := conflictMarker.FindIndex(text); at != nil {
 		return textfile.Problemf(file, textfile.LineAt(text, at[0]), "the file holds a merge conflict; resolve it")
 	}
-	line := syntaxErrorLine(text)
 	cause := parserPrefix.ReplaceAllString(err.Error(), "")
+	line := faultLine(failed, cause)
 	step := "check the indentation and quoting here"
 	switch source := lineText(text, line); {
 	case strings.Contains(cause, "unknown anchor"):
@@ -43,24 +43,33 @@ func syntaxProblem(file string, text []byte, err error) error {
 	return textfile.Problemf(file, line, "invalid YAML: %s; %s", cause, step)
 }
 
-// syntaxErrorLine asks version 4 of the parser where the fault is. Version 3,
-// which kustomize uses and so decides what is valid, only names the start of
-// the enclosing block.
-func syntaxErrorLine(text []byte) int {
-	decoder := yamlv4.NewDecoder(bytes.NewReader(text))
-	var err error
-	for err == nil {
-		err = decoder.Decode(new(yamlv4.Node))
+// faultLine returns the line at which a decoder has failed, or 0. Its error names only the start of the
+// enclosing block, and counts that from 0 or from 1, so the position is read from the parser's own state.
+func faultLine(failed *yaml.Decoder, cause string) int {
+	state := func(names ...string) reflect.Value {
+		value := reflect.ValueOf(failed)
+		for _, name := range names {
+			if value = reflect.Indirect(value); value.Kind() != reflect.Struct {
+				return reflect.Value{}
+			}
+			value = value.FieldByName(name)
+		}
+		return value
 	}
-	fault, ok := errors.AsType[*yamlv4.LoadError](err)
-	switch {
-	case !ok:
-		return 0
-	case fault.ContextMark.Line > 0 && (strings.Contains(fault.ContextMsg, "quoted scalar") || strings.Contains(fault.ContextMsg, "simple key")):
+	line := state("parser", "parser", "problem_mark", "line")
+	switch context := state("parser", "parser", "context").String(); {
+	case strings.Contains(cause, "control characters"):
+		return 0 // They are found before any line is counted.
+	case strings.Contains(cause, "unknown anchor"):
+		line = state("parser", "event", "start_mark", "line")
+	case strings.Contains(context, "quoted scalar"), strings.Contains(context, "simple key"):
 		// A missing quote or colon is only noticed on a later line.
-		return fault.ContextMark.Line
+		line = state("parser", "parser", "context_mark", "line")
 	}
-	return fault.Mark.Line
+	if !line.CanInt() {
+		return 0
+	}
+	return int(line.Int()) + 1
 }
 
 func lineText(text []byte, number int) string {

@@ -58,7 +58,7 @@ func trees(file string, text []byte) iter.Seq2[*yaml.Node, error] {
 			case errors.Is(err, io.EOF):
 				return
 			case err != nil:
-				yield(nil, syntaxProblem(file, text, err))
+				yield(nil, syntaxProblem(file, text, decoder, err))
 				return
 			case len(doc.Content) > 0 && !yield(doc.Content[0], nil):
 				return
