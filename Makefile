@@ -3,8 +3,10 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 TOOLS = $(shell hack/tools.sh --dir)
 # The end-to-end tests take longest, so they start first.
 TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./tests/... ./...)
+# A package's tests need an API server if they link the package that starts one.
+UNIT_TESTED = $(shell go list -test -f '{{.ImportPath}} {{.Deps}}' ./... | grep -v /testbed/controlplane | sed -n 's/^\([^ ]*\)\.test .*/\1/p')
 
-.PHONY: build dist test-release control-plane tools test lint demo test-kind chaos bench
+.PHONY: build dist test-release control-plane tools test test-unit lint demo test-kind chaos bench
 
 # Build bin/holdfast.
 build:
@@ -28,6 +30,10 @@ tools:
 # Run every test, with the race detector, against real servers.
 test: tools
 	go test -race -vet=off -p 3 -timeout 40m $(TESTED)
+
+# Run the tests that need no API server, with less data and without the race detector.
+test-unit:
+	go test -short -vet=off $(UNIT_TESTED)
 
 lint:
 	@hack/tools.sh golangci-lint

@@ -1,4 +1,5 @@
-package render
+// Package kustomize compares renders with those of kubectl.
+package kustomize
 
 import (
 	"io/fs"
@@ -14,14 +15,21 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/holdfast-gitops/holdfast/internal/testbed/controlplane"
+	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/source"
 )
+
+func TestMain(m *testing.M) {
+	render.ServeIfWorker()
+	m.Run()
+}
 
 func TestRealKustomizationsGiveWhatKubectlGives(t *testing.T) {
 	if os.Getenv("HOLDFAST_TESTDATA") == "" {
 		t.Skip("set HOLDFAST_TESTDATA to a folder whose corpus/ holds kustomizations to compare")
 	}
-	t.Parallel()
+	renderer := render.New(render.Options{})
+	defer renderer.Close()
 	corpus := filepath.Join(os.Getenv("HOLDFAST_TESTDATA"), "corpus")
 	kubectl, err := controlplane.Tool("kubectl")
 	require.NoError(t, err)
@@ -34,7 +42,7 @@ func TestRealKustomizationsGiveWhatKubectlGives(t *testing.T) {
 			return err
 		}
 		t.Run(path.Dir(name), func(t *testing.T) {
-			result, err := shared.Render(t.Context(), snapshot, Request{Path: path.Dir(name)})
+			result, err := renderer.Render(t.Context(), snapshot, render.Request{Path: path.Dir(name)})
 			if err != nil && strings.Contains(err.Error(), "--allow-remote") {
 				t.Skip("kubectl would use the network")
 			}
@@ -44,7 +52,7 @@ func TestRealKustomizationsGiveWhatKubectlGives(t *testing.T) {
 				return
 			}
 			require.NoError(t, err)
-			var want []string
+			var want, got []string
 			for doc := range strings.SplitSeq(string(output), "\n---\n") {
 				if doc != "" {
 					object, err := yaml.YAMLToJSON([]byte(doc + "\n"))
@@ -52,10 +60,11 @@ func TestRealKustomizationsGiveWhatKubectlGives(t *testing.T) {
 					want = append(want, string(object))
 				}
 			}
-			assert.ElementsMatch(t, want, contents(result))
 			for _, object := range result.Objects {
 				assert.Positive(t, object.Line, "%s %s has no known origin", object.Kind, object.Name)
+				got = append(got, string(object.JSON))
 			}
+			assert.ElementsMatch(t, want, got)
 			compared++
 		})
 		return nil
