@@ -3,11 +3,11 @@ package state
 import (
 	"context"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
-const (
-	maxCommands = 1000
-)
+const maxCommands = 1000
 
 // takenCommands names the comments whose commands were begun. Its JSON form is a stored format.
 type takenCommands struct {
@@ -32,22 +32,17 @@ func (t *takenCommands) add(comment int64) bool {
 // Whatever happens to the process or to its answer afterwards, the command cannot run again. It follows Load.
 func (s *Store) TakeCommand(ctx context.Context, comment int64) (bool, error) {
 	name := s.Instance.Name("commands")
-	slot := s.slot(name)
-	slot.mu.Lock()
-	defer slot.mu.Unlock()
-	var taken takenCommands
-	if slot.stored != nil {
-		taken, _ = unpack[takenCommands](slot.stored) // After damage, the answers on GitHub still tell.
-	}
-	if !taken.add(comment) {
-		return false, nil
-	}
-	blob, err := pack(taken)
-	if err != nil {
-		return false, err
-	}
-	configMap := blobConfigMap(name, blob)
-	s.mark(&configMap.ObjectMeta, commandsRecord)
-	err = s.write(ctx, slot, configMap)
-	return err == nil, err
+	return s.configMap(name).update(ctx, func(stored *corev1.ConfigMap) (*corev1.ConfigMap, error) {
+		var taken takenCommands
+		if stored != nil {
+			taken, _ = unpack[takenCommands](stored) // After damage, the answers on GitHub still tell.
+		}
+		if !taken.add(comment) {
+			return nil, nil
+		}
+		blob, err := pack(taken)
+		configMap := blobConfigMap(name, blob)
+		s.mark(&configMap.ObjectMeta, commandsRecord)
+		return configMap, err
+	})
 }

@@ -27,21 +27,21 @@ func (s *Store) Guard(config *rest.Config) *rest.Config { return s.fence.guard(c
 
 // GuardTransport does the same for another server.
 func (s *Store) GuardTransport(next http.RoundTripper) http.RoundTripper {
-	return fenced{s.fence, next}
+	return fencedTransport{s.fence, next}
 }
 
 func (f *fence) guard(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fenced{f, next} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fencedTransport{f, next} })
 	return config
 }
 
-type fenced struct {
+type fencedTransport struct {
 	*fence
 	next http.RoundTripper
 }
 
-func (f fenced) RoundTrip(request *http.Request) (*http.Response, error) {
+func (f fencedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Method != http.MethodGet && !f.isOpen() {
 		if request.Body != nil {
 			_ = request.Body.Close() // That is a transport's duty.
@@ -60,8 +60,8 @@ func (f *fence) isOpen() bool {
 	return f.held == nil || f.held.Err() == nil
 }
 
-// during returns the context of a term, and what ends the term.
-func (f *fence) during(leading context.Context) (held context.Context, end func()) {
+// startTerm returns the context of a term, and what ends the term.
+func (f *fence) startTerm(leading context.Context) (held context.Context, end func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.held, f.lose = context.WithCancel(leading)
@@ -73,37 +73,45 @@ func (f *fence) during(leading context.Context) (held context.Context, end func(
 	}
 }
 
-// watchedLock tells the fence what the elector learns.
-type watchedLock struct {
+// noteOtherHolder ends the term, if there is one.
+func (f *fence) noteOtherHolder() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.held != nil {
+		f.lose()
+	}
+}
+
+// renew sends a write of the lease, and notes its time if it succeeds.
+func (f *fence) renew(write func() error) error {
+	sent := time.Now()
+	err := write()
+	if err == nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.renewed = sent
+	}
+	return err
+}
+
+// fencedLock tells the fence what the elector learns.
+type fencedLock struct {
 	*resourcelock.LeaseLock
 	fence *fence
 }
 
-func (l watchedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+func (l fencedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.LeaseLock.Get(ctx)
-	l.fence.mu.Lock()
-	defer l.fence.mu.Unlock()
-	if err == nil && l.fence.held != nil && record.HolderIdentity != l.Identity() {
-		l.fence.lose()
+	if err == nil && record.HolderIdentity != l.Identity() {
+		l.fence.noteOtherHolder()
 	}
 	return record, raw, err
 }
 
-func (l watchedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.renew(func() error { return l.LeaseLock.Create(ctx, record) })
+func (l fencedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.fence.renew(func() error { return l.LeaseLock.Create(ctx, record) })
 }
 
-func (l watchedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.renew(func() error { return l.LeaseLock.Update(ctx, record) })
-}
-
-func (l watchedLock) renew(write func() error) error {
-	sent := time.Now()
-	err := write()
-	if err == nil {
-		l.fence.mu.Lock()
-		defer l.fence.mu.Unlock()
-		l.fence.renewed = sent
-	}
-	return err
+func (l fencedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.fence.renew(func() error { return l.LeaseLock.Update(ctx, record) })
 }

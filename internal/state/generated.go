@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -53,12 +54,25 @@ type Lookup struct {
 	Declared json.RawMessage `json:"declared,omitempty"`
 }
 
+// chartSecrets is the part of a Store that keeps those Secrets.
+type chartSecrets struct {
+	store *Store
+
+	mu sync.Mutex
+	// data holds that of the Secrets that we read or wrote, by name.
+	data map[string]map[string][]byte
+}
+
+func newChartSecrets(s *Store) *chartSecrets {
+	return &chartSecrets{store: s, data: map[string]map[string][]byte{}}
+}
+
 // GeneratedName names the Secret that holds both.
 func (s *Store) GeneratedName(path string) string { return s.Instance.InventoryID(path) + "-generated" }
 
 func (s *Store) listGenerated(ctx context.Context) ([]corev1.Secret, error) {
 	selector := s.Selector() + "," + recordLabel + "=" + string(generatedRecord)
-	list, err := s.core.Secrets(s.Instance.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	list, err := s.secrets().List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, fmt.Errorf("list the Secrets in namespace %s: %w", s.Instance.Namespace, err)
 	}
@@ -71,49 +85,49 @@ func (s *Store) listGenerated(ctx context.Context) ([]corev1.Secret, error) {
 }
 
 // loadGenerated reads the Secrets of the paths afresh, since another process may have been the writer meanwhile.
-func (s *Store) loadGenerated(ctx context.Context, paths map[string]*Path) error {
-	secrets, err := s.listGenerated(ctx)
+func (c *chartSecrets) loadGenerated(ctx context.Context, paths map[string]*Path) error {
+	secrets, err := c.store.listGenerated(ctx)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return err
 	}
 	inUse := map[string]bool{}
 	for path := range paths {
-		inUse[s.GeneratedName(path)] = true
+		inUse[c.store.GeneratedName(path)] = true
 	}
-	s.generating.Lock()
-	defer s.generating.Unlock()
-	clear(s.generated)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.data)
 	for _, secret := range secrets {
 		if inUse[secret.Name] {
-			s.generated[secret.Name] = secret.Data
+			c.data[secret.Name] = secret.Data
 		}
 	}
 	return nil
 }
 
 // ReadGenerated returns nil where the path has none, or they are damaged.
-func (s *Store) ReadGenerated(ctx context.Context, path string) (*Generated, error) {
-	s.generating.Lock()
-	defer s.generating.Unlock()
-	name := s.GeneratedName(path)
+func (c *chartSecrets) ReadGenerated(ctx context.Context, path string) (*Generated, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name := c.store.GeneratedName(path)
 	var stored Generated
-	if json.Unmarshal(s.generated[name][generatedField], &stored) == nil {
+	if json.Unmarshal(c.data[name][generatedField], &stored) == nil {
 		return &stored, nil
 	}
 	// Someone may have restored it.
-	data, err := s.readSecret(ctx, name)
+	data, err := c.store.readSecret(ctx, name)
 	if err != nil || json.Unmarshal(data[generatedField], &stored) != nil {
 		return nil, err
 	}
-	s.generated[name] = data
+	c.data[name] = data
 	return &stored, nil
 }
 
 // Answers returns nil where the path has none, or they are damaged. It makes no request.
-func (s *Store) Answers(path string) *Answers {
-	s.generating.Lock()
-	blob := s.generated[s.GeneratedName(path)][answersField]
-	s.generating.Unlock()
+func (c *chartSecrets) Answers(path string) *Answers {
+	c.mu.Lock()
+	blob := c.data[c.store.GeneratedName(path)][answersField]
+	c.mu.Unlock()
 	if blob == nil {
 		return nil
 	}
@@ -134,15 +148,15 @@ func (s *Store) AllGenerated(ctx context.Context) (all []Generated, err error) {
 }
 
 // WriteGenerated stores the answers, unless they are too large, and the values if there are any. It makes no request if nothing has changed.
-func (s *Store) WriteGenerated(ctx context.Context, generated Generated, answers Answers) error {
-	s.generating.Lock()
-	defer s.generating.Unlock()
-	name := s.GeneratedName(generated.Path)
-	before, known := s.generated[name]
+func (c *chartSecrets) WriteGenerated(ctx context.Context, generated Generated, answers Answers) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name := c.store.GeneratedName(generated.Path)
+	before, known := c.data[name]
 	if !known {
 		// A path of the same name may have left values behind.
 		var err error
-		if before, err = s.readSecret(ctx, name); err != nil {
+		if before, err = c.store.readSecret(ctx, name); err != nil {
 			return err
 		}
 	}
@@ -161,19 +175,19 @@ func (s *Store) WriteGenerated(ctx context.Context, generated Generated, answers
 		data[answersField] = blob
 	}
 	if before == nil || !maps.EqualFunc(data, before, bytes.Equal) {
-		if err := s.writeSecret(ctx, name, generatedRecord, data, before != nil); err != nil {
+		if err := c.store.writeSecret(ctx, name, generatedRecord, data, before != nil); err != nil {
 			return err
 		}
 	}
-	s.generated[name] = data
+	c.data[name] = data
 	return nil
 }
 
 // RepairGenerated writes such a Secret again if it is one in use, and someone deleted or changed it. It reports whether it had to.
-func (s *Store) RepairGenerated(ctx context.Context, name string, watched *corev1.Secret) (bool, error) {
-	s.generating.Lock()
-	defer s.generating.Unlock()
-	ours := s.generated[name]
+func (c *chartSecrets) RepairGenerated(ctx context.Context, name string, watched *corev1.Secret) (bool, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ours := c.data[name]
 	isWhole := func(live map[string][]byte) bool {
 		return !slices.ContainsFunc([]string{generatedField, answersField}, func(key string) bool { return ours[key] != nil && !bytes.Equal(ours[key], live[key]) })
 	}
@@ -181,26 +195,26 @@ func (s *Store) RepairGenerated(ctx context.Context, name string, watched *corev
 		return false, nil
 	}
 	// The watch may lag behind our own write.
-	live, err := s.readSecret(ctx, name)
+	live, err := c.store.readSecret(ctx, name)
 	if err != nil || isWhole(live) {
 		return false, err
 	}
 	repaired := map[string][]byte{}
 	maps.Copy(repaired, live)
 	maps.Copy(repaired, ours)
-	return true, s.writeSecret(ctx, name, generatedRecord, repaired, live != nil)
+	return true, c.store.writeSecret(ctx, name, generatedRecord, repaired, live != nil)
 }
 
 // ReleaseGenerated leaves a path's Secret where it is if it has generated values, and no longer repairs it.
-func (s *Store) ReleaseGenerated(ctx context.Context, path string) error {
-	s.generating.Lock()
-	defer s.generating.Unlock()
-	name := s.GeneratedName(path)
-	if data, known := s.generated[name]; known && data[generatedField] == nil {
-		if err := s.core.Secrets(s.Instance.Namespace).Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("delete Secret %s/%s: %w", s.Instance.Namespace, name, err)
+func (c *chartSecrets) ReleaseGenerated(ctx context.Context, path string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name := c.store.GeneratedName(path)
+	if data, known := c.data[name]; known && data[generatedField] == nil {
+		if err := c.store.secrets().Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("delete Secret %s/%s: %w", c.store.Instance.Namespace, name, err)
 		}
 	}
-	delete(s.generated, name)
+	delete(c.data, name)
 	return nil
 }

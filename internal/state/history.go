@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
@@ -75,8 +73,9 @@ func (s *Store) History(ctx context.Context, retention Retention) (*History, err
 	for _, segment := range segments {
 		stored = cmp.Or(segment.Retention, stored)
 	}
-	h := &History{store: s, segments: segments, retention: Retention{cmp.Or(retention.Age, stored.Age), cmp.Or(retention.Bytes, stored.Bytes)}}
-	h.release()
+	retention = Retention{cmp.Or(retention.Age, stored.Age), cmp.Or(retention.Bytes, stored.Bytes)}
+	h := &History{store: s, segments: segments, retention: retention}
+	h.dropOlderEntries()
 	return h, nil
 }
 
@@ -91,7 +90,8 @@ func (s *Store) ReadHistory(ctx context.Context) (entries []audit.Entry, damage 
 }
 
 func (s *Store) readSegments(ctx context.Context) (segments []*segment, damage []error, err error) {
-	list, err := s.configMaps().List(ctx, metav1.ListOptions{LabelSelector: historyLabel + "=" + s.Instance.Label() + "," + recordLabel + "=" + string(historyRecord)})
+	selector := historyLabel + "=" + s.Instance.Label() + "," + recordLabel + "=" + string(historyRecord)
+	list, err := s.configMaps().List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, nil, fmt.Errorf("read the history in namespace %s: %w", s.Instance.Namespace, err)
 	}
@@ -147,7 +147,7 @@ func (h *History) Flush(ctx context.Context) error {
 	if err := h.writeDirty(ctx); err != nil {
 		return err
 	}
-	h.release()
+	h.dropOlderEntries()
 	return h.trim(ctx)
 }
 
@@ -187,7 +187,7 @@ func (s *segment) append(entry audit.Entry) {
 	s.note(entry)
 }
 
-func (h *History) release() {
+func (h *History) dropOlderEntries() {
 	main, noise := h.newest(false), h.newest(true)
 	for _, s := range h.segments {
 		if s != main && s != noise {
@@ -214,11 +214,7 @@ func (h *History) writeDirty(ctx context.Context) error {
 		h.store.mark(&configMap.ObjectMeta, historyRecord)
 		delete(configMap.Labels, resource.StateLabel)
 		configMap.Labels[historyLabel] = h.store.Instance.Label()
-		known := &slot{}
-		if s.exists {
-			known.stored = &corev1.ConfigMap{}
-		}
-		if err := h.store.write(ctx, known, configMap); err != nil {
+		if _, err := h.store.writeConfigMap(ctx, configMap, s.exists); err != nil {
 			return err
 		}
 		s.storedBytes, s.exists, s.dirty = len(blob), true, false
@@ -234,8 +230,8 @@ func (h *History) trim(ctx context.Context) error {
 		if room[s.Noise] -= s.storedBytes; room[s.Noise] >= 0 && time.Since(s.last) <= h.retention.Age {
 			continue
 		}
-		if err := h.store.configMaps().Delete(ctx, h.nameOf(s), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("delete ConfigMap %s/%s: %w", h.store.Instance.Namespace, h.nameOf(s), err)
+		if err := h.store.deleteConfigMap(ctx, h.nameOf(s)); err != nil {
+			return err
 		}
 		h.segments = slices.Delete(h.segments, i, i+1)
 	}

@@ -57,7 +57,7 @@ func (s *Store) Lead(ctx context.Context, work func(held context.Context) error)
 	}
 	leading := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: watchedLock{lock, s.fence}, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: renewPeriod,
+		Lock: fencedLock{lock, s.fence}, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: renewPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(held context.Context) { leading <- held },
 			OnStoppedLeading: func() {},
@@ -84,7 +84,7 @@ func (s *Store) Lead(ctx context.Context, work func(held context.Context) error)
 	case <-ctx.Done():
 		return ctx.Err()
 	case elected := <-leading:
-		held, end := s.fence.during(elected)
+		held, end := s.fence.startTerm(elected)
 		defer end()
 		err := work(held)
 		if held.Err() != nil {

@@ -70,8 +70,7 @@ func (s *Store) Load(ctx context.Context, sealer fields.Sealer) (Contents, error
 		if err := checkFormat(configMap.ObjectMeta); err != nil {
 			return Contents{}, err
 		}
-		configMap.ManagedFields = nil
-		s.slot(configMap.Name).stored = configMap
+		s.configMap(configMap.Name).loaded(configMap)
 		name := configMap.Annotations[resource.PathAnnotation]
 		switch {
 		case configMap.Name == s.Instance.Name("status"):
@@ -94,7 +93,7 @@ func (s *Store) Load(ctx context.Context, sealer fields.Sealer) (Contents, error
 	})
 	for _, path := range contents.Paths {
 		path.loadInventory()
-		for id, shard := range path.Records.home {
+		for id, shard := range path.Records.shardOf {
 			path.Applied = append(path.Applied, shard.records[id])
 		}
 	}

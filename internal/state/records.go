@@ -31,9 +31,9 @@ type Records struct {
 
 	flushing sync.Mutex
 
-	mu     sync.Mutex
-	shards []*shard
-	home   map[resource.ID]*shard
+	mu      sync.Mutex
+	shards  []*shard
+	shardOf map[resource.ID]*shard
 }
 
 type shard struct {
@@ -44,7 +44,7 @@ type shard struct {
 
 // Records returns the holder for a path that has no records yet.
 func (s *Store) Records(path string, sealer fields.Sealer) *Records {
-	return &Records{store: s, path: path, keyID: keyID(sealer), home: map[resource.ID]*shard{}}
+	return &Records{store: s, path: path, keyID: keyID(sealer), shardOf: map[resource.ID]*shard{}}
 }
 
 func size(record *plan.Record) int { return len(record.Declared) + len(record.Baseline) }
@@ -53,23 +53,23 @@ func size(record *plan.Record) int { return len(record.Declared) + len(record.Ba
 func (r *Records) Put(record *plan.Record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	home := r.home[record.ID]
-	if home == nil {
+	current := r.shardOf[record.ID]
+	if current == nil {
 		i := slices.IndexFunc(r.shards, func(s *shard) bool { return s.bytes == 0 || s.bytes+size(record) <= shardBytes })
 		if i < 0 {
 			i = len(r.shards)
 		}
-		home = r.shard(i)
+		current = r.shard(i)
 	}
-	r.place(record, home)
-	home.dirty = true
+	r.place(record, current)
+	current.dirty = true
 }
 
 // Remove drops a record at the next Flush.
 func (r *Records) Remove(id resource.ID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.evict(id)
+	r.unplace(id)
 }
 
 func (r *Records) shard(i int) *shard {
@@ -80,17 +80,17 @@ func (r *Records) shard(i int) *shard {
 }
 
 func (r *Records) place(record *plan.Record, in *shard) {
-	r.evict(record.ID)
-	in.records[record.ID], r.home[record.ID] = record, in
+	r.unplace(record.ID)
+	in.records[record.ID], r.shardOf[record.ID] = record, in
 	in.bytes += size(record)
 }
 
-func (r *Records) evict(id resource.ID) {
-	if home := r.home[id]; home != nil {
-		home.bytes -= size(home.records[id])
-		home.dirty = true
-		delete(home.records, id)
-		delete(r.home, id)
+func (r *Records) unplace(id resource.ID) {
+	if current := r.shardOf[id]; current != nil {
+		current.bytes -= size(current.records[id])
+		current.dirty = true
+		delete(current.records, id)
+		delete(r.shardOf, id)
 	}
 }
 
@@ -129,7 +129,7 @@ func (r *Records) flushShard(ctx context.Context, i int) (err error) {
 
 	name := r.store.Instance.InventoryID(r.path) + "-applied-" + strconv.Itoa(i)
 	if len(records) == 0 {
-		return r.store.remove(ctx, name)
+		return r.store.configMap(name).remove(ctx)
 	}
 	slices.SortFunc(records, func(a, b *plan.Record) int { return resource.Compare(a.ID, b.ID) })
 	blob, err := pack(records)

@@ -43,7 +43,7 @@ func (s *Store) WriteIdentity(ctx context.Context, identity Identity) error {
 
 // readSecret returns nil for one that is missing.
 func (s *Store) readSecret(ctx context.Context, name string) (map[string][]byte, error) {
-	secret, err := s.core.Secrets(s.Instance.Namespace).Get(ctx, name, metav1.GetOptions{})
+	secret, err := s.secrets().Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -53,22 +53,10 @@ func (s *Store) readSecret(ctx context.Context, name string) (map[string][]byte,
 	return secret.Data, checkFormat(secret.ObjectMeta)
 }
 
-// writeSecret saves a request if it is told rightly whether the Secret exists.
-func (s *Store) writeSecret(ctx context.Context, name string, kind recordType, data map[string][]byte, exists bool) (err error) {
-	secrets := s.core.Secrets(s.Instance.Namespace)
+func (s *Store) writeSecret(ctx context.Context, name string, kind recordType, data map[string][]byte, exists bool) error {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: data}
 	s.mark(&secret.ObjectMeta, kind)
-	for range 2 {
-		if exists {
-			_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
-		} else {
-			_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
-		}
-		if exists = !exists; !apierrors.IsNotFound(err) && !apierrors.IsAlreadyExists(err) {
-			break
-		}
-	}
-	if err != nil {
+	if _, err := upsert(ctx, s.secrets(), secret, exists); err != nil {
 		return fmt.Errorf("write Secret %s/%s: %w", s.Instance.Namespace, name, err)
 	}
 	return nil

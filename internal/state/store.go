@@ -4,11 +4,9 @@
 package state
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"strconv"
 	"sync"
 	"time"
@@ -16,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -64,20 +61,9 @@ type Store struct {
 	// key is what Sealer read or stored.
 	key []byte
 
-	mu    sync.Mutex
-	slots map[string]*slot
-
-	// generating guards generated, which holds the data of the charts' Secrets that we read or wrote, by name.
-	generating sync.Mutex
-	generated  map[string]map[string][]byte
-}
-
-// slot is one ConfigMap as we last read or wrote it.
-type slot struct {
-	mu     sync.Mutex
-	stored *corev1.ConfigMap
-	// doubtful says that the cluster may hold something else, after a write that got no answer.
-	doubtful bool
+	// tracked holds a *trackedConfigMap by name.
+	tracked sync.Map
+	*chartSecrets
 }
 
 // NewStore returns a store. It makes no request.
@@ -91,15 +77,16 @@ func NewStore(config *rest.Config, instance resource.Instance) (*Store, error) {
 	if err := cmp.Or(coreErr, leasesErr, reviewsErr); err != nil {
 		return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
 	}
-	return &Store{Instance: instance, core: core, leases: leases, reviews: reviews, identity: newIdentity(), fence: fence, slots: map[string]*slot{}, generated: map[string]map[string][]byte{}}, nil
+	s := &Store{Instance: instance, core: core, leases: leases, reviews: reviews, identity: newIdentity(), fence: fence}
+	s.chartSecrets = newChartSecrets(s)
+	return s, nil
 }
 
 // Of returns the store of another cluster in the same namespace, for reading and for requests.
 func (s *Store) Of(cluster string) *Store {
-	return &Store{
-		Instance: resource.Instance{Namespace: s.Instance.Namespace, Cluster: cluster}, core: s.core, leases: s.leases, reviews: s.reviews,
-		identity: s.identity, fence: s.fence, slots: map[string]*slot{}, generated: map[string]map[string][]byte{},
-	}
+	other := &Store{Instance: s.Instance, core: s.core, leases: s.leases, reviews: s.reviews, identity: s.identity, fence: s.fence}
+	other.Instance.Cluster, other.chartSecrets = cluster, newChartSecrets(other)
+	return other
 }
 
 // Events returns the client for Events.
@@ -139,6 +126,8 @@ func (s *Store) configMaps() coreclient.ConfigMapInterface {
 	return s.core.ConfigMaps(s.Instance.Namespace)
 }
 
+func (s *Store) secrets() coreclient.SecretInterface { return s.core.Secrets(s.Instance.Namespace) }
+
 func (s *Store) mark(meta *metav1.ObjectMeta, kind recordType) {
 	meta.Namespace = s.Instance.Namespace
 	metav1.SetMetaDataLabel(meta, resource.StateLabel, s.Instance.Label())
@@ -163,106 +152,20 @@ func checkFormat(meta metav1.ObjectMeta) error {
 	return nil
 }
 
-func (s *Store) slot(name string) *slot {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.slots[name] == nil {
-		s.slots[name] = &slot{}
-	}
-	return s.slots[name]
-}
-
-// put writes a ConfigMap, unless the cluster is known to hold the same.
-func (s *Store) put(ctx context.Context, configMap *corev1.ConfigMap, kind recordType) error {
-	s.mark(&configMap.ObjectMeta, kind)
-	slot := s.slot(configMap.Name)
-	slot.mu.Lock()
-	defer slot.mu.Unlock()
-	if slot.stored != nil && !slot.doubtful && sameContent(slot.stored, configMap) {
-		return nil
-	}
-	return s.write(ctx, slot, configMap)
-}
-
-func (s *Store) write(ctx context.Context, slot *slot, configMap *corev1.ConfigMap) error {
-	configMap.ResourceVersion, configMap.UID = "", ""
-	// An empty entry turns field tracking off, which would repeat every key.
-	configMap.ManagedFields = []metav1.ManagedFieldsEntry{{}}
-	update := func() (*corev1.ConfigMap, error) {
-		return s.configMaps().Update(ctx, configMap, metav1.UpdateOptions{})
-	}
-	create := func() (*corev1.ConfigMap, error) {
-		return s.configMaps().Create(ctx, configMap, metav1.CreateOptions{})
-	}
-	first, second := update, create
-	if slot.stored == nil {
-		first, second = create, update
-	}
-	stored, err := first()
-	if apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
-		stored, err = second()
-	}
-	if slot.doubtful = err != nil; slot.doubtful {
-		return fmt.Errorf("write ConfigMap %s/%s: %w", configMap.Namespace, configMap.Name, err)
-	}
-	stored.ManagedFields = nil
-	slot.stored = stored
-	return nil
-}
-
-func (s *Store) remove(ctx context.Context, name string) error {
-	slot := s.slot(name)
-	slot.mu.Lock()
-	defer slot.mu.Unlock()
-	if slot.stored == nil && !slot.doubtful {
-		return nil
-	}
-	err := s.configMaps().Delete(ctx, name, metav1.DeleteOptions{})
-	slot.stored, slot.doubtful = nil, err != nil && !apierrors.IsNotFound(err)
-	if slot.doubtful {
-		return fmt.Errorf("delete ConfigMap %s/%s: %w", s.Instance.Namespace, name, err)
-	}
-	return nil
-}
-
-// Repair writes a ConfigMap again if someone else deleted or changed it. Live is
-// what a watch shows, or nil. It reports whether there was damage.
-func (s *Store) Repair(ctx context.Context, name string, live *corev1.ConfigMap) (bool, error) {
-	slot := s.slot(name)
-	slot.mu.Lock()
-	defer slot.mu.Unlock()
-	if slot.stored == nil {
-		return false, nil
-	}
-	if live != nil {
-		if order, err := resourceversion.CompareResourceVersion(live.ResourceVersion, slot.stored.ResourceVersion); err == nil && order <= 0 {
-			return false, nil
+// upsert creates or updates an object. It saves a request if it is told rightly whether that exists.
+func upsert[T any](ctx context.Context, client interface {
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Update(context.Context, T, metav1.UpdateOptions) (T, error)
+}, object T, exists bool) (stored T, err error) {
+	for range 2 {
+		if exists {
+			stored, err = client.Update(ctx, object, metav1.UpdateOptions{})
+		} else {
+			stored, err = client.Create(ctx, object, metav1.CreateOptions{})
+		}
+		if exists = !exists; !apierrors.IsNotFound(err) && !apierrors.IsAlreadyExists(err) {
+			break
 		}
 	}
-	live, err := s.configMaps().Get(ctx, name, metav1.GetOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return false, fmt.Errorf("read ConfigMap %s/%s: %w", s.Instance.Namespace, name, err)
-	}
-	if err == nil && (slot.doubtful || sameContent(live, slot.stored)) {
-		return false, nil
-	}
-	if err := checkFormat(live.ObjectMeta); err != nil {
-		return false, err
-	}
-	return true, s.write(ctx, slot, slot.stored.DeepCopy())
-}
-
-// sameContent lets others add labels and annotations.
-func sameContent(live, ours *corev1.ConfigMap) bool {
-	return maps.Equal(live.Data, ours.Data) && maps.EqualFunc(live.BinaryData, ours.BinaryData, bytes.Equal) &&
-		hasAll(live.Labels, ours.Labels) && hasAll(live.Annotations, ours.Annotations)
-}
-
-func hasAll(have, want map[string]string) bool {
-	for key, value := range want {
-		if have[key] != value {
-			return false
-		}
-	}
-	return true
+	return stored, err
 }
