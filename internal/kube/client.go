@@ -28,16 +28,17 @@ const requestTimeout = time.Minute
 
 // Client talks to one cluster as one user.
 type Client struct {
-	*shared
+	*cluster
 	rest rest.Interface
 	// user is empty where the client has the daemon's own rights.
 	user string
 }
 
-type shared struct {
+// cluster is what the clients of all users share.
+type cluster struct {
 	config *rest.Config
 	log    *zap.Logger
-	kinds  *catalog
+	kinds  *discoveryCache
 	warned sync.Map
 
 	mu    sync.Mutex
@@ -56,21 +57,21 @@ func New(config *rest.Config, log *zap.Logger) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
 	}
-	common := &shared{config: config, log: log, kinds: newCatalog(discoveryClient), users: map[string]*Client{}}
+	common := &cluster{config: config, log: log, kinds: newDiscoveryCache(discoveryClient), users: map[string]*Client{}}
 	return common.As("")
 }
 
 // Config returns the settings for typed clients with the daemon's own rights.
-func (s *shared) Config() *rest.Config { return rest.CopyConfig(s.config) }
+func (c *cluster) Config() *rest.Config { return rest.CopyConfig(c.config) }
 
 // As returns a client that impersonates the user, or for "" one that does not.
-func (s *shared) As(user string) (*Client, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if client := s.users[user]; client != nil {
+func (c *cluster) As(user string) (*Client, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if client := c.users[user]; client != nil {
 		return client, nil
 	}
-	config := dynamic.ConfigFor(s.config)
+	config := dynamic.ConfigFor(c.config)
 	config.ContentType, config.AcceptContentTypes = "application/json", "application/json"
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return preconditioned{next} })
 	if user != "" {
@@ -80,8 +81,8 @@ func (s *shared) As(user string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
 	}
-	s.users[user] = &Client{shared: s, rest: restClient, user: user}
-	return s.users[user], nil
+	c.users[user] = &Client{cluster: c, rest: restClient, user: user}
+	return c.users[user], nil
 }
 
 // Impersonates reports whether the client has other rights than the daemon's own.

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"strings"
@@ -52,10 +53,7 @@ func (e *Events) Record(about corev1.ObjectReference, eventType, reason, message
 		message = e.Secrets.MaskQuotes(message)
 	}
 	now := metav1.Now()
-	namespace := about.Namespace
-	if namespace == "" {
-		namespace = metav1.NamespaceDefault
-	}
+	namespace := cmp.Or(about.Namespace, metav1.NamespaceDefault)
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: resource.Manager + "-", Namespace: namespace},
 		InvolvedObject: about, Type: eventType, Reason: reason,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -25,9 +26,9 @@ type Kind struct {
 	Namespaced bool
 }
 
-// catalog caches discovery one group version at a time, so that an aggregated
+// discoveryCache caches discovery one group version at a time, so that an aggregated
 // API without a back end is a problem only for its own objects.
-type catalog struct {
+type discoveryCache struct {
 	client  *discovery.DiscoveryClient
 	loading singleflight.Group
 
@@ -35,8 +36,8 @@ type catalog struct {
 	known map[schema.GroupVersionKind]Kind
 }
 
-func newCatalog(client *discovery.DiscoveryClient) *catalog {
-	return &catalog{client: client, known: map[schema.GroupVersionKind]Kind{}}
+func newDiscoveryCache(client *discovery.DiscoveryClient) *discoveryCache {
+	return &discoveryCache{client: client, known: map[schema.GroupVersionKind]Kind{}}
 }
 
 // Resolve finds a kind. It asks the server only about one that it has not seen served.
@@ -124,7 +125,7 @@ func (c *Client) APIs(ctx context.Context) (version string, apis []string, err e
 	return info.GitVersion, apis, nil
 }
 
-func (c *catalog) lookup(gvk schema.GroupVersionKind) (Kind, bool) {
+func (c *discoveryCache) lookup(gvk schema.GroupVersionKind) (Kind, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	kind, found := c.known[gvk]
@@ -132,7 +133,7 @@ func (c *catalog) lookup(gvk schema.GroupVersionKind) (Kind, bool) {
 }
 
 // learn remembers and returns the listed kinds that have all the verbs.
-func (c *catalog) learn(list *metav1.APIResourceList, verbs ...string) []Kind {
+func (c *discoveryCache) learn(list *metav1.APIResourceList, verbs ...string) []Kind {
 	version, err := schema.ParseGroupVersion(list.GroupVersion)
 	if err != nil {
 		return nil
@@ -151,12 +152,8 @@ func (c *catalog) learn(list *metav1.APIResourceList, verbs ...string) []Kind {
 	return kinds
 }
 
-func (c *catalog) forget(version schema.GroupVersion) {
+func (c *discoveryCache) forget(version schema.GroupVersion) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for gvk := range c.known {
-		if gvk.GroupVersion() == version {
-			delete(c.known, gvk)
-		}
-	}
+	maps.DeleteFunc(c.known, func(gvk schema.GroupVersionKind, _ Kind) bool { return gvk.GroupVersion() == version })
 }

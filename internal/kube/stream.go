@@ -10,39 +10,35 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+
+	"github.com/holdfast-gitops/holdfast/internal/retry"
 )
 
-// reconnect is the delay between attempts to reach the server.
-var reconnect = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.3, Steps: 10, Cap: 5 * time.Second}
-
-// forbiddenRetry is slower, since rights come back by someone's decision.
-const forbiddenRetry = 20 * time.Second
+var (
+	// reconnect spaces out the attempts to reach the server.
+	reconnect = retry.Backoff{First: 200 * time.Millisecond, Last: 5 * time.Second}
+	// whileForbidden is slower, since rights come back by someone's decision.
+	whileForbidden = retry.Backoff{First: 20 * time.Second, Last: 20 * time.Second}
+)
 
 func (w *Watch) run(ctx context.Context) {
-	defer w.triedOnce.Do(func() { close(w.tried) })
-	delay := reconnect
-	for ctx.Err() == nil {
-		reflector := cache.NewReflectorWithOptions(listWatcher{w, ctx}, &Item{}, mirror{w}, cache.ReflectorOptions{
-			Name: w.Scope.Kind.Resource, TypeDescription: w.Scope.Kind.Kind, Backoff: new(reconnect),
+	defer w.markTried()
+	for failures := 1; ctx.Err() == nil; failures++ {
+		reflector := cache.NewReflectorWithOptions(listWatcher{w, ctx}, &Item{}, reflectorStore{w}, cache.ReflectorOptions{
+			Name: w.Scope.Kind.Resource, TypeDescription: w.Scope.Kind.Kind, Backoff: new(reconnect.Steps()),
 		})
-		started := time.Now()
+		started, backoff := time.Now(), reconnect
 		// The reflector would log the server's own words. What fails for good is reported as the watch's failure.
-		err := reflector.ListAndWatchWithContext(klog.NewContext(ctx, klog.Logger{}))
-		if time.Since(started) > 2*reconnect.Cap {
-			delay = reconnect
+		if apierrors.IsForbidden(reflector.ListAndWatchWithContext(klog.NewContext(ctx, klog.Logger{}))) {
+			backoff = whileForbidden
 		}
-		pause := delay.Step()
-		if apierrors.IsForbidden(err) {
-			pause = wait.Jitter(forbiddenRetry, 0.3)
+		if time.Since(started) > 2*reconnect.Last {
+			failures = 1
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		retry.Sleep(ctx, backoff.After(failures))
 	}
 }
 
@@ -57,9 +53,7 @@ func (listWatcher) IsWatchListSemanticsUnSupported() bool { return true }
 
 // List always reads the current state: an older one would show our own last write as drift.
 func (l listWatcher) List(metav1.ListOptions) (runtime.Object, error) {
-	l.w.mu.Lock()
-	clear(l.w.ahead)
-	l.w.mu.Unlock()
+	l.w.mirror.beginList()
 	list, err := l.w.client.list(l.ctx, l.w.Scope, "", "application/json")
 	if err != nil {
 		return nil, l.failed(err)
@@ -85,7 +79,7 @@ func (l listWatcher) failed(err error) error {
 	case apierrors.IsNotFound(err):
 		// The kind was removed, and its objects with it.
 		l.w.client.kinds.forget(l.w.Scope.Kind.GroupVersion())
-		_ = mirror{l.w}.Replace(nil, "")
+		_ = reflectorStore{l.w}.Replace(nil, "")
 		l.w.setFailure(nil)
 	default:
 		l.w.setFailure(err)

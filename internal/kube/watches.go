@@ -32,7 +32,13 @@ type Watches struct {
 	running  sync.WaitGroup
 
 	mu   sync.Mutex
-	open map[watchKey]*Watch
+	open map[watchKey]*sharedWatch
+}
+
+type sharedWatch struct {
+	*Watch
+	users int
+	stop  context.CancelFunc
 }
 
 type watchKey struct {
@@ -42,7 +48,7 @@ type watchKey struct {
 
 // NewWatches returns a set whose watches end with ctx.
 func NewWatches(ctx context.Context, observer Observer) *Watches {
-	return &Watches{ctx: ctx, observer: observer, open: map[watchKey]*Watch{}}
+	return &Watches{ctx: ctx, observer: observer, open: map[watchKey]*sharedWatch{}}
 }
 
 // Acquire returns the watch for the scope, started if need be. Each call needs a Release.
@@ -53,21 +59,24 @@ func (ws *Watches) Acquire(client *Client, scope Scope) *Watch {
 	w := ws.open[key]
 	if w == nil {
 		ctx, stop := context.WithCancel(ws.ctx)
-		w = newWatch(client, scope, ws.observer, stop)
+		w = &sharedWatch{Watch: newWatch(client, scope, ws.observer), stop: stop}
 		ws.open[key] = w
 		ws.running.Go(func() { w.run(ctx) })
 	}
 	w.users++
-	return w
+	return w.Watch
 }
 
 // Release ends the watch once its last user has released it.
 func (ws *Watches) Release(w *Watch) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	if w.users--; w.users == 0 {
-		w.stop()
-		delete(ws.open, watchKey{w.Scope, w.client})
+	key := watchKey{w.Scope, w.client}
+	if open := ws.open[key]; open != nil && open.Watch == w {
+		if open.users--; open.users == 0 {
+			open.stop()
+			delete(ws.open, key)
+		}
 	}
 }
 
