@@ -3,7 +3,6 @@ package render
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,6 +21,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/credentials"
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
+	"github.com/holdfast-gitops/holdfast/internal/digest"
 )
 
 const (
@@ -45,13 +45,13 @@ func (r *remotes) chart(ctx context.Context, wanted build.Archive) (data []byte,
 	if !r.allowed.allows(wanted.Repo+"/"+wanted.Name) || !isOCI && !r.allowed.allows(wanted.Repo) {
 		return nil, errNotAllowed
 	}
-	s, unlock, err := r.lock(ctx, strings.Join([]string{"chart", wanted.Repo, wanted.Name, wanted.Version}, " "))
+	entry, release, err := r.cache.acquire(ctx, r.now(), strings.Join([]string{"chart", wanted.Repo, wanted.Name, wanted.Version}, " "))
 	if err != nil {
 		return nil, err
 	}
-	defer unlock()
+	defer release()
 	// The file starts with the digest of the rest, so that it can be trusted after a restart.
-	if kept, _ := os.ReadFile(s.path); len(kept) > sha256.Size && sha256.Sum256(kept[sha256.Size:]) == [sha256.Size]byte(kept) {
+	if kept, _ := os.ReadFile(entry.path); len(kept) > sha256.Size && sha256.Sum256(kept[sha256.Size:]) == [sha256.Size]byte(kept) {
 		return kept[sha256.Size:], nil
 	}
 	switch {
@@ -67,11 +67,11 @@ func (r *remotes) chart(ctx context.Context, wanted build.Archive) (data []byte,
 	if err != nil {
 		return nil, fetchFailed(err)
 	}
-	sum := sha256.Sum256(data)
-	if wanted.Digest != "" && !strings.EqualFold(wanted.Digest, hex.EncodeToString(sum[:])) {
+	if wanted.Digest != "" && !strings.EqualFold(wanted.Digest, digest.Of(data)) {
 		return nil, errors.New("the archive does not have the digest that the index gives; tell whoever publishes it")
 	}
-	if err := os.WriteFile(s.path, append(sum[:], data...), 0o600); err != nil {
+	sum := sha256.Sum256(data)
+	if err := os.WriteFile(entry.path, append(sum[:], data...), 0o600); err != nil {
 		return nil, fmt.Errorf("caching the chart: %w", err)
 	}
 	return data, nil

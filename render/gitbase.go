@@ -68,23 +68,23 @@ func (r *remotes) clone(ctx context.Context, base gitBase) (*source.Snapshot, ti
 	if !r.allowed.allows(base.repository) {
 		return nil, time.Time{}, errNotAllowed
 	}
-	s, unlock, err := r.lock(ctx, "git "+base.repository+" "+base.ref)
+	entry, release, err := r.cache.acquire(ctx, r.now(), "git "+base.repository+" "+base.ref)
 	if err != nil {
 		return nil, time.Time{}, err
 	}
-	defer unlock()
+	defer release()
 	pinned := plumbing.IsHash(base.ref)
-	if s.snapshot == nil || !pinned && !r.now().Before(s.fetched.Add(remoteLifetime)) {
-		snapshot, err := r.fetchCommit(ctx, base, s.path)
+	if entry.snapshot == nil || !pinned && !r.now().Before(entry.fetched.Add(remoteLifetime)) {
+		snapshot, err := r.fetchCommit(ctx, base, entry.path)
 		if err != nil {
 			return nil, time.Time{}, fetchFailed(err)
 		}
-		s.snapshot, s.fetched = snapshot, r.now()
+		entry.snapshot, entry.fetched = snapshot, r.now()
 	}
 	if pinned {
-		return s.snapshot, time.Time{}, nil
+		return entry.snapshot, time.Time{}, nil
 	}
-	return s.snapshot, s.fetched.Add(remoteLifetime), nil
+	return entry.snapshot, entry.fetched.Add(remoteLifetime), nil
 }
 
 func (r *remotes) fetchCommit(ctx context.Context, base gitBase, cacheDir string) (*source.Snapshot, error) {

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// patience is how long a render may keep others waiting.
-	patience = time.Second
+	// slowAfter is how long a render may keep others waiting.
+	slowAfter = time.Second
 	// extraWorkers bounds the memory that slow renders can take together.
 	extraWorkers = 4
 	// idleLifetime spans the renders of one commit, but not the gap to the next.
@@ -51,7 +51,7 @@ func (p *pool) acquire(ctx context.Context) (w *worker, release func(), err erro
 		return nil, nil, err
 	}
 	yieldTurn := sync.OnceFunc(func() { <-p.turns })
-	slow := time.AfterFunc(patience, yieldTurn)
+	slow := time.AfterFunc(slowAfter, yieldTurn)
 	return w, func() {
 		p.put(w)
 		slow.Stop()
@@ -110,7 +110,6 @@ func (p *pool) put(w *worker) {
 	p.idle = append(p.idle, idle)
 }
 
-// remove takes a worker off the idle list. The caller holds mu.
 func (p *pool) remove(i int) *worker {
 	idle := p.idle[i]
 	idle.expiry.Stop()

@@ -2,27 +2,21 @@ package render
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
-	"github.com/holdfast-gitops/holdfast/source"
+	"github.com/holdfast-gitops/holdfast/internal/digest"
 )
 
 const (
 	// remoteLifetime is how long a file, branch or tag is taken to be unchanged.
-	remoteLifetime = 5 * time.Minute
-	// unusedLifetime is how long the cache keeps what no render asks for.
-	unusedLifetime  = 24 * time.Hour
+	remoteLifetime  = 5 * time.Minute
 	fetchTimeout    = 2 * time.Minute
 	remoteFileBytes = 64 << 20
 	maxRedirects    = 10
@@ -38,22 +32,7 @@ type remotes struct {
 	client         *http.Client
 	now            func() time.Time
 	registryConfig []byte
-
-	mu        sync.Mutex
-	dir       string
-	temporary bool
-	slots     map[string]*slot
-}
-
-// slot is the cache's place for one URL. Its lock makes renders share a fetch.
-type slot struct {
-	lock chan struct{}
-	path string
-	used time.Time // guarded by remotes.mu
-
-	fetched  time.Time
-	sum      [sha256.Size]byte // of a file, since a torn copy would look like deleted objects
-	snapshot *source.Snapshot  // of a Git base
+	cache          *downloadCache
 }
 
 func newRemotes(prefixes []string, cacheDir string) *remotes {
@@ -61,22 +40,15 @@ func newRemotes(prefixes []string, cacheDir string) *remotes {
 		allowed:   newAllowlist(prefixes),
 		transport: &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: idleLifetime},
 		now:       time.Now,
-		slots:     map[string]*slot{},
+		cache:     newDownloadCache(cacheDir),
 	}
 	r.client = &http.Client{Transport: r.transport, CheckRedirect: r.checkRedirect}
-	if cacheDir != "" {
-		r.dir = filepath.Join(cacheDir, "remote")
-	}
 	return r
 }
 
 func (r *remotes) close() {
 	r.transport.CloseIdleConnections()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.temporary {
-		_ = os.RemoveAll(r.dir) // only a cache
-	}
+	r.cache.close()
 }
 
 func (r *remotes) checkRedirect(next *http.Request, via []*http.Request) error {
@@ -89,69 +61,24 @@ func (r *remotes) checkRedirect(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// lock waits for the slot of a key. The caller must call unlock.
-func (r *remotes) lock(ctx context.Context, key string) (s *slot, unlock func(), err error) {
-	if s, err = r.slot(key); err == nil {
-		err = enter(ctx, s.lock)
-	}
-	return s, func() { <-s.lock }, err
-}
-
-func (r *remotes) slot(key string) (s *slot, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.dir == "" {
-		r.dir, err = os.MkdirTemp("", "holdfast-remote-")
-		r.temporary = err == nil
-	} else {
-		err = os.MkdirAll(r.dir, 0o700)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("making the cache folder: %w", err)
-	}
-	sum := sha256.Sum256([]byte(key))
-	name := hex.EncodeToString(sum[:])
-	if r.slots[name] == nil {
-		r.evict()
-		r.slots[name] = &slot{lock: make(chan struct{}, 1), path: filepath.Join(r.dir, name)}
-	}
-	r.slots[name].used = r.now()
-	return r.slots[name], nil
-}
-
-// evict removes what has long been unused, by this process or an earlier one. The caller holds mu.
-func (r *remotes) evict() {
-	cutoff := r.now().Add(-unusedLifetime)
-	for name, s := range r.slots {
-		if s.used.Before(cutoff) {
-			delete(r.slots, name)
-		}
-	}
-	entries, _ := os.ReadDir(r.dir) // what is missed now goes next time
-	for _, entry := range entries {
-		info, err := entry.Info()
-		if err == nil && len(entry.Name()) == 2*sha256.Size && r.slots[entry.Name()] == nil && info.ModTime().Before(cutoff) {
-			_ = os.RemoveAll(filepath.Join(r.dir, entry.Name()))
-		}
-	}
-}
-
 // download returns a remote file and the time until which it will be served from the cache.
 func (r *remotes) download(ctx context.Context, rawURL string) ([]byte, time.Time, error) {
 	return r.cached(ctx, "file", rawURL, remoteLifetime, r.get)
 }
 
-func (r *remotes) cached(ctx context.Context, kind, rawURL string, lifetime time.Duration, get func(context.Context, string) ([]byte, error)) ([]byte, time.Time, error) {
+type getter func(ctx context.Context, rawURL string) ([]byte, error)
+
+func (r *remotes) cached(ctx context.Context, kind, rawURL string, lifetime time.Duration, get getter) ([]byte, time.Time, error) {
 	if !r.allowed.allows(rawURL) {
 		return nil, time.Time{}, errNotAllowed
 	}
-	s, unlock, err := r.lock(ctx, kind+" "+rawURL)
+	entry, release, err := r.cache.acquire(ctx, r.now(), kind+" "+rawURL)
 	if err != nil {
 		return nil, time.Time{}, err
 	}
-	defer unlock()
-	if expires := s.fetched.Add(lifetime); r.now().Before(expires) {
-		if data, err := os.ReadFile(s.path); err == nil && sha256.Sum256(data) == s.sum {
+	defer release()
+	if expires := entry.fetched.Add(lifetime); r.now().Before(expires) {
+		if data, err := os.ReadFile(entry.path); err == nil && digest.Of(data) == entry.digest {
 			return data, expires, nil
 		}
 	}
@@ -160,11 +87,11 @@ func (r *remotes) cached(ctx context.Context, kind, rawURL string, lifetime time
 	if err != nil {
 		return nil, time.Time{}, fetchFailed(err)
 	}
-	if err := os.WriteFile(s.path, data, 0o600); err != nil {
+	if err := os.WriteFile(entry.path, data, 0o600); err != nil {
 		return nil, time.Time{}, fmt.Errorf("caching the file: %w", err)
 	}
-	s.fetched, s.sum = r.now(), sha256.Sum256(data)
-	return data, s.fetched.Add(lifetime), nil
+	entry.fetched, entry.digest = r.now(), digest.Of(data)
+	return data, entry.fetched.Add(lifetime), nil
 }
 
 func (r *remotes) get(ctx context.Context, rawURL string) ([]byte, error) {

@@ -128,7 +128,7 @@ func TestARemoteFileIsCachedUntilItExpires(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "fetch-2", result.Objects[0].Name)
 
-	for _, s := range r.remotes.slots {
+	for _, s := range r.remotes.cache.entries {
 		require.NoError(t, os.Truncate(s.path, 0))
 	}
 	result, err = f.render(t, r)
