@@ -3,7 +3,6 @@ package helm
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"path"
@@ -16,6 +15,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 
+	"github.com/holdfast-gitops/holdfast/internal/digest"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 )
 
@@ -119,7 +119,7 @@ func (t *tracker) enter(number int, item ...any) string {
 	return ""
 }
 
-func shortDigest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:16] }
+func shortDigest(text string) string { return digest.Of(text)[:16] }
 
 // nameOfItem takes a map's key, or else the item or its name. It ignores a list's index, which shifts.
 func nameOfItem(candidates []any) string {

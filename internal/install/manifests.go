@@ -1,7 +1,6 @@
 package install
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/holdfast-gitops/holdfast/internal/digest"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
@@ -53,12 +53,12 @@ func Manifests(options Options) ([]*unstructured.Unstructured, error) {
 		return nil, err
 	}
 	settings := settingsFor(options.Namespace, options.Flags)
-	digest := fmt.Sprintf("%.8x", sha256.Sum256(resource.Encode(settings.Object)))
+	version := digest.Of(resource.Encode(settings.Object))[:16]
 	for _, object := range objects {
 		if !isDaemon(object) {
 			continue
 		}
-		if err := unstructured.SetNestedField(object.Object, digest, "spec", "template", "metadata", "annotations", settingsAnnotation); err != nil {
+		if err := unstructured.SetNestedField(object.Object, version, "spec", "template", "metadata", "annotations", settingsAnnotation); err != nil {
 			return nil, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
@@ -96,34 +97,30 @@ func (s Site) checkScope(ctx context.Context, removal Removal) error {
 }
 
 // stop deletes the Deployments until nothing runs, since a daemon that manages itself brings its own back.
-func (s Site) stop(ctx context.Context, timeout time.Duration) (deleted int, _ error) {
+func (s Site) stop(ctx context.Context, timeout time.Duration) (deleted int, err error) {
 	deadline, announced := time.Now().Add(timeout), ""
-	for {
+	err = wait.PollUntilContextCancel(ctx, stopPoll, true, func(ctx context.Context) (stopped bool, _ error) {
 		daemons, err := s.list(ctx, deployments, s.Namespace, selector)
 		if err != nil {
-			return deleted, err
+			return false, err
 		}
 		count, err := s.delete(ctx, daemons)
 		if deleted += count; err != nil {
-			return deleted, err
+			return false, err
 		}
 		obstacle, err := s.running(ctx)
 		switch {
-		case err != nil || obstacle == "" && len(daemons) == 0:
-			return deleted, err
-		case obstacle == "":
+		case err != nil || obstacle == "":
+			return len(daemons) == 0, err
 		case time.Now().After(deadline):
-			return deleted, fmt.Errorf("the daemon has not stopped after %s: %s; stop it, and run this again to remove the webhook and the rights", timeout, obstacle)
+			return false, fmt.Errorf("the daemon has not stopped after %s: %s; stop it, and run this again to remove the webhook and the rights", timeout, obstacle)
 		case obstacle != announced:
 			announced = obstacle
 			s.reportf("waiting: %s", obstacle)
 		}
-		select {
-		case <-time.After(stopPoll):
-		case <-ctx.Done():
-			return deleted, ctx.Err()
-		}
-	}
+		return false, nil
+	})
+	return deleted, err
 }
 
 // running names a sign of a daemon, or returns "". A lease also shows one outside the cluster.

@@ -1,10 +1,11 @@
 package resource
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"cmp"
 	"regexp"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/digest"
 )
 
 // The marks on managed objects. They are a stored format: later releases must read them.
@@ -65,9 +66,5 @@ var unfit = regexp.MustCompile(`[^a-z0-9]+`)
 func shortName(readable string, unique ...string) string {
 	slug := strings.Trim(unfit.ReplaceAllString(strings.ToLower(readable), "-"), "-")
 	slug = strings.Trim(slug[:min(len(slug), 30)], "-")
-	if slug == "" {
-		slug = "root"
-	}
-	digest := sha256.Sum256([]byte(strings.Join(unique, "\x00")))
-	return slug + "-" + hex.EncodeToString(digest[:5])
+	return cmp.Or(slug, "root") + "-" + digest.Of(strings.Join(unique, "\x00"))[:10]
 }
