@@ -57,11 +57,11 @@ func Encode(id string, objects object.ObjMetadataSet, previous []*corev1.ConfigM
 }
 
 func distribute(objects object.ObjMetadataSet, previous []*corev1.ConfigMap) []object.ObjMetadataSet {
-	home := map[object.ObjMetadata]int{}
+	partOf := map[object.ObjMetadata]int{}
 	for i, configMap := range previous {
-		ids, _ := decodePart(configMap) // What cannot be read has no home.
+		ids, _ := decodePart(configMap) // What cannot be read is placed anew.
 		for _, id := range ids {
-			home[id] = i
+			partOf[id] = i
 		}
 	}
 	parts := make([]object.ObjMetadataSet, max(len(previous), 1))
@@ -70,16 +70,16 @@ func distribute(objects object.ObjMetadataSet, previous []*corev1.ConfigMap) []o
 		parts[i] = append(parts[i], id)
 		sizes[i] += len(id.String()) + 16
 	}
-	var homeless object.ObjMetadataSet
+	var added object.ObjMetadataSet
 	for _, id := range objects {
-		if i, found := home[id]; found {
+		if i, found := partOf[id]; found {
 			place(i, id)
 		} else {
-			homeless = append(homeless, id)
+			added = append(added, id)
 		}
 	}
 	i := 0
-	for _, id := range homeless {
+	for _, id := range added {
 		for sizes[i] >= partBytes {
 			if i++; i == len(parts) {
 				parts, sizes = append(parts, nil), append(sizes, 0)

@@ -49,10 +49,10 @@ func (r *Remote) readRange(ctx context.Context, since, until string, read func(h
 // deepen fetches the ancestors of until, and those of since if it is not one.
 func (f *fetcher) deepen(ctx context.Context, since, until plumbing.Hash, depth int) error {
 	_, err := f.fetchHistory(ctx, request{want: until, depth: depth, commitsOnly: true}, true)
-	if worthAnotherWay(ctx, err) {
+	if mayFallBack(ctx, err) {
 		_, err = f.fetchHistory(ctx, request{depth: depth, commitsOnly: true}, true)
 	}
-	if worthAnotherWay(ctx, err) {
+	if mayFallBack(ctx, err) {
 		_, err = f.fetchHistory(ctx, request{depth: depth}, false)
 	}
 	if err != nil {

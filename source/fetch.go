@@ -27,7 +27,7 @@ type downloadError struct{ error }
 
 func (e downloadError) Unwrap() error { return e.error }
 
-func worthAnotherWay(ctx context.Context, err error) bool {
+func mayFallBack(ctx context.Context, err error) bool {
 	_, failed := errors.AsType[downloadError](err)
 	return (failed || gitcache.NeedsDownload(err)) && ctx.Err() == nil && !errors.Is(err, gitcache.ErrTooLarge)
 }
@@ -36,7 +36,7 @@ func worthAnotherWay(ctx context.Context, err error) bool {
 // that, one that does not.
 func (f *fetcher) withFallback(ctx context.Context, attempt func(incremental bool) (*Snapshot, error)) (*Snapshot, error) {
 	snapshot, err := attempt(true)
-	if !worthAnotherWay(ctx, err) {
+	if !mayFallBack(ctx, err) {
 		return snapshot, err
 	}
 	f.cache.Repair()
@@ -75,7 +75,7 @@ func (f *fetcher) fetchCommit(ctx context.Context, hash plumbing.Hash, increment
 	if err == nil {
 		return f.cached(hash)
 	}
-	if !worthAnotherWay(ctx, err) {
+	if !mayFallBack(ctx, err) {
 		return nil, err
 	}
 	for _, depth := range historyDepths {
@@ -114,7 +114,7 @@ func (f *fetcher) fetchHistory(ctx context.Context, request request, incremental
 // fetchCommits is fetchHistory without the files, where the origin can leave those out.
 func (f *fetcher) fetchCommits(ctx context.Context, want plumbing.Hash, depth int) (plumbing.Hash, error) {
 	start, err := f.fetchHistory(ctx, request{want: want, depth: depth, commitsOnly: true}, true)
-	if worthAnotherWay(ctx, err) {
+	if mayFallBack(ctx, err) {
 		return f.fetchHistory(ctx, request{want: want, depth: depth}, false)
 	}
 	return start, err

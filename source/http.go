@@ -97,7 +97,7 @@ func (o *httpOrigin) connect(ctx context.Context) (session, error) {
 	// A renamed repository redirects the listing, and is then asked directly.
 	moved := *response.Request.URL
 	moved.RawQuery = ""
-	return &serverSession{wire: &httpWire{origin: o, base: strings.TrimSuffix(moved.String(), refsPath)}, refs: refs}, nil
+	return &serverSession{uploadPack: &httpUploadPack{origin: o, base: strings.TrimSuffix(moved.String(), refsPath)}, refs: refs}, nil
 }
 
 // send returns a response only if it is a success of the expected type.
@@ -177,12 +177,12 @@ func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
-type httpWire struct {
+type httpUploadPack struct {
 	origin *httpOrigin
 	base   string
 }
 
-func (w *httpWire) exchange(ctx context.Context, body []byte) (io.ReadCloser, error) {
+func (w *httpUploadPack) exchange(ctx context.Context, body []byte) (io.ReadCloser, error) {
 	const resultType = "application/x-git-upload-pack-result"
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.base+"/git-upload-pack", bytes.NewReader(body))
 	if err != nil {
@@ -197,4 +197,4 @@ func (w *httpWire) exchange(ctx context.Context, body []byte) (io.ReadCloser, er
 	return response.Body, nil
 }
 
-func (w *httpWire) close() {}
+func (w *httpUploadPack) close() {}

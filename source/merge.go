@@ -30,7 +30,7 @@ func (r *Remote) Merge(ctx context.Context, base, head string) (merged *Snapshot
 		return nil, nil, err
 	}
 	var theirs *Snapshot
-	var fork plumbing.Hash
+	var ancestorHash plumbing.Hash
 	err = r.call(ctx, fmt.Sprintf("fetch commit %s of %s", head, r.URL()), func(ctx context.Context) error {
 		hash, err := parseRevision(head)
 		if err != nil {
@@ -48,7 +48,7 @@ func (r *Remote) Merge(ctx context.Context, base, head string) (merged *Snapshot
 				return r.cached(hash)
 			})
 			if err == nil {
-				fork, err = f.mergeBase(ctx, plumbing.NewHash(base), hash)
+				ancestorHash, err = f.mergeBase(ctx, plumbing.NewHash(base), hash)
 			}
 			return err
 		})
@@ -56,7 +56,7 @@ func (r *Remote) Merge(ctx context.Context, base, head string) (merged *Snapshot
 	if err != nil {
 		return nil, nil, err
 	}
-	ancestor, err := r.At(ctx, fork.String())
+	ancestor, err := r.At(ctx, ancestorHash.String())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -65,8 +65,8 @@ func (r *Remote) Merge(ctx context.Context, base, head string) (merged *Snapshot
 
 func (f *fetcher) mergeBase(ctx context.Context, base, head plumbing.Hash) (plumbing.Hash, error) {
 	for _, depth := range historyDepths {
-		if fork, found := f.history().mergeBase(base, head); found {
-			return fork, nil
+		if ancestorHash, found := f.history().mergeBase(base, head); found {
+			return ancestorHash, nil
 		}
 		for _, start := range []plumbing.Hash{base, head} {
 			if _, err := f.fetchCommits(ctx, start, depth); err != nil {
@@ -74,8 +74,8 @@ func (f *fetcher) mergeBase(ctx context.Context, base, head plumbing.Hash) (plum
 			}
 		}
 	}
-	if fork, found := f.history().mergeBase(base, head); found {
-		return fork, nil
+	if ancestorHash, found := f.history().mergeBase(base, head); found {
+		return ancestorHash, nil
 	}
 	return plumbing.ZeroHash, ErrNoMergeBase
 }

@@ -20,8 +20,8 @@ import (
 // maxListingBytes has room for a million refs.
 const maxListingBytes = 64 << 20
 
-// wire carries one upload-pack request, over HTTP or SSH.
-type wire interface {
+// uploadPack carries one upload-pack request, over HTTP or SSH.
+type uploadPack interface {
 	exchange(ctx context.Context, request []byte) (io.ReadCloser, error)
 	close()
 }
@@ -30,7 +30,7 @@ type wire interface {
 // transports are not used: they hide the thin-pack and multi_ack capabilities,
 // and the one for SSH can be neither cancelled nor given a deadline.
 type serverSession struct {
-	wire
+	uploadPack
 	refs *packp.AdvRefs
 }
 

@@ -106,7 +106,7 @@ func (o *sshOrigin) connect(ctx context.Context) (session, error) {
 		return nil, err
 	}
 	// The SSH library takes no context, but gives up when its connection closes.
-	w := &sshWire{conn: conn, stopWatching: context.AfterFunc(ctx, func() { _ = conn.Close() })}
+	w := &sshUploadPack{conn: conn, stopWatching: context.AfterFunc(ctx, func() { _ = conn.Close() })}
 	_ = conn.SetDeadline(deadline)
 	refs, err := o.start(w, hosts)
 	if err != nil {
@@ -114,10 +114,10 @@ func (o *sshOrigin) connect(ctx context.Context) (session, error) {
 		return nil, err
 	}
 	_ = conn.SetDeadline(time.Time{})
-	return &serverSession{wire: w, refs: refs}, nil
+	return &serverSession{uploadPack: w, refs: refs}, nil
 }
 
-func (o *sshOrigin) start(w *sshWire, hosts *knownhosts.HostKeyDB) (*packp.AdvRefs, error) {
+func (o *sshOrigin) start(w *sshUploadPack, hosts *knownhosts.HostKeyDB) (*packp.AdvRefs, error) {
 	conn, channels, requests, err := ssh.NewClientConn(w.conn, o.address, &ssh.ClientConfig{
 		User:            o.user,
 		Auth:            []ssh.AuthMethod{ssh.PublicKeys(o.key)},
@@ -161,7 +161,7 @@ func (o *sshOrigin) explainHandshake(err error) error {
 	return err
 }
 
-type sshWire struct {
+type sshUploadPack struct {
 	conn         net.Conn
 	stopWatching func() bool
 	stdin        io.WriteCloser
@@ -169,13 +169,13 @@ type sshWire struct {
 	asked        bool
 }
 
-func (w *sshWire) exchange(_ context.Context, request []byte) (io.ReadCloser, error) {
+func (w *sshUploadPack) exchange(_ context.Context, request []byte) (io.ReadCloser, error) {
 	w.asked = true
 	_, err := w.stdin.Write(request)
 	return io.NopCloser(w.stdout), err
 }
 
-func (w *sshWire) close() {
+func (w *sshUploadPack) close() {
 	if w.stdin != nil && !w.asked {
 		// Saying that nothing is wanted keeps a poll out of the server's error log.
 		_ = w.conn.SetDeadline(time.Now().Add(time.Second))

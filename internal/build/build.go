@@ -9,9 +9,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/helm"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 )
 
@@ -70,21 +70,13 @@ type Object struct {
 
 // identity is what makes two declarations the same object.
 type identity struct {
-	group, kind, namespace, name string
+	resource.ID
 	// hook lists the events of a chart's hook, which may share its name with another object.
 	hook string
 }
 
 func (o Object) identity() identity {
-	group := o.APIVersion[:max(0, strings.LastIndex(o.APIVersion, "/"))]
-	return identity{group: group, kind: o.Kind, namespace: o.Namespace, name: o.Name}
-}
-
-func (id identity) String() string {
-	if id.namespace == "" {
-		return id.kind + " " + id.name
-	}
-	return id.kind + " " + id.namespace + "/" + id.name
+	return identity{ID: resource.ID{Group: resource.GroupOf(o.APIVersion), Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}}
 }
 
 // builder holds what both kinds of build gather. It goes on after a problem,

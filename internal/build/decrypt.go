@@ -69,14 +69,14 @@ func (b *builder) tryDecrypt(label string, place Place, data []byte) (plain []by
 	case b.job.Concealed:
 		plain, secrets, err = file.Conceal()
 	default:
-		plain, secrets, err = b.unseal(file, place)
+		plain, secrets, err = b.decryptWithKeys(file, place)
 	}
 	b.details.Private, b.details.Sensitive = b.details.Private || file != nil, append(b.details.Sensitive, secrets...)
 	return plain, err
 }
 
-// unseal has the host judge by where the file really lies, whichever link led to it.
-func (b *builder) unseal(file *sops.File, place Place) (plain []byte, secrets []string, err error) {
+// decryptWithKeys has the host judge by where the file really lies, whichever link led to it.
+func (b *builder) decryptWithKeys(file *sops.File, place Place) (plain []byte, secrets []string, err error) {
 	var name string
 	if place.Tree == 0 && place.Name != "" {
 		name = b.locate(place).Place.Name
@@ -137,13 +137,13 @@ func (b *builder) ask(question Question) ([]byte, error) {
 	return answer.Data, nil
 }
 
-// withheld takes the place of a chart's file that cannot be decrypted, so that a template which
+// undecryptedMark takes the place of a chart's file that cannot be decrypted, so that a template which
 // uses one is noticed. Its length lets it be found in base64 too.
-const withheld = "holdfast-withheld-cipher"
+const undecryptedMark = "holdfast-withheld-cipher"
 
-func usesWithheld(content fields.Object) bool {
+func holdsUndecrypted(content fields.Object) bool {
 	data := resource.Encode(content)
-	return bytes.Contains(data, []byte(withheld)) || bytes.Contains(data, []byte(base64.StdEncoding.EncodeToString([]byte(withheld))))
+	return bytes.Contains(data, []byte(undecryptedMark)) || bytes.Contains(data, []byte(base64.StdEncoding.EncodeToString([]byte(undecryptedMark))))
 }
 
 // decryptFiles opens what templates can read with .Files. A file that cannot be opened may be
@@ -157,7 +157,7 @@ func (b *builder) decryptFiles(root *chart.Chart) (ok bool) {
 			if file.Data = plain; err == nil {
 				continue
 			}
-			file.Data = []byte(withheld)
+			file.Data = []byte(undecryptedMark)
 			if slices.ContainsFunc(c.Templates, func(template *chartcommon.File) bool { return bytes.Contains(template.Data, []byte(`"`+file.Name+`"`)) }) {
 				b.refuseEncrypted(label, err)
 				ok = false

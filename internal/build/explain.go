@@ -57,8 +57,8 @@ var failingFolder = regexp.MustCompile(`(?:recursed accumulation of|couldn't mak
 
 // explain reports a failed build at the innermost kustomization that the message names.
 func (k *kustomizer) explain(message string, top *kustomization) {
-	if len(k.clashes) > 0 && (strings.Contains(message, "already registered id") || strings.Contains(message, "ID conflict")) {
-		k.problems.Add(k.clashes...)
+	if len(k.duplicates) > 0 && (strings.Contains(message, "already registered id") || strings.Contains(message, "ID conflict")) {
+		k.problems.Add(k.duplicates...)
 		return
 	}
 	file := top.label

@@ -45,7 +45,7 @@ func (k *kustomizer) serve(in *input) ([]byte, error) {
 	switch {
 	case in == nil:
 		return nil, fs.ErrPermission
-	case in.text != nil && !in.exact:
+	case in.text != nil && !in.generatorInput:
 		return in.text, nil
 	case bytes.Contains(in.data, []byte(sops.CipherMark)):
 		k.problems.Addf(in.label, 0, encrypted)

@@ -161,7 +161,7 @@ func (b *builder) renderChart(loaded *chart.Chart, values fields.Object, at orig
 		if m.FromCRDs {
 			b.details.KeptCRDs = append(b.details.KeptCRDs, resource.Text(m.Content, "metadata", "name"))
 		}
-		if usesWithheld(m.Content) {
+		if holdsUndecrypted(m.Content) {
 			b.problems.Addf(m.File, 0, "the template reads a file that is encrypted with SOPS, and cannot be decrypted; give the path its key")
 		}
 	}

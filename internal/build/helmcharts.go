@@ -29,14 +29,14 @@ func isChartOutput(reference string) bool { return strings.HasPrefix(reference, 
 // helmCharts renders a kustomization's charts, and rewrites it to list their output as resources.
 func (k *kustomizer) helmCharts(c *kustomization) []declaration {
 	inherited := ""
-	for _, folder := range k.trail {
+	for _, folder := range k.ancestors {
 		inherited = cmp.Or(k.kustomizations[folder].Namespace, inherited)
 	}
-	if c.chartedFor != nil && *c.chartedFor != inherited {
+	if c.chartNamespace != nil && *c.chartNamespace != inherited {
 		k.problems.Addf(c.label, c.lines["helmCharts"], "one path includes these charts under two namespaces; make a path for each")
 	}
 	if len(c.HelmCharts) == 0 {
-		return slices.Clone(c.charted)
+		return slices.Clone(c.chartObjects)
 	}
 	for _, settings := range c.HelmCharts {
 		settings.Namespace = cmp.Or(settings.Namespace, inherited)
@@ -51,16 +51,16 @@ func (k *kustomizer) helmCharts(c *kustomization) []declaration {
 				Namespace: resource.Text(m.Content, "metadata", "namespace"), Name: resource.Text(m.Content, "metadata", "name"),
 				File: c.label, Line: c.lines[settings.Name],
 			}
-			c.charted = append(c.charted, declaration{Object: object, remote: c.folder.Tree != 0})
+			c.chartObjects = append(c.chartObjects, declaration{Object: object, remote: c.folder.Tree != 0})
 			text.Write(append(resource.Encode(m.Content), "\n---\n"...))
 		}
 		address := chartOutput + strconv.Itoa(len(k.inputs))
 		k.inputs[address] = &input{key: address, label: c.label, text: append(text.Bytes(), '\n')}
 		c.Resources = append(c.Resources, address)
 	}
-	c.HelmCharts, c.HelmGlobals, c.chartedFor = nil, nil, &inherited
+	c.HelmCharts, c.HelmGlobals, c.chartNamespace = nil, nil, &inherited
 	c.input.text = rewritten(c.Kustomization)
-	return slices.Clone(c.charted)
+	return slices.Clone(c.chartObjects)
 }
 
 func (k *kustomizer) inflate(c *kustomization, settings types.HelmChart) []helm.Manifest {

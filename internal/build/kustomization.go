@@ -28,9 +28,9 @@ type kustomization struct {
 	input  *input
 	// lines holds where each key or value first appears.
 	lines map[string]int
-	// charted is what its helmCharts gave, for the namespace chartedFor.
-	charted    []declaration
-	chartedFor *string
+	// chartObjects is what its helmCharts gave, for the namespace chartNamespace.
+	chartObjects   []declaration
+	chartNamespace *string
 }
 
 // kustomizationFiles returns the names in a folder that kustomize would read.

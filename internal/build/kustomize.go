@@ -22,10 +22,10 @@ type kustomizer struct {
 	inputs         map[string]*input        // by input key; nil if broken
 	clones         map[string]Answer        // by the path that replaced the URL
 	// trail holds the folders that the survey is inside.
-	trail  []Place
-	visits int
-	// clashes are objects that seem to be declared twice. A patch may yet rename one.
-	clashes      []error
+	ancestors []Place
+	visits    int
+	// duplicates are objects that seem to be declared twice. A patch may yet rename one.
+	duplicates   []error
 	customSchema bool
 }
 

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	encrypted = "this holds SOPS cipher text that cannot be decrypted as it stands; keep encrypted documents in a file of their own, with its sops key"
-	vanished  = "it changed while it was being read; try again"
+	encrypted        = "this holds SOPS cipher text that cannot be decrypted as it stands; keep encrypted documents in a file of their own, with its sops key"
+	changedWhileRead = "it changed while it was being read; try again"
 )
 
 var (
@@ -33,7 +33,7 @@ func (b *builder) read(place Place) ([]byte, bool) {
 	answer := b.host(Question{Verb: Read, Place: place})
 	switch {
 	case answer.Kind != File:
-		b.problems.Addf(b.label(place), 0, "%s", cmp.Or(answer.Refusal, vanished))
+		b.problems.Addf(b.label(place), 0, "%s", cmp.Or(answer.Refusal, changedWhileRead))
 	case bytes.HasPrefix(answer.Data, []byte("version https://git-lfs.github.com/spec/")):
 		b.problems.Addf(b.label(place), 1, "the file is a Git LFS pointer, whose content is not fetched; commit the file itself")
 	default:

@@ -46,7 +46,7 @@ func rename(declared []declaration, c *kustomization) {
 	}
 }
 
-func clashes(declared []declaration) []error {
+func duplicates(declared []declaration) []error {
 	seen := make(map[identity]Object, len(declared))
 	var found []error
 	for _, d := range declared {

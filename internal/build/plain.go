@@ -52,7 +52,7 @@ func (b *builder) plain(root Place) {
 func (w plainWalk) folder(folder Place, reachedAs string) {
 	listing := w.host(Question{Verb: List, Place: folder})
 	if listing.Kind != Folder {
-		w.problems.Addf(folder.Name, 0, "%s", cmp.Or(listing.Refusal, vanished))
+		w.problems.Addf(folder.Name, 0, "%s", cmp.Or(listing.Refusal, changedWhileRead))
 		return
 	}
 	entries := slices.DeleteFunc(listing.Entries, func(entry Entry) bool {
@@ -73,7 +73,7 @@ func (w plainWalk) folder(folder Place, reachedAs string) {
 		}
 		switch {
 		case target.Kind == Absent || target.Kind == Refused:
-			w.problems.Addf(place.Name, 0, "%s", cmp.Or(target.Refusal, vanished))
+			w.problems.Addf(place.Name, 0, "%s", cmp.Or(target.Refusal, changedWhileRead))
 		case target.Kind == Folder && hidden, target.Kind == File && !Matters(entry.Name):
 		case target.Kind == Folder && folder.within(target.Place):
 			w.problems.Addf(place.Name, 0, "the symbolic link leads to a folder that contains it; remove it")

@@ -45,10 +45,9 @@ type input struct {
 	label  string
 	remote bool
 	data   []byte
-	// text is what kustomize gets in place of data, unless the file is exact.
-	text []byte
-	// exact marks the input of a generator.
-	exact bool
+	// text is what kustomize gets in place of data, unless a generator reads the file.
+	text           []byte
+	generatorInput bool
 }
 
 // isFile tells a reference to a file from one to a folder or Git repository.

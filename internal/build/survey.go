@@ -27,8 +27,8 @@ func (k *kustomizer) survey(folder Place, declared []declaration) []declaration 
 		k.problems.Addf(k.job.Path, 0, "the kustomization includes bases more than %d times; split the path", maxVisits)
 		return declared
 	}
-	k.trail = append(k.trail, folder)
-	defer func() { k.trail = k.trail[:len(k.trail)-1] }()
+	k.ancestors = append(k.ancestors, folder)
+	defer func() { k.ancestors = k.ancestors[:len(k.ancestors)-1] }()
 
 	for i := range c.Resources {
 		if isChartOutput(c.Resources[i]) {
@@ -51,9 +51,9 @@ func (k *kustomizer) survey(folder Place, declared []declaration) []declaration 
 	}
 	k.surveyTransformers(c)
 
-	k.clashes = append(k.clashes, clashes(declared)...)
+	k.duplicates = append(k.duplicates, duplicates(declared)...)
 	rename(declared, c)
-	k.clashes = append(k.clashes, clashes(declared)...)
+	k.duplicates = append(k.duplicates, duplicates(declared)...)
 	return declared
 }
 
@@ -115,7 +115,7 @@ func (k *kustomizer) base(c *kustomization, reference *string, declared []declar
 		return declared
 	}
 	switch {
-	case slices.ContainsFunc(k.trail, func(outer Place) bool { return outer.within(folder) }):
+	case slices.ContainsFunc(k.ancestors, func(outer Place) bool { return outer.within(folder) }):
 		k.problems.Addf(c.label, c.lines[written], "the kustomization includes itself, or a folder above itself, through %s; remove this item", k.label(folder))
 	case len(k.kustomizationFiles(folder)) == 0:
 		k.problems.Addf(c.label, c.lines[written], "the folder %s has no kustomization.yaml; add one, or list its files", k.label(folder))
@@ -135,7 +135,7 @@ func (k *kustomizer) generator(c *kustomization, kind string, args types.Generat
 			name = source[strings.Index(source, "=")+1:]
 		}
 		if in := k.open(c, name, source); in != nil {
-			in.exact = true
+			in.generatorInput = true
 		}
 	}
 	for _, literal := range args.LiteralSources {

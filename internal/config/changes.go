@@ -32,8 +32,8 @@ func Changes(before, after []Path) []Change {
 		if !bytes.Equal(earlier.Helm.Values, p.Helm.Values) {
 			paths[valuesChanged] = append(paths[valuesChanged], p.Path)
 		}
-		old := earlier.spelt()
-		for key, value := range p.spelt() {
+		old := earlier.asText()
+		for key, value := range p.asText() {
 			if old[key] != value {
 				text := fmt.Sprintf("%s: %s -> %s", key, cmp.Or(old[key], "(unset)"), cmp.Or(value, "(unset)"))
 				paths[text] = append(paths[text], p.Path)
@@ -50,8 +50,8 @@ func Changes(before, after []Path) []Change {
 	return changes
 }
 
-// spelt gives each setting much as the file writes it.
-func (p Path) spelt() map[string]string {
+// asText gives each setting much as the file writes it.
+func (p Path) asText() map[string]string {
 	revertAfter := p.RevertAfter.Delay.String()
 	if p.RevertAfter.Poll {
 		revertAfter = "poll"

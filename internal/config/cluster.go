@@ -148,8 +148,8 @@ func (p *parser) foldersOfOthers(fsys fs.FS, file declaration) (names []string) 
 	return names
 }
 
-// narrow leaves the paths that the cluster has, with their variables replaced, and sets the others aside.
-func (p *parser) narrow(config *Config) {
+// selectForCluster leaves the paths that the cluster has, with their variables replaced, and sets the others aside.
+func (p *parser) selectForCluster(config *Config) {
 	for _, path := range config.Paths {
 		if config.Folders = append(config.Folders, path.Path); p.cluster.Has(path) {
 			continue

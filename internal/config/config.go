@@ -28,16 +28,12 @@ type Path struct {
 	// Path is clean, slash-separated and relative to the repository; "." is its root.
 	Path string `json:"path,omitzero"`
 	// Template is the folder as the file writes it, where that has a variable.
-	Template       string       `json:"template,omitzero"`
-	Drift          Drift        `json:"drift,omitzero"`
-	Apply          Apply        `json:"apply,omitzero"`
-	Notify         []Channel    `json:"notify,omitzero"`
-	RevertAfter    RevertAfter  `json:"revertAfter,omitzero"`
-	IgnoreFields   []IgnoreRule `json:"ignoreFields,omitzero"`
-	IgnoreManagers []string     `json:"ignoreManagers,omitzero"`
-	ShowValues     ShowValues   `json:"showValues,omitzero"`
-	Adopt          bool         `json:"adopt,omitzero"`
-	Prune          Prune        `json:"prune,omitzero"`
+	Template string `json:"template,omitzero"`
+	Drift    Drift  `json:"drift,omitzero"`
+	Apply    Apply  `json:"apply,omitzero"`
+	DriftSettings
+	Adopt bool  `json:"adopt,omitzero"`
+	Prune Prune `json:"prune,omitzero"`
 	// PruneLimit is a percentage of the path's objects.
 	PruneLimit int           `json:"pruneLimit,omitzero"`
 	Recreate   bool          `json:"recreate,omitzero"`
@@ -62,6 +58,15 @@ type Path struct {
 	Substitute bool `json:"substitute,omitzero"`
 }
 
+// DriftSettings say what counts as drift, when it is undone, and where it is reported.
+type DriftSettings struct {
+	Notify         []Channel    `json:"notify,omitzero"`
+	RevertAfter    RevertAfter  `json:"revertAfter,omitzero"`
+	IgnoreFields   []IgnoreRule `json:"ignoreFields,omitzero"`
+	IgnoreManagers []string     `json:"ignoreManagers,omitzero"`
+	ShowValues     ShowValues   `json:"showValues,omitzero"`
+}
+
 // Observes reports whether the path is only compared, and never applied.
 func (p Path) Observes() bool {
 	return p.Apply == ApplyNever || p.Type == TypeHelmRelease || p.Type == TypeTerraform
@@ -76,16 +81,15 @@ func (p Path) Equal(other Path) bool {
 // Defaults returns the settings of a path for which nothing is configured.
 func Defaults(path string) Path {
 	return Path{
-		Path:       path,
-		Drift:      DriftNotify,
-		Apply:      ApplyAlways,
-		Notify:     []Channel{ChannelStatus, ChannelIssue},
-		ShowValues: ShowAuto,
-		Prune:      PruneGuarded,
-		PruneLimit: 50,
-		Wait:       true,
-		Timeout:    5 * time.Minute,
-		Namespace:  "default",
+		Path:          path,
+		Drift:         DriftNotify,
+		Apply:         ApplyAlways,
+		DriftSettings: DriftSettings{Notify: []Channel{ChannelStatus, ChannelIssue}, ShowValues: ShowAuto},
+		Prune:         PruneGuarded,
+		PruneLimit:    50,
+		Wait:          true,
+		Timeout:       5 * time.Minute,
+		Namespace:     "default",
 	}
 }
 

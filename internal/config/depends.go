@@ -7,12 +7,12 @@ import (
 )
 
 // link fills in DependsOn from the entry in force for each path, and refuses cycles.
-func (p *parser) link(paths []Path, file declaration, inForce map[string]entry) {
+func (p *parser) link(paths []Path, file declaration, effective map[string]entry) {
 	targets := p.targets(paths, file)
 	total := 0
 	for i := range paths {
 		dependent := &paths[i]
-		from := inForce[dependent.Path]
+		from := effective[dependent.Path]
 		for _, target := range from.dependsOn {
 			if total += 1 + len(targets[target.name]); total > maxDependencies {
 				p.problemf(target.line, "the paths have more than %d dependencies in all; narrow dependsOn", maxDependencies)
@@ -29,7 +29,7 @@ func (p *parser) link(paths []Path, file declaration, inForce map[string]entry) 
 		dependent.DependsOn = slices.Compact(dependent.DependsOn)
 	}
 	if cycle := findCycle(paths); cycle != nil {
-		p.problemf(inForce[cycle[0]].dependsOn[0].line, "dependsOn forms a cycle: %s; remove one of these dependencies", strings.Join(cycle, " -> "))
+		p.problemf(effective[cycle[0]].dependsOn[0].line, "dependsOn forms a cycle: %s; remove one of these dependencies", strings.Join(cycle, " -> "))
 	}
 }
 
@@ -47,7 +47,7 @@ func (p *parser) targets(paths []Path, file declaration) map[string][]string {
 	}
 	for _, e := range append([]entry{file.defaults}, file.entries...) {
 		for _, target := range e.dependsOn {
-			if _, done := targets[target.name]; done || !p.spend(len(names), target.line) {
+			if _, done := targets[target.name]; done || !p.countComparisons(len(names), target.line) {
 				continue
 			}
 			var matches []string
@@ -68,7 +68,7 @@ func (p *parser) targets(paths []Path, file declaration) map[string][]string {
 
 func (p *parser) unknownTarget(target reference, names []string) {
 	const distanceCost = 20 // in comparisons
-	if len(names) == 0 || !p.spend(distanceCost*len(names), target.line) {
+	if len(names) == 0 || !p.countComparisons(distanceCost*len(names), target.line) {
 		p.problemf(target.line, "dependsOn names %q, which is not a configured path; list it under paths", target.name)
 		return
 	}

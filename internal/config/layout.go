@@ -56,7 +56,7 @@ func (l Layout) CheckPaths(fsys fs.FS, c *Config) error {
 	var problems textfile.Problems
 	nest := newNesting(fsys, c)
 	for _, folder := range l.Apart {
-		if outer, taken := nest.plainAround(folder); taken && !nest.folders[folder] && holdsManifests(fsys, folder) {
+		if outer, taken := nest.enclosingPlainPath(folder); taken && !nest.folders[folder] && holdsManifests(fsys, folder) {
 			problems.Addf(folder, 0, "this is no longer a path, so the plain folder %s would apply its files; "+
 				"list it again, or delete or move the folder. To hand it over, first give it the settings of %[1]s", outer.Path)
 		}
@@ -84,12 +84,12 @@ func (l Layout) Next(fsys fs.FS, setting string, c *Config) (next Layout, notPla
 		}
 	}
 	for _, folder := range slices.Compact(slices.Sorted(slices.Values(c.Folders))) {
-		outer, taken := nest.plainAround(folder)
+		outer, taken := nest.enclosingPlainPath(folder)
 		if !taken {
 			continue
 		}
 		inner, isHere := nest.paths[folder]
-		if _, built := slices.BinarySearch(next.Built, folder); built || !isHere || !appliesAlike(inner, outer) {
+		if _, built := slices.BinarySearch(next.Built, folder); built || !isHere || !appliesSameWay(inner, outer) {
 			next.Apart = append(next.Apart, folder)
 		}
 		if inner.Apply == ApplyNever && inner.Helm.Chart == "" && inner.Type != TypeHelmRelease && !exists(fsys, folder) {
@@ -100,8 +100,8 @@ func (l Layout) Next(fsys fs.FS, setting string, c *Config) (next Layout, notPla
 	return next, notPlain
 }
 
-// appliesAlike reports whether the outer path would apply the inner one's files as they are applied now, with the same rights.
-func appliesAlike(inner, outer Path) bool {
+// appliesSameWay reports whether the outer path would apply the inner one's files as they are applied now, with the same rights.
+func appliesSameWay(inner, outer Path) bool {
 	return !inner.Observes() && inner.Apply == outer.Apply && inner.Helm.Chart == "" &&
 		inner.ServiceAccount == outer.ServiceAccount && inner.Substitute == outer.Substitute
 }
@@ -141,8 +141,8 @@ func newNesting(fsys fs.FS, c *Config) nesting {
 	return n
 }
 
-// plainAround returns the path that applies a folder's files unless that is a path itself.
-func (n nesting) plainAround(folder string) (Path, bool) {
+// enclosingPlainPath returns the path that applies a folder's files unless that is a path itself.
+func (n nesting) enclosingPlainPath(folder string) (Path, bool) {
 	for folder != "." && !isHidden(path.Base(folder)) {
 		if folder = path.Dir(folder); !n.folders[folder] {
 			continue

@@ -69,7 +69,7 @@ func loadFile(fsys fs.FS, file string, cluster Cluster) (*Config, error) {
 	written := p.parse(text)
 	config := p.resolve(fsys, p.substituteNames(written))
 	if config != nil {
-		p.narrow(config)
+		p.selectForCluster(config)
 		config.Folders = append(config.Folders, p.foldersOfOthers(fsys, written)...)
 	}
 	if err := p.problems.Err(); err != nil {
@@ -101,7 +101,7 @@ func readText(fsys fs.FS, file string) ([]byte, error) {
 // inputs of the kustomizations or charts below it.
 func withoutFile(fsys fs.FS, root []fs.DirEntry, cluster Cluster) (*Config, error) {
 	config := &Config{Paths: []Path{Defaults(".")}}
-	if (&parser{cluster: cluster}).narrow(config); slices.ContainsFunc(root, isBuildFile) {
+	if (&parser{cluster: cluster}).selectForCluster(config); slices.ContainsFunc(root, isBuildFile) {
 		return config, nil
 	}
 	var found string

@@ -76,11 +76,13 @@ func TestEveryKeyIsReadAndInherited(t *testing.T) {
 	config := mustLoad(t, example)
 	require.Equal(t, []string{"apps/api", "apps/web", "infra/network"}, names(config))
 	assert.Equal(t, Path{
-		Path: "apps/web", Drift: DriftOff, Apply: ApplyOnce, Notify: []Channel{ChannelStatus},
-		RevertAfter: RevertAfter{Poll: true}, IgnoreManagers: []string{"autoscaler"}, ShowValues: ShowNever,
-		IgnoreFields: []IgnoreRule{
-			{Fields: []fields.Pattern{fields.MustPattern("spec.replicas")}},
-			{Kind: "Deployment", Name: "web", Fields: []fields.Pattern{fields.MustPattern("spec.containers[app].image")}},
+		Path: "apps/web", Drift: DriftOff, Apply: ApplyOnce,
+		DriftSettings: DriftSettings{
+			Notify: []Channel{ChannelStatus}, RevertAfter: RevertAfter{Poll: true}, IgnoreManagers: []string{"autoscaler"}, ShowValues: ShowNever,
+			IgnoreFields: []IgnoreRule{
+				{Fields: []fields.Pattern{fields.MustPattern("spec.replicas")}},
+				{Kind: "Deployment", Name: "web", Fields: []fields.Pattern{fields.MustPattern("spec.containers[app].image")}},
+			},
 		},
 		Adopt: true, Prune: PruneAlways, PruneLimit: 20, Recreate: true, Timeout: 90 * time.Second, Namespace: "shop",
 		ServiceAccount: ServiceAccount{"shop", "deployer"}, Type: TypePlain, DependsOn: []string{"infra/network"},

@@ -66,8 +66,8 @@ func (r reference) specificity() int {
 	return len(r.name) - strings.Count(r.name, "*")
 }
 
-// spend counts comparisons, and reports whether they are still within the limit.
-func (p *parser) spend(comparisons, line int) bool {
+// countComparisons reports whether, with these, they are still within the limit.
+func (p *parser) countComparisons(comparisons, line int) bool {
 	before := p.comparisons
 	p.comparisons += comparisons
 	if before <= maxComparisons && p.comparisons > maxComparisons {
@@ -90,7 +90,7 @@ func (m folderMatcher) match(pattern reference) []string {
 		var next []string
 		for _, parent := range matches {
 			children := m.subfolders(parent, pattern.line)
-			if !m.parser.spend(len(children), pattern.line) {
+			if !m.parser.countComparisons(len(children), pattern.line) {
 				return nil
 			}
 			for _, child := range children {
@@ -107,14 +107,14 @@ func (m folderMatcher) match(pattern reference) []string {
 func (m folderMatcher) subfolders(dir string, line int) []string {
 	const listingCost = 20 // in comparisons; links can make the tree endless
 	names, listed := m.listed[dir]
-	if listed || !m.parser.spend(listingCost, line) {
+	if listed || !m.parser.countComparisons(listingCost, line) {
 		return names
 	}
 	entries, err := fs.ReadDir(m.fsys, dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		m.parser.problemf(line, "cannot look for folders: %v; narrow the pattern", err)
 	}
-	m.parser.spend(len(entries), line)
+	m.parser.countComparisons(len(entries), line)
 	for _, entry := range entries {
 		if m.mayBeFolder(path.Join(dir, entry.Name()), entry) {
 			names = append(names, entry.Name())

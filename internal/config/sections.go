@@ -45,7 +45,7 @@ var helmReaders = map[string]func(field) setting{
 	"chart":       bind(field.relativeName, func(p *Path, v string) { p.Helm.Chart = v }),
 	"repo":        bind(field.chartRepo, func(p *Path, v string) { p.Helm.Repo = v }),
 	"version":     bind(field.word, func(p *Path, v string) { p.Helm.Version = v }),
-	"valuesFiles": bind(field.relativeNames, func(p *Path, v []string) { p.Helm.ValuesFiles = v }),
+	"valuesFiles": bind(listOf(field.relativeName), func(p *Path, v []string) { p.Helm.ValuesFiles = v }),
 	"values":      bind(field.values, func(p *Path, v []byte) { p.Helm.Values = v }),
 	"generation":  bind(field.word, func(p *Path, v string) { p.Helm.Generation = v }),
 
@@ -54,9 +54,9 @@ var helmReaders = map[string]func(field) setting{
 
 var terraformReaders = map[string]func(field) setting{
 	"workspace":     bind(field.word, func(p *Path, v string) { p.Terraform.Workspace = v }),
-	"varFiles":      bind(field.relativeNames, func(p *Path, v []string) { p.Terraform.VarFiles = v }),
-	"backendConfig": bind(field.relativeNames, func(p *Path, v []string) { p.Terraform.BackendConfig = v }),
-	"include":       bind(field.relativeNames, func(p *Path, v []string) { p.Terraform.Include = v }),
+	"varFiles":      bind(listOf(field.relativeName), func(p *Path, v []string) { p.Terraform.VarFiles = v }),
+	"backendConfig": bind(listOf(field.relativeName), func(p *Path, v []string) { p.Terraform.BackendConfig = v }),
+	"include":       bind(listOf(field.relativeName), func(p *Path, v []string) { p.Terraform.Include = v }),
 }
 
 // section reads a mapping whose keys are layered one by one, as a path's own are.
@@ -111,13 +111,6 @@ func (f field) relativeName() string {
 		name := path.Clean(strings.ReplaceAll(text, `\`, "/"))
 		return name, !path.IsAbs(name) && !strings.Contains(name, ":")
 	})
-}
-
-func (f field) relativeNames() (names []string) {
-	for _, item := range f.items() {
-		names = append(names, item.relativeName())
-	}
-	return names
 }
 
 func (f field) values() []byte {

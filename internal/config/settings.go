@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
@@ -22,8 +23,8 @@ var settingReaders = map[string]func(field) setting{
 	"apply":          bind(oneOf([]Apply{ApplyAlways, ApplyOnce, ApplyNever}), func(p *Path, v Apply) { p.Apply = v }),
 	"notify":         bind(field.channels, func(p *Path, v []Channel) { p.Notify = v }),
 	"revertAfter":    bind(field.revertAfter, func(p *Path, v RevertAfter) { p.RevertAfter = v }),
-	"ignoreFields":   bind(field.ignoreRules, func(p *Path, v []IgnoreRule) { p.IgnoreFields = v }),
-	"ignoreManagers": bind(field.managers, func(p *Path, v []string) { p.IgnoreManagers = v }),
+	"ignoreFields":   bind(listOf(field.ignoreRule), func(p *Path, v []IgnoreRule) { p.IgnoreFields = v }),
+	"ignoreManagers": bind(listOf(field.manager), func(p *Path, v []string) { p.IgnoreManagers = v }),
 	"showValues":     bind(oneOf([]ShowValues{ShowAuto, ShowAlways, ShowNever}), func(p *Path, v ShowValues) { p.ShowValues = v }),
 	"adopt":          bind(field.boolean, func(p *Path, v bool) { p.Adopt = v }),
 	"prune":          bind(oneOf([]Prune{PruneGuarded, PruneAlways, PruneNever}), func(p *Path, v Prune) { p.Prune = v }),
@@ -36,7 +37,7 @@ var settingReaders = map[string]func(field) setting{
 	"type":           bind(oneOf([]Type{TypeKustomize, TypePlain, TypeHelm, TypeHelmRelease, TypeTerraform}), func(p *Path, v Type) { p.Type = v }),
 	"schedule":       bind(field.schedule, func(p *Path, v string) { p.Schedule = v }),
 	"clusters":       bind(field.selector, func(p *Path, v string) { p.Clusters = v }),
-	"waves":          bind(field.selectors, func(p *Path, v []string) { p.Waves = v }),
+	"waves":          bind(listOf(field.selector), func(p *Path, v []string) { p.Waves = v }),
 	"substitute":     bind(field.boolean, func(p *Path, v bool) { p.Substitute = v }),
 	"helm":           section(helmReaders),
 	"terraform":      section(terraformReaders),
@@ -63,6 +64,16 @@ func (f field) items() []field {
 		items = append(items, field{f.parser, f.key, node})
 	}
 	return items
+}
+
+// listOf reads each item of a list, or a single value as a list of one.
+func listOf[T any](read func(field) T) func(field) []T {
+	return func(f field) (values []T) {
+		for _, item := range f.items() {
+			values = append(values, read(item))
+		}
+		return values
+	}
 }
 
 // text returns a scalar as it was written, so that an unquoted off stays a word.
@@ -171,28 +182,25 @@ func (f field) serviceAccount() ServiceAccount {
 	})
 }
 
-func (f field) managers() []string {
-	var managers []string
-	for _, item := range f.items() {
-		manager, _ := item.text("the name of a field manager")
-		managers = append(managers, manager)
+func (f field) selector() string {
+	if yamldoc.IsNull(f.node) {
+		return "" // It clears an inherited one.
 	}
-	return managers
+	return convert(f, `a label selector like env=prod or "region in (eu, us)", or "*" for all clusters`, func(text string) (string, bool) {
+		_, err := labels.Parse(text)
+		return text, err == nil || text == allClusters
+	})
 }
 
-func (f field) ignoreRules() []IgnoreRule {
-	var rules []IgnoreRule
-	for _, item := range f.items() {
-		if item.node.Kind == yaml.MappingNode {
-			rules = append(rules, item.ignoreRule())
-		} else {
-			rules = append(rules, IgnoreRule{Fields: []fields.Pattern{item.fieldPattern()}})
-		}
-	}
-	return rules
+func (f field) manager() string {
+	manager, _ := f.text("the name of a field manager")
+	return manager
 }
 
 func (f field) ignoreRule() IgnoreRule {
+	if f.node.Kind != yaml.MappingNode {
+		return IgnoreRule{Fields: []fields.Pattern{f.fieldPattern()}}
+	}
 	var rule IgnoreRule
 	for key, node := range yamldoc.Pairs(f.node) {
 		value := field{f.parser, key.Value, node}
@@ -206,9 +214,7 @@ func (f field) ignoreRule() IgnoreRule {
 		case "name":
 			rule.Name = value.namePattern()
 		case "fields":
-			for _, item := range value.items() {
-				rule.Fields = append(rule.Fields, item.fieldPattern())
-			}
+			rule.Fields = listOf(field.fieldPattern)(value)
 		default:
 			f.parser.unknownKey(key, []string{"group", "kind", "namespace", "name", "fields"})
 		}

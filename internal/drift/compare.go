@@ -72,7 +72,7 @@ func Compare(s Subject) []Finding {
 		finding := Finding{Difference: difference, Location: s.Differ.Ownership.Locate(s.Live, difference.Path)}
 		finding.Declared = fields.Has(s.Declared, finding.Unit)
 		finding.Writer = s.writerOf(finding)
-		finding.Addition = !IsOwnMark(finding.Path) && (!finding.Declared || s.onlyGrew(finding) || s.filledIn(finding))
+		finding.Addition = !IsOwnMark(finding.Path) && (!finding.Declared || s.onlyGainedParts(finding) || s.filledIn(finding))
 		finding.Verdict = s.judge(finding)
 		findings[i] = finding
 	}
@@ -104,10 +104,10 @@ func (s Subject) scaledByKEDA(f Finding) bool {
 	return f.Path.Is(Replicas) && f.Writer != nil && matchesAny([]string{"keda", "keda-*"}, f.Writer.Manager)
 }
 
-// onlyGrew reports whether a declared unit still has all it had, and its owners
+// onlyGainedParts reports whether a declared unit still has all it had, and its owners
 // do not show that the unit itself was rewritten: a set gained a member, or
 // something unowned appeared inside a map that Git declares empty.
-func (s Subject) onlyGrew(f Finding) bool {
+func (s Subject) onlyGainedParts(f Finding) bool {
 	if f.Op == fields.Added {
 		return len(f.Unit) < len(f.Path) && !f.Path.EndsInItem() && !slices.ContainsFunc(f.Writers, isNotOwn)
 	}

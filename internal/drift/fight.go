@@ -27,8 +27,8 @@ type Fight struct {
 	// report is the drift that started the fight. It stays as it is, so it is told once.
 	report *status.Drift
 	pause  time.Duration
-	// comeback is how long the last revert held, or zero while it does.
-	comeback, quiet time.Duration
+	// lastHeld is how long the last revert held, or zero while it does.
+	lastHeld, quiet time.Duration
 }
 
 type revert struct {
@@ -56,12 +56,12 @@ func (f *Fight) Delay(now time.Time, d *status.Drift) time.Duration {
 		return 0
 	}
 	last := f.reverts[len(f.reverts)-1].at
-	if f.comeback == 0 {
-		f.comeback = max(now.Sub(last), time.Nanosecond)
-		f.quiet = max(minQuiet, 3*f.comeback)
+	if f.lastHeld == 0 {
+		f.lastHeld = max(now.Sub(last), time.Nanosecond)
+		f.quiet = max(minQuiet, 3*f.lastHeld)
 	}
 	if f.report == nil {
-		field, found := f.contested(now, d)
+		field, found := f.contestedField(now, d)
 		if !found {
 			return 0
 		}
@@ -70,7 +70,7 @@ func (f *Fight) Delay(now time.Time, d *status.Drift) time.Duration {
 	return max(last.Add(f.pause).Sub(now), 0)
 }
 
-func (f *Fight) contested(now time.Time, d *status.Drift) (field string, found bool) {
+func (f *Fight) contestedField(now time.Time, d *status.Drift) (field string, found bool) {
 	for path, value := range valuesOf(d) {
 		same, all := 0, 0
 		for _, earlier := range f.reverts {
@@ -111,7 +111,7 @@ func describeFight(d status.Drift, field string) *status.Drift {
 func (f *Fight) Reverted(now time.Time, d *status.Drift) {
 	f.reverts = slices.DeleteFunc(f.reverts, func(r revert) bool { return now.Sub(r.at) >= sameValueWindow })
 	f.reverts = append(f.reverts[max(len(f.reverts)-2*anyValueReturns, 0):], revert{at: now, values: valuesOf(d)})
-	f.comeback = 0
+	f.lastHeld = 0
 	if f.report != nil {
 		f.pause = min(2*f.pause, maxPause)
 	}

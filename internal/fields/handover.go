@@ -38,11 +38,11 @@ func (h *Handover) Take(at Location, from func(*Writer) bool) {
 	}
 }
 
-// TakeAll moves everything from the chosen writers, except the spared paths,
+// TakeAll moves everything from the chosen writers, but for the paths in except,
 // which lead through maps.
-func (h *Handover) TakeAll(from func(*Writer) bool, spared []Path) {
+func (h *Handover) TakeAll(from func(*Writer) bool, except []Path) {
 	skip := map[*node]bool{}
-	for _, path := range spared {
+	for _, path := range except {
 		at := h.ownership.root
 		for _, element := range path {
 			at = at.field(element.key)

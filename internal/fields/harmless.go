@@ -30,8 +30,8 @@ func TextsIn(manifest Object) InGit {
 
 func (g InGit) has(line string) bool { return g != nil && g(line) }
 
-// vouch notes which lines of a value may leave the cluster. Only here is it known where each of them stands.
-func (g InGit) vouch(c *Change, path Path, value any) {
+// markHarmless notes which lines of a value may leave the cluster. Only here is it known where each of them stands.
+func (g InGit) markHarmless(c *Change, path Path, value any) {
 	switch value := value.(type) {
 	case string:
 		if isHarmlessAnywhere(value) {
@@ -45,11 +45,11 @@ func (g InGit) vouch(c *Change, path Path, value any) {
 		}
 	case Object:
 		for key, entry := range value {
-			g.vouch(c, path.with(Element{key: key}), entry)
+			g.markHarmless(c, path.with(Element{key: key}), entry)
 		}
 	case []any:
 		for _, item := range value {
-			g.vouch(c, path.with(Element{item: true}), item)
+			g.markHarmless(c, path.with(Element{item: true}), item)
 		}
 	}
 }

@@ -32,7 +32,7 @@ type SecretSource struct {
 }
 
 // Learn replaces what is known from the source, and reports whether any value is new.
-func (k *KnownSecrets) Learn(source SecretSource, secret Object) (news bool) {
+func (k *KnownSecrets) Learn(source SecretSource, secret Object) (isNew bool) {
 	var values []string
 	for _, encoded := range Texts(secret["data"]) {
 		decoded, _ := base64.StdEncoding.DecodeString(encoded) // The server refuses what does not decode.
@@ -49,7 +49,7 @@ func (k *KnownSecrets) Learn(source SecretSource, secret Object) (news bool) {
 		if k.holders[value]++; k.holders[value] > 1 {
 			continue
 		}
-		if news = true; isDistinctive(value) {
+		if isNew = true; isDistinctive(value) {
 			alike := append(k.byPrefix[value[:prefixLength]], value)
 			slices.SortFunc(alike, func(a, b string) int { return len(b) - len(a) })
 			k.byPrefix[value[:prefixLength]] = alike
@@ -57,7 +57,7 @@ func (k *KnownSecrets) Learn(source SecretSource, secret Object) (news bool) {
 	}
 	k.forget(source)
 	k.values[source] = values
-	return news
+	return isNew
 }
 
 // LearnSealed recognises a Secret's values by their seals, and so only as whole texts, until Learn has the same source.
@@ -118,8 +118,8 @@ func (k *KnownSecrets) Mask(text string) string {
 	if k.holders[strings.TrimSpace(text)] > 0 {
 		return hiddenText
 	}
-	for _, opens := range k.sealed {
-		if len(text) >= shortTaint && opens(text) {
+	for _, isSealedValue := range k.sealed {
+		if len(text) >= shortTaint && isSealedValue(text) {
 			return hiddenText
 		}
 	}

@@ -43,7 +43,7 @@ func ParsePattern(text string) (Pattern, error) {
 	return pattern, nil
 }
 
-// MustPattern is ParsePattern for patterns in the program's own text.
+// MustPattern is ParsePattern for patterns that are known to be valid.
 func MustPattern(text string) Pattern {
 	pattern, err := ParsePattern(text)
 	if err != nil {

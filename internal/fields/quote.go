@@ -14,7 +14,7 @@ var withoutMarks = strings.NewReplacer(openQuote, "", closeQuote, "")
 
 // Quote marks a text that comes from the cluster, unless all of it may leave.
 func Quote(text string) string {
-	if text = Unquote(text); gist(text) == text {
+	if text = Unquote(text); knownPhrasesOf(text) == text {
 		return text
 	}
 	return openQuote + text + closeQuote
@@ -25,7 +25,7 @@ func Unquote(message string) string { return withoutMarks.Replace(message) }
 
 // Withhold leaves of each quotation only the phrases that are known to be harmless.
 func Withhold(message string) string {
-	return eachQuote(message, gist)
+	return eachQuote(message, knownPhrasesOf)
 }
 
 // HasQuote reports whether Withhold would hide something.
@@ -87,8 +87,8 @@ var knownPhrases = []string{
 // phrase also matches any other text in double quotes, so that no phrase is looked for inside a value.
 var phrase = regexp.MustCompile(`(` + strings.Join(knownPhrases, "|") + `)|"(?:[^"\\]|\\.)*"`)
 
-// gist hides all but the known phrases of a text.
-func gist(text string) string {
+// knownPhrasesOf returns a text with all else hidden.
+func knownPhrasesOf(text string) string {
 	var out strings.Builder
 	shown := 0
 	hideUpTo := func(end int) {

@@ -121,11 +121,11 @@ func (g InGit) Show(d Difference, sealedBefore, sealedAfter Object) Change {
 	}
 	if d.Op != Added {
 		change.Old = showValue(before)
-		g.vouch(&change, d.Path, before)
+		g.markHarmless(&change, d.Path, before)
 	}
 	if d.Op != Removed {
 		change.New = showValue(after)
-		g.vouch(&change, d.Path, after)
+		g.markHarmless(&change, d.Path, after)
 	}
 	if isMasked(before) || isMasked(after) || bytes.Equal(change.Old, change.New) {
 		return change.WithoutValues()

@@ -14,11 +14,11 @@ import (
 	"github.com/Masterminds/sprig/v3"
 )
 
-// The template functions that give another result each time. One of fresh
-// gets a new value when its arguments change; one of lasting keeps its value even then.
+// The template functions that give another result each time. A value of one in keyedByArguments
+// is made anew when its arguments change; that of one in keyedBySite stays even then.
 var (
-	lasting = []string{"randAlphaNum", "randAlpha", "randNumeric", "randAscii", "randBytes", "uuidv4", "now"}
-	fresh   = []string{
+	keyedBySite      = []string{"randAlphaNum", "randAlpha", "randNumeric", "randAscii", "randBytes", "uuidv4", "now"}
+	keyedByArguments = []string{
 		"randInt", "shuffle", "bcrypt", "htpasswd", "encryptAES", "genPrivateKey",
 		"genCA", "genCAWithKey", "genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey",
 	}
@@ -66,7 +66,7 @@ type Generator struct {
 func (g *Generator) Values() []Value {
 	values, room := slices.Clone(g.used), maxRetired
 	for _, value := range g.stored {
-		if value.Retired = true; !slices.ContainsFunc(g.used, value.answers) {
+		if value.Retired = true; !slices.ContainsFunc(g.used, value.isSameCall) {
 			if room -= len(value.Result); room >= 0 {
 				values = append(values, value)
 			}
@@ -75,7 +75,7 @@ func (g *Generator) Values() []Value {
 	return values
 }
 
-func (v Value) answers(other Value) bool { return v.Call == other.Call }
+func (v Value) isSameCall(other Value) bool { return v.Call == other.Call }
 
 // Secrets lists the texts that must not be shown. Certificates and times may be.
 func (g *Generator) Secrets() (secrets []string) {
@@ -110,37 +110,37 @@ func (c *calls) functions() template.FuncMap {
 	functions := template.FuncMap{trackFunction: c.tracker.enter, "keys": sortedKeys, "values": sortedValues}
 	originals := sprig.TxtFuncMap()
 	originals["now"] = func() time.Time { return time.Now().UTC().Add(c.clockShift) }
-	for _, name := range slices.Concat(lasting, fresh) {
-		functions[name] = c.remembering(name, reflect.ValueOf(originals[name]))
+	for _, name := range slices.Concat(keyedBySite, keyedByArguments) {
+		functions[name] = c.memoized(name, reflect.ValueOf(originals[name]))
 	}
 	return functions
 }
 
-// remembering works by reflection, since sprig does not export the type of its certificates.
-func (c *calls) remembering(name string, original reflect.Value) any {
+// memoized works by reflection, since sprig does not export the type of its certificates.
+func (c *calls) memoized(name string, original reflect.Value) any {
 	return reflect.MakeFunc(original.Type(), func(arguments []reflect.Value) []reflect.Value {
 		value := Value{Call: c.identify(name, arguments)}
 		results := make([]reflect.Value, original.Type().NumOut())
 		for i := range results {
 			results[i] = reflect.New(original.Type().Out(i)).Elem()
 		}
-		known := slices.Concat(c.asked, c.used, c.earlier())
-		if i := slices.IndexFunc(known, value.answers); i >= 0 && json.Unmarshal(known[i].Result, results[0].Addr().Interface()) == nil {
+		known := slices.Concat(c.asked, c.used, c.storedValues())
+		if i := slices.IndexFunc(known, value.isSameCall); i >= 0 && json.Unmarshal(known[i].Result, results[0].Addr().Interface()) == nil {
 			value.Result = known[i].Result
 		} else {
 			results = original.Call(arguments)
 			value.Result, _ = json.Marshal(results[0].Interface()) // Texts, numbers, times and certificates all encode.
 			c.made = append(c.made, value)
 		}
-		if !slices.ContainsFunc(c.asked, value.answers) {
+		if !slices.ContainsFunc(c.asked, value.isSameCall) {
 			c.asked = append(c.asked, value)
 		}
 		return results
 	}).Interface()
 }
 
-// earlier panics, which is how a template function without an error result fails its render.
-func (c *calls) earlier() []Value {
+// storedValues panics, which is how a template function without an error result fails its render.
+func (c *calls) storedValues() []Value {
 	if !c.loaded {
 		stored, err := c.Load()
 		if err != nil {
@@ -158,7 +158,7 @@ func (c *calls) identify(name string, arguments []reflect.Value) Call {
 		call.Generation += " " + c.CertificateGeneration
 	}
 	for _, argument := range arguments {
-		if slices.Contains(fresh, name) {
+		if slices.Contains(keyedByArguments, name) {
 			call.Arguments = shortDigest(fmt.Sprint(call.Arguments, " ", argument))
 		}
 	}
@@ -168,8 +168,8 @@ func (c *calls) identify(name string, arguments []reflect.Value) Call {
 	return call
 }
 
-// likeness says how probable it is that a call is an earlier one after an edit or a renaming. At zero it is not.
-func (c Call) likeness(old Call) (points int) {
+// similarity says how probable it is that a call is an earlier one after an edit or a renaming. At zero it is not.
+func (c Call) similarity(old Call) (points int) {
 	sameName := path.Base(c.File) == path.Base(old.File)
 	if c.Namespace != old.Namespace || c.Generation != old.Generation || c.Function != old.Function || c.Arguments != old.Arguments || c.Loop != old.Loop ||
 		c.Release != old.Release && c.Chart != old.Chart || c.Label != old.Label && !sameName {
@@ -187,25 +187,25 @@ func (c Call) likeness(old Call) (points int) {
 	return points
 }
 
-// takeOver gives the calls that had no value those of the most alike that have just vanished. It reports whether any got one.
-func (c *calls) takeOver() (found bool) {
-	type pair struct{ made, old, likeness int }
+// inheritValues gives the calls that had no value those of the most alike that have just vanished. It reports whether any got one.
+func (c *calls) inheritValues() (found bool) {
+	type pair struct{ made, old, similarity int }
 	var pairs []pair
 	for i, old := range c.stored {
-		if old.Retired || slices.ContainsFunc(slices.Concat(c.asked, c.used), old.answers) {
+		if old.Retired || slices.ContainsFunc(slices.Concat(c.asked, c.used), old.isSameCall) {
 			continue
 		}
 		for j, made := range c.made {
-			if likeness := made.likeness(old.Call); likeness > 0 {
-				pairs = append(pairs, pair{j, i, likeness})
+			if similarity := made.similarity(old.Call); similarity > 0 {
+				pairs = append(pairs, pair{j, i, similarity})
 			}
 		}
 	}
-	slices.SortStableFunc(pairs, func(a, b pair) int { return b.likeness - a.likeness })
-	served := map[int]bool{}
+	slices.SortStableFunc(pairs, func(a, b pair) int { return b.similarity - a.similarity })
+	inherited := map[int]bool{}
 	for _, p := range pairs {
-		if !served[p.made] && !c.stored[p.old].Retired {
-			served[p.made], c.stored[p.old].Retired, found = true, true, true
+		if !inherited[p.made] && !c.stored[p.old].Retired {
+			inherited[p.made], c.stored[p.old].Retired, found = true, true, true
 			c.stored = append(c.stored, Value{Call: c.made[p.made].Call, Result: c.stored[p.old].Result, Retired: true})
 		}
 	}

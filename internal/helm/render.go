@@ -76,13 +76,13 @@ func Render(c *chart.Chart, values fields.Object, o Options) ([]Manifest, error)
 	}}
 	manifests, err := r.run()
 	// A value may be made from one that is taken over, as a certificate is from its authority.
-	for round := 0; err == nil && round < 3 && r.calls.takeOver(); round++ {
+	for round := 0; err == nil && round < 3 && r.calls.inheritValues(); round++ {
 		manifests, err = r.run()
 	}
 	if err == nil && o.Comparing && r.calls.discard() {
 		var other []Manifest
 		if other, err = r.run(); err == nil {
-			manifests = inCommon(manifests, other)
+			manifests = commonManifests(manifests, other)
 		}
 	}
 	r.calls.keep()
@@ -195,29 +195,29 @@ func Parse(file, text string) (manifests []Manifest, err error) {
 	return manifests, nil
 }
 
-// inCommon returns what two renders agree on. An object with a random name is left out.
-func inCommon(first, second []Manifest) (common []Manifest) {
+// commonManifests returns what two renders agree on. An object with a random name is left out.
+func commonManifests(first, second []Manifest) (common []Manifest) {
 	for i, m := range first {
 		if i < len(second) && m.isSameObject(second[i]) {
-			m.Content, _ = agreed(m.Content, second[i].Content).(fields.Object)
+			m.Content, _ = commonValue(m.Content, second[i].Content).(fields.Object)
 			common = append(common, m)
 		}
 	}
 	return common
 }
 
-func agreed(first, second any) any {
+func commonValue(first, second any) any {
 	switch first := first.(type) {
 	case fields.Object:
 		other, _ := second.(fields.Object)
 		for key, value := range first {
-			first[key] = agreed(value, other[key])
+			first[key] = commonValue(value, other[key])
 		}
 		return first
 	case []any:
 		other, _ := second.([]any)
 		for i := range min(len(first), len(other)) {
-			first[i] = agreed(first[i], other[i])
+			first[i] = commonValue(first[i], other[i])
 		}
 		return first
 	}

@@ -61,7 +61,7 @@ type tracker struct {
 
 func newTracker() *tracker { return &tracker{loops: map[string][]string{}, counts: map[Call]int{}} }
 
-var generatorName = regexp.MustCompile(`\b(` + strings.Join(slices.Concat(lasting, fresh), "|") + `)\b`)
+var generatorName = regexp.MustCompile(`\b(` + strings.Join(slices.Concat(keyedBySite, keyedByArguments), "|") + `)\b`)
 
 // track prepares the chart's templates, if it or its values could generate anything.
 func track(c *chart.Chart, values fields.Object) *tracker {

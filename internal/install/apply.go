@@ -32,7 +32,7 @@ func (s Site) Apply(ctx context.Context, cluster string, objects []*unstructured
 		return fmt.Errorf("the daemon in namespace %s calls its cluster %q, and under the name %q would refuse its own objects; pass %s, or uninstall first",
 			s.Namespace, installed, cluster, shell.Join("--cluster", installed))
 	}
-	s, err := s.scoped(ctx)
+	s, err := s.withScope(ctx)
 	if err != nil {
 		return err
 	}

@@ -117,8 +117,8 @@ func (s Site) installedCluster(ctx context.Context) (string, error) {
 	return cmp.Or(resource.Text(settings.Object, "data", variable("cluster")), resource.DefaultCluster), nil
 }
 
-// scoped tells an installation with the component namespaced, or none, by the role that every other has.
-func (s Site) scoped(ctx context.Context) (Site, error) {
+// withScope tells an installation with the component namespaced, or none, by the role that every other has.
+func (s Site) withScope(ctx context.Context) (Site, error) {
 	operator, err := s.get(ctx, roles, resource.ID{Group: roles.Group, Kind: roles.Kind, Namespace: s.Namespace, Name: name + "-operator"})
 	s.rolesOnly = operator == nil
 	return s, err

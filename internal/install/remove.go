@@ -43,7 +43,7 @@ func (s Site) Remove(ctx context.Context, removal Removal) (result Removed, _ er
 	if err := s.checkScope(ctx, removal); err != nil {
 		return result, err
 	}
-	s, err := s.scoped(ctx)
+	s, err := s.withScope(ctx)
 	if err != nil {
 		return result, err
 	}
@@ -108,15 +108,15 @@ func (s Site) stop(ctx context.Context, timeout time.Duration) (deleted int, err
 		if deleted += count; err != nil {
 			return false, err
 		}
-		obstacle, err := s.running(ctx)
+		stillRunning, err := s.running(ctx)
 		switch {
-		case err != nil || obstacle == "":
+		case err != nil || stillRunning == "":
 			return len(daemons) == 0, err
 		case time.Now().After(deadline):
-			return false, fmt.Errorf("the daemon has not stopped after %s: %s; stop it, and run this again to remove the webhook and the rights", timeout, obstacle)
-		case obstacle != announced:
-			announced = obstacle
-			s.reportf("waiting: %s", obstacle)
+			return false, fmt.Errorf("the daemon has not stopped after %s: %s; stop it, and run this again to remove the webhook and the rights", timeout, stillRunning)
+		case stillRunning != announced:
+			announced = stillRunning
+			s.reportf("waiting: %s", stillRunning)
 		}
 		return false, nil
 	})

@@ -39,6 +39,11 @@ func IDOf(obj *unstructured.Unstructured) ID {
 	return FromMetadata(object.UnstructuredToObjMetadata(obj))
 }
 
+// GroupOf returns the API group in an apiVersion.
+func GroupOf(apiVersion string) string {
+	return apiVersion[:max(0, strings.LastIndex(apiVersion, "/"))]
+}
+
 // FromMetadata converts from cli-utils' form.
 func FromMetadata(m object.ObjMetadata) ID {
 	return ID{Group: m.GroupKind.Group, Kind: m.GroupKind.Kind, Namespace: m.Namespace, Name: m.Name}

@@ -60,11 +60,11 @@ func (i Instance) InventoryID(path string) string {
 // Name names one of the instance's own objects, such as its status or lease.
 func (i Instance) Name(purpose string) string { return "holdfast-" + purpose + "-" + i.Label() }
 
-var unfit = regexp.MustCompile(`[^a-z0-9]+`)
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // shortName is readable by its first part and unique by its digest.
 func shortName(readable string, unique ...string) string {
-	slug := strings.Trim(unfit.ReplaceAllString(strings.ToLower(readable), "-"), "-")
+	slug := strings.Trim(notInName.ReplaceAllString(strings.ToLower(readable), "-"), "-")
 	slug = strings.Trim(slug[:min(len(slug), 30)], "-")
 	return cmp.Or(slug, "root") + "-" + digest.Of(strings.Join(unique, "\x00"))[:10]
 }

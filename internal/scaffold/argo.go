@@ -59,8 +59,8 @@ func (t *translator) application(o object) {
 			e.notef("source.kustomize.%s is not carried over; %s", key.Value, intoKustomization)
 		}
 		const listFiles = "list the files in a kustomization.yaml"
-		noteRest(e, yamldoc.Field(source, "directory"), "source.directory", map[string]string{"include": listFiles, "exclude": listFiles}, "recurse")
-		noteRest(e, source, "source", nil, "repoURL", "path", "targetRevision", "chart", "ref", "name", "helm", "kustomize", "directory", "plugin")
+		noteUnknownKeys(e, yamldoc.Field(source, "directory"), "source.directory", map[string]string{"include": listFiles, "exclude": listFiles}, "recurse")
+		noteUnknownKeys(e, source, "source", nil, "repoURL", "path", "targetRevision", "chart", "ref", "name", "helm", "kustomize", "directory", "plugin")
 		t.add(e)
 	}
 	if len(t.Entries) == before {
@@ -91,7 +91,7 @@ func argoEntry(o object) *Entry {
 	if slices.ContainsFunc(texts(o.root, "metadata", "finalizers"), func(name string) bool { return strings.HasPrefix(name, "resources-finalizer.") }) {
 		e.notef("deleting the Application deletes its objects; remove its finalizer first")
 	}
-	noteRest(e, spec, "spec", nil, "source", "sources", "destination", "project", "syncPolicy", "ignoreDifferences", "revisionHistoryLimit", "info")
+	noteUnknownKeys(e, spec, "spec", nil, "source", "sources", "destination", "project", "syncPolicy", "ignoreDifferences", "revisionHistoryLimit", "info")
 	return e
 }
 
@@ -107,7 +107,7 @@ func argoSyncPolicy(e *Entry, policy *yaml.Node) {
 	if isTrue(automated, "prune") {
 		e.Prune = config.PruneGuarded
 	}
-	noteRest(e, automated, "syncPolicy.automated", map[string]string{"allowEmpty": "a prune that empties the path waits for approval"}, "enabled", "selfHeal", "prune")
+	noteUnknownKeys(e, automated, "syncPolicy.automated", map[string]string{"allowEmpty": "a prune that empties the path waits for approval"}, "enabled", "selfHeal", "prune")
 	for _, option := range texts(policy, "syncOptions") {
 		switch name, value, _ := strings.Cut(option, "="); {
 		case option == "CreateNamespace=true":
@@ -119,7 +119,7 @@ func argoSyncPolicy(e *Entry, policy *yaml.Node) {
 			e.notef("the sync option %s is not carried over", option)
 		}
 	}
-	noteRest(e, policy, "syncPolicy", nil, "automated", "syncOptions", "retry")
+	noteUnknownKeys(e, policy, "syncPolicy", nil, "automated", "syncOptions", "retry")
 }
 
 func argoIgnoreRule(e *Entry, node *yaml.Node) {
@@ -136,9 +136,7 @@ func argoIgnoreRule(e *Entry, node *yaml.Node) {
 	}
 	addIgnoreRule(e, rule, texts(node, "jsonPointers"), texts(node, "jqPathExpressions"))
 	for _, manager := range texts(node, "managedFieldsManagers") {
-		if !slices.Contains(e.IgnoreManagers, manager) {
-			e.IgnoreManagers = append(e.IgnoreManagers, manager)
-		}
+		e.IgnoreManagers = appendNew(e.IgnoreManagers, manager)
 		if rule.Group+rule.Kind+rule.Namespace+rule.Name != "" {
 			e.notef("the manager %s was ignored in some objects, and ignoreManagers holds for all of the path", manager)
 		}

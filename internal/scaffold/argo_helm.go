@@ -42,7 +42,7 @@ func (t *translator) chart(e *Entry, o object, source *yaml.Node) {
 		}
 	}
 	setValues(e, o.file, helm)
-	noteRest(e, helm, "source.helm", map[string]string{"fileParameters": "put the files' content into a values file"},
+	noteUnknownKeys(e, helm, "source.helm", map[string]string{"fileParameters": "put the files' content into a values file"},
 		"releaseName", "valueFiles", "ignoreMissingValueFiles", "values", "valuesObject", "parameters", "version", "skipTests")
 }
 

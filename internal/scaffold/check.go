@@ -51,7 +51,7 @@ func (d *Draft) check(ctx context.Context, options Options) error {
 			return outer.Type != config.TypePlain || !slices.ContainsFunc(active, func(e *Entry) bool { return e.LeftOut != "" && below(outer.Path, e.Path) })
 		})
 	}
-	d.keepSoundDependencies()
+	d.dropBrokenDependencies()
 	return nil
 }
 
@@ -88,15 +88,12 @@ func firstLine(err error) string {
 // One in a plain path stays, or that would take it in.
 func (d *Draft) leaveOutToolPaths() {
 	for _, e := range d.Active() {
-		isWorkload := func(o render.Object) bool {
-			return toolOf(groupOf(o.APIVersion), o.Kind) == "" || o.Kind == helmRelease
-		}
+		isWorkload := func(o render.Object) bool { return toolOfObject(o) == "" || o.Kind == helmRelease }
 		isOuter := func(outer *Entry) bool {
 			return outer.LeftOut == "" && outer.Type == config.TypePlain && below(outer.Path, e.Path)
 		}
 		if len(e.objects) > 0 && !slices.ContainsFunc(e.objects, isWorkload) && !slices.ContainsFunc(d.Entries, isOuter) {
-			tool := toolOf(groupOf(e.objects[0].APIVersion), e.objects[0].Kind)
-			e.leaveOutf("it declares only %s's own objects, which this file replaces", tool)
+			e.leaveOutf("it declares only %s's own objects, which this file replaces", toolOfObject(e.objects[0]))
 			if e.Type == config.TypeHelm {
 				e.notef("what a chart renders is not translated; save the output of `helm template` in the repository, and run init again")
 			}
@@ -104,8 +101,8 @@ func (d *Draft) leaveOutToolPaths() {
 	}
 }
 
-// keepSoundDependencies drops those on a path that is left out, and those that close a cycle.
-func (d *Draft) keepSoundDependencies() {
+// dropBrokenDependencies drops those on a path that is left out, and those that close a cycle.
+func (d *Draft) dropBrokenDependencies() {
 	kept := map[string][]string{}
 	var leadsTo func(from, to string, seen map[string]bool) bool
 	leadsTo = func(from, to string, seen map[string]bool) bool {

@@ -65,7 +65,7 @@ func (t *translator) kustomization(o object) {
 	for _, rule := range items(spec, "ignore") {
 		fluxIgnoreRule(e, rule)
 	}
-	noteRest(e, spec, "spec", fluxAdvice, "path", "sourceRef", "targetNamespace", "timeout", "wait", "force", "prune", "healthChecks",
+	noteUnknownKeys(e, spec, "spec", fluxAdvice, "path", "sourceRef", "targetNamespace", "timeout", "wait", "force", "prune", "healthChecks",
 		"serviceAccountName", "dependsOn", "ignore", "interval", "retryInterval", "deletionPolicy", "validation")
 	t.locate(e, t.fluxSource(e, o), yamldoc.Text(spec, "path"))
 	t.add(e)
@@ -107,7 +107,7 @@ func (t *translator) fluxSource(e *Entry, o object) string {
 	for _, key := range []string{"branch", "tag", "semver", "name", "commit"} {
 		noteRevision(e, yamldoc.Text(spec, "ref", key))
 	}
-	noteRest(e, spec, "the GitRepository's spec", map[string]string{"verify": "give the daemon --verify-keys"},
+	noteUnknownKeys(e, spec, "the GitRepository's spec", map[string]string{"verify": "give the daemon --verify-keys"},
 		"url", "ref", "interval", "timeout", "secretRef", "provider", "gitImplementation")
 	return yamldoc.Text(spec, "url")
 }
@@ -142,10 +142,10 @@ func (t *translator) linkFlux() {
 					e.notef("the dependency on %s is not carried over, since that Kustomization was not found", yamldoc.Text(reference, "name"))
 					continue
 				}
-				noteRest(e, reference, "spec.dependsOn", nil, "name", "namespace")
+				noteUnknownKeys(e, reference, "spec.dependsOn", nil, "name", "namespace")
 				for _, target := range t.flux[at].entries {
-					if target.Path != e.Path && !slices.Contains(e.DependsOn, target.Path) {
-						e.DependsOn = append(e.DependsOn, target.Path)
+					if target.Path != e.Path {
+						e.DependsOn = appendNew(e.DependsOn, target.Path)
 					}
 				}
 			}
@@ -162,7 +162,7 @@ func fluxIgnoreRule(e *Entry, node *yaml.Node) {
 	// To drop the selector and keep the fields would hide drift in other objects.
 	if yamldoc.Text(target, "labelSelector")+yamldoc.Text(target, "annotationSelector") != "" ||
 		strings.ContainsAny(rule.Group+rule.Kind+rule.Namespace+rule.Name, `*+?|()[]^$\`) {
-		e.notef("the rule that ignores %s is not carried over; ignoreFields selects by kind and name, without labels or regular expressions", some(texts(node, "paths")))
+		e.notef("the rule that ignores %s is not carried over; ignoreFields selects by kind and name, without labels or regular expressions", firstFew(texts(node, "paths")))
 		return
 	}
 	addIgnoreRule(e, rule, texts(node, "paths"), nil)

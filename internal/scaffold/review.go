@@ -25,21 +25,21 @@ func (d *Draft) review() {
 		}
 	}
 	for _, e := range active {
-		var rivals []string
+		var overlapping []string
 		for _, o := range e.objects {
-			rivals = append(rivals, declarers[e.idOf(o)]...)
+			overlapping = append(overlapping, declarers[e.idOf(o)]...)
 		}
-		slices.Sort(rivals)
-		if rivals = slices.DeleteFunc(slices.Compact(rivals), func(name string) bool { return name == e.Path }); len(rivals) > 0 {
+		slices.Sort(overlapping)
+		if overlapping = slices.DeleteFunc(slices.Compact(overlapping), func(name string) bool { return name == e.Path }); len(overlapping) > 0 {
 			e.Apply = config.ApplyNever
-			e.notef("it shares objects with %s, so it only compares; apply one of them to a cluster", some(rivals))
+			e.notef("it shares objects with %s, so it only compares; apply one of them to a cluster", firstFew(overlapping))
 		}
 		e.reviewObjects()
 	}
 }
 
 func (e *Entry) idOf(o render.Object) resource.ID {
-	id := resource.ID{Group: groupOf(o.APIVersion), Kind: o.Kind, Name: o.Name}
+	id := resource.ID{Group: resource.GroupOf(o.APIVersion), Kind: o.Kind, Name: o.Name}
 	if !openapi.IsCertainlyClusterScoped(yaml.TypeMeta{APIVersion: o.APIVersion, Kind: o.Kind}) {
 		id.Namespace = cmp.Or(o.Namespace, e.Namespace, "default")
 	}
@@ -55,10 +55,10 @@ func (e *Entry) reviewObjects() {
 			}
 		}
 		if len(names) > 0 {
-			e.notef(format, some(names))
+			e.notef(format, firstFew(names))
 		}
 	}
-	isTool := func(o render.Object) bool { return toolOf(groupOf(o.APIVersion), o.Kind) != "" }
+	isTool := func(o render.Object) bool { return toolOfObject(o) != "" }
 	note("Flux's targetNamespace also moved objects that name another namespace (%s); set namespace in a kustomization.yaml", func(o render.Object) bool {
 		namespace := e.idOf(o).Namespace
 		return e.forcedNamespace != "" && namespace != "" && namespace != e.forcedNamespace

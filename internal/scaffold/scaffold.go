@@ -49,9 +49,14 @@ type Entry struct {
 }
 
 func (e *Entry) notef(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(e.Notes, note) {
-		e.Notes = append(e.Notes, note)
+	e.Notes = appendNew(e.Notes, fmt.Sprintf(format, args...))
+}
+
+func appendNew(list []string, item string) []string {
+	if slices.Contains(list, item) {
+		return list
 	}
+	return append(list, item)
 }
 
 // leaveOutf keeps the first reason.
@@ -92,9 +97,7 @@ func (d *Draft) at(name string) *Entry {
 }
 
 func (d *Draft) notef(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(d.Notes, note) {
-		d.Notes = append(d.Notes, note)
-	}
+	d.Notes = appendNew(d.Notes, fmt.Sprintf(format, args...))
 }
 
 // within reports whether name is the folder or lies in it.
@@ -120,8 +123,8 @@ func relative(folder, name string) string {
 	return path.Join(".", up, name)
 }
 
-// some joins the first few names.
-func some(names []string) string {
+// firstFew joins the first few names.
+func firstFew(names []string) string {
 	const enough = 3
 	if len(names) <= enough {
 		return strings.Join(names, ", ")

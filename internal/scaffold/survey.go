@@ -15,6 +15,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
@@ -50,17 +51,13 @@ type object struct {
 func (o object) text(keys ...string) string { return yamldoc.Text(o.root, keys...) }
 func (o object) name() string               { return o.text("metadata", "name") }
 func (o object) namespace() string          { return o.text("metadata", "namespace") }
-func (o object) group() string              { return groupOf(o.text("apiVersion")) }
+func (o object) group() string              { return resource.GroupOf(o.text("apiVersion")) }
 
 func (o object) is(group, kind string) bool { return o.group() == group && o.text("kind") == kind }
 
 func (o object) String() string {
 	return fmt.Sprintf("%s %s %s (%s)", toolOf(o.group(), o.text("kind")), o.text("kind"),
 		strings.TrimPrefix(o.namespace()+"/"+o.name(), "/"), textfile.Place(o.file, o.root.Line))
-}
-
-func groupOf(apiVersion string) string {
-	return apiVersion[:max(0, strings.LastIndex(apiVersion, "/"))]
 }
 
 var (
@@ -162,8 +159,8 @@ func (r *repository) readManifest(f *folder, file string) {
 			}
 			continue
 		}
-		if yamldoc.Field(doc.Root, "sops", "mac") != nil && !slices.Contains(r.notes, encryptedNote) {
-			r.notes = append(r.notes, encryptedNote)
+		if yamldoc.Field(doc.Root, "sops", "mac") != nil {
+			r.notes = appendNew(r.notes, encryptedNote)
 		}
 		roots := []*yaml.Node{doc.Root}
 		if strings.HasSuffix(yamldoc.Text(doc.Root, "kind"), "List") {

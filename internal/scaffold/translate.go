@@ -12,7 +12,9 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 const (
@@ -31,6 +33,8 @@ func toolOf(group, kind string) string {
 	}
 	return ""
 }
+
+func toolOfObject(o render.Object) string { return toolOf(resource.GroupOf(o.APIVersion), o.Kind) }
 
 // translator turns the other tools' objects into entries.
 type translator struct {
@@ -68,7 +72,7 @@ func (d *Draft) translate(repo *repository, scope string, remotes []string) (fou
 	t.linkFlux()
 	if elsewhere := deployingFolders(pending); len(elsewhere) > 0 && len(d.Entries) == 0 {
 		found = true
-		d.notef("Flux's or Argo CD's objects in %s may deploy this folder, and were not translated; run init on their folder to carry their settings over", some(elsewhere))
+		d.notef("Flux's or Argo CD's objects in %s may deploy this folder, and were not translated; run init on their folder to carry their settings over", firstFew(elsewhere))
 	}
 	if len(t.assumed) > 0 {
 		d.notef("no Git remote of this folder is among the sources, so these were taken for this repository: %s", strings.Join(slices.Sorted(maps.Keys(t.assumed)), ", "))
@@ -166,8 +170,8 @@ func noteRevision(e *Entry, revision string) {
 	}
 }
 
-// noteRest lists the keys of a mapping that are not known, so that a new field of the other tool is never dropped in silence.
-func noteRest(e *Entry, node *yaml.Node, prefix string, advice map[string]string, known ...string) {
+// noteUnknownKeys lists the keys of a mapping that are not known, so that a new field of the other tool is never dropped in silence.
+func noteUnknownKeys(e *Entry, node *yaml.Node, prefix string, advice map[string]string, known ...string) {
 	for key, value := range yamldoc.Pairs(node) {
 		isSet := len(value.Content) > 0 || yamldoc.Text(value) != "" && yamldoc.Text(value) != "false"
 		if isSet && !slices.Contains(known, key.Value) {

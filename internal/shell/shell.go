@@ -36,16 +36,16 @@ func Join(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
-var harmless = regexp.MustCompile(`^[\w@%+:,./-]+$`)
+var needsNoQuotes = regexp.MustCompile(`^[\w@%+:,./-]+$`)
 
-// isUnfit is true for what would not survive being shown. A backtick would end the code span that holds the command.
-func isUnfit(r rune) bool { return !unicode.IsPrint(r) || r == utf8.RuneError || r == '`' }
+// needsOctal is true for what would not survive being shown. A backtick would end the code span that holds the command.
+func needsOctal(r rune) bool { return !unicode.IsPrint(r) || r == utf8.RuneError || r == '`' }
 
 func quote(word string) string {
-	if harmless.MatchString(word) {
+	if needsNoQuotes.MatchString(word) {
 		return word
 	}
-	if !strings.ContainsFunc(word, isUnfit) {
+	if !strings.ContainsFunc(word, needsOctal) {
 		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
 	// With no quote inside, this is inert even in a shell that lacks $'...'.

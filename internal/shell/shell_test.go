@@ -40,7 +40,7 @@ func TestShellReadsBackEveryWord(t *testing.T) {
 		}
 	}
 	line := Join(words...)
-	assert.False(t, strings.ContainsFunc(line, isUnfit))
+	assert.False(t, strings.ContainsFunc(line, needsOctal))
 	command := exec.CommandContext(t.Context(), "bash", "-c", `printf '%s\0' `+line)
 	command.Dir = t.TempDir()
 	output, err := command.Output()

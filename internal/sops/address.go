@@ -13,7 +13,7 @@ import (
 // leaf is a value and its place, as SOPS writes that.
 type leaf struct {
 	place, value string
-	sealed       bool
+	encrypted    bool
 }
 
 const namespacePlace = "metadata:namespace:"
@@ -52,7 +52,7 @@ func (f *File) checkAddress(stored [][]leaf, namespaces []string) error {
 			return errors.New("this file has encrypted comments in a list; remove them")
 		}
 		for j := range document {
-			document[j].sealed = document[j].value != stored[i][j].value
+			document[j].encrypted = document[j].value != stored[i][j].value
 		}
 		document = slices.DeleteFunc(document, func(l leaf) bool { return l.value == "" })
 		if len(document) == 0 {
@@ -64,10 +64,10 @@ func (f *File) checkAddress(stored [][]leaf, namespaces []string) error {
 		case at < 0, slices.ContainsFunc(document, func(l leaf) bool { return isNamespace(l) && !slices.Contains(namespaces, l.value) }):
 			return fmt.Errorf("not all in this file have the namespace %s; name it in each before you encrypt",
 				strings.Join(slices.Compact(slices.Clone(namespaces)), " or "))
-		case document[at].sealed: // The cipher binds a value to its place.
+		case document[at].encrypted: // The cipher binds a value to its place.
 		case f.tree.Metadata.MACOnlyEncrypted:
 			return errors.New("this file's MAC does not cover its namespace; encrypt it without mac_only_encrypted")
-		case !isBare(document):
+		case !hasNoFreeClearText(document):
 			return errors.New("this file's MAC cannot tell its namespace from its other clear text; encrypt the whole file, " +
 				"or leave only a Secret's or ConfigMap's name, then its namespace, and a standard type in the clear")
 		}
@@ -79,15 +79,15 @@ var secretTypes = []string{
 	"Opaque", "kubernetes.io/tls", "kubernetes.io/basic-auth", "kubernetes.io/ssh-auth", "kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg",
 }
 
-// isBare reports whether the clear text has no room for another namespace. The MAC covers the clear values
+// hasNoFreeClearText reports whether the clear text has no room for another namespace. The MAC covers the clear values
 // run together, without their keys, so a copy can cut them anew: it can make the name team-db in infra
 // into the namespace team, if it has a label or any other free text to put the rest into.
-func isBare(document []leaf) bool {
+func hasNoFreeClearText(document []leaf) bool {
 	seen := map[string]bool{}
 	for i, l := range document {
 		fits := false
 		switch {
-		case l.sealed:
+		case l.encrypted:
 			continue
 		case l.place == "apiVersion:":
 			fits = l.value == "v1"

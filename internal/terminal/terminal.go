@@ -71,12 +71,12 @@ func (w *Writer) Paint(before string, colour Colour, middle, after string) {
 // Escape spells out control characters, but for newline and tab, and those that reorder text. It spells
 // them as JSON does, so that JSON keeps its meaning. Bytes that are not UTF-8 become U+FFFD.
 func Escape(text string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, steers) {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, needsEscape) {
 		return text
 	}
 	var escaped strings.Builder
 	for _, r := range text {
-		if steers(r) {
+		if needsEscape(r) {
 			fmt.Fprintf(&escaped, `\u%04x`, r)
 		} else {
 			escaped.WriteRune(r)
@@ -90,6 +90,6 @@ var lineBreaks = strings.NewReplacer("\n", `\n`, "\t", `\t`)
 // OneLine is Escape for a name, which must not start a line or a column of its own either.
 func OneLine(text string) string { return lineBreaks.Replace(Escape(text)) }
 
-func steers(r rune) bool {
+func needsEscape(r rune) bool {
 	return unicode.IsControl(r) && r != '\n' && r != '\t' || '\u202a' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069'
 }
