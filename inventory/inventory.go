@@ -97,7 +97,8 @@ func encodePart(objects object.ObjMetadataSet) (*corev1.ConfigMap, error) {
 	var keyed object.ObjMetadataSet
 	var others []resource.ID
 	for _, id := range objects {
-		if parsed, err := object.ParseObjMetadata(id.String()); err == nil && parsed == id && len(validation.IsConfigMapKey(id.String())) == 0 {
+		parsed, err := object.ParseObjMetadata(id.String())
+		if err == nil && parsed == id && len(validation.IsConfigMapKey(id.String())) == 0 {
 			keyed = append(keyed, id)
 		} else {
 			others = append(others, resource.FromMetadata(id))

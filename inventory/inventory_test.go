@@ -17,10 +17,13 @@ func role(name string) object.ObjMetadata {
 }
 
 func TestNamesThatKeysCannotHoldComeBackWhole(t *testing.T) {
-	objects := object.ObjMetadataSet{role("plain"), role("a:b"), role("a_b"), role("a__b"), role("a b"), role("ü"), role(strings.Repeat("x", 253))}
+	objects := object.ObjMetadataSet{
+		role("plain"), role("a:b"), role("a_b"), role("a__b"), role("a b"), role("ü"), role(strings.Repeat("x", 253)),
+	}
 	configMaps, err := Encode("id", objects, nil)
 	require.NoError(t, err)
-	assert.Equal(t, map[string]string{"shop_plain_rbac.authorization.k8s.io_Role": "", "shop_a__b_rbac.authorization.k8s.io_Role": ""}, configMaps[0].Data)
+	assert.Equal(t, map[string]string{"shop_plain_rbac.authorization.k8s.io_Role": "", "shop_a__b_rbac.authorization.k8s.io_Role": ""},
+		configMaps[0].Data)
 	decoded, err := Decode(configMaps)
 	require.NoError(t, err)
 	assert.ElementsMatch(t, objects, decoded)

@@ -115,7 +115,9 @@ func (r *remotes) pull(ctx context.Context, wanted build.Archive) ([]byte, error
 	}
 	registry := &url.URL{Host: repository.Reference.Host()}
 	repository.PlainHTTP = isLoopback(registry.Hostname())
-	repository.Client = &auth.Client{Client: &http.Client{Transport: registryTransport{r, registry.Host}}, Credential: r.login, Cache: auth.NewCache()}
+	repository.Client = &auth.Client{
+		Client: &http.Client{Transport: registryTransport{r, registry.Host}}, Credential: r.login, Cache: auth.NewCache(),
+	}
 	// A tag cannot hold a plus sign.
 	descriptor, body, err := repository.FetchReference(ctx, strings.ReplaceAll(wanted.Version, "+", "_"))
 	if err != nil {

@@ -64,7 +64,8 @@ func (h history) commit(f files) *source.Snapshot {
 
 func project() files {
 	return files{
-		"app/kustomization.yaml":   "resources: [../current, a.yaml]\ncomponents: [../extra]\nconfigMapGenerator: [{name: env, envs: [app.env]}]",
+		"app/kustomization.yaml": "resources: [../current, a.yaml]\n" +
+			"components: [../extra]\nconfigMapGenerator: [{name: env, envs: [app.env]}]",
 		"app/a.yaml":               configMap("a"),
 		"app/app.env":              "A=1",
 		"app/README.md":            "",
@@ -141,7 +142,8 @@ func TestUnchangedInputsMeanAnUnchangedResult(t *testing.T) {
 					continue
 				}
 				reused++
-				require.Equal(t, []any{old.Objects, old.Notes, old.problems}, []any{fresh.Objects, fresh.Notes, fresh.problems}, "round %d: %v", round, f)
+				require.Equal(t, []any{old.Objects, old.Notes, old.problems}, []any{fresh.Objects, fresh.Notes, fresh.problems},
+					"round %d: %v", round, f)
 			}
 			// The first render stays, with the latest few.
 			if earlier[i] = append(earlier[i], fresh); len(earlier[i]) > 5 {

@@ -35,7 +35,8 @@ spec:
 
 func TestEachObjectKnowsWhereItWasDeclared(t *testing.T) {
 	result := files{
-		"app/kustomization.yaml":   "---\n---\nnamePrefix: p-\nbases: [../base]\nresources: [b.yaml]\ncomponents: [../extra]\nconfigMapGenerator:\n- {name: made, options: {disableNameSuffixHash: true}}",
+		"app/kustomization.yaml": "---\n---\nnamePrefix: p-\nbases: [../base]\nresources: [b.yaml]\n" +
+			"components: [../extra]\nconfigMapGenerator:\n- {name: made, options: {disableNameSuffixHash: true}}",
 		"app/b.yaml":               configMap("p-a"),
 		"base/kustomization.yml":   "resources: [a.yaml]",
 		"base/a.yaml":              configMap("a") + "---\n" + deployment("a"),
@@ -51,7 +52,8 @@ func TestEachObjectKnowsWhereItWasDeclared(t *testing.T) {
 }
 
 func TestOriginAnnotationsStayWhenAskedFor(t *testing.T) {
-	result := files{"app/kustomization.yaml": "resources: [a.yaml]\nbuildMetadata: [originAnnotations]", "app/a.yaml": configMap("a")}.mustRender(t)
+	result := files{"app/kustomization.yaml": "resources: [a.yaml]\nbuildMetadata: [originAnnotations]",
+		"app/a.yaml": configMap("a")}.mustRender(t)
 	assert.Contains(t, contents(result)[0], `"config.kubernetes.io/origin":"path: a.yaml\n"`)
 }
 
@@ -165,7 +167,8 @@ func TestErrorsNeverQuoteValues(t *testing.T) {
 		{"resources: ['http://127.0.0.1:1/a.yaml?user=a@b&token=hunter2']", ""},
 		{"resources: ['http://me:hunter2#@127.0.0.1:1/a.yaml']", ""},
 		{"resources: ['http://me:hunter2@127.0.0.1:1/a.yaml?token=hunter2']", ""},
-		{"resources: [a.yaml]\nreplacements: [{source: {name: a, fieldPath: stringData.password, options: {delimiter: /, index: 5}}, targets: [{select: {name: a}}]}]", secret + "hunter2"},
+		{"resources: [a.yaml]\nreplacements: [{source: {name: a, fieldPath: stringData.password, " +
+			"options: {delimiter: /, index: 5}}, targets: [{select: {name: a}}]}]", secret + "hunter2"},
 	} {
 		f := files{"app/a.yaml": c[1]}
 		if c[0] != "" {
@@ -184,7 +187,8 @@ func Benchmark200KustomizationsOf50Objects(b *testing.B) {
 	f := files{}
 	for p := range paths {
 		names := []string{"base.yaml"}
-		f[fmt.Sprint(p, "/base.yaml")] = "apiVersion: v1\nkind: Namespace\nmetadata: {name: a}\n---\napiVersion: v1\nkind: Secret\nmetadata: {name: a}\n"
+		f[fmt.Sprint(p, "/base.yaml")] = "apiVersion: v1\nkind: Namespace\n" +
+			"metadata: {name: a}\n---\napiVersion: v1\nkind: Secret\nmetadata: {name: a}\n"
 		for i := range 12 {
 			name := fmt.Sprint("web-", i)
 			names = append(names, name+".yaml")

@@ -134,7 +134,8 @@ func (w *worker) run(ctx context.Context, job job, host *host) (*build.Output, e
 	case state.ExitCode() == exitOverMemory:
 		return nil, fmt.Errorf("rendering needs more than %d MiB of memory; split the path, or raise --render-memory", job.MemoryBytes>>20)
 	default:
-		return nil, fmt.Errorf("the render worker crashed (%s); run holdfast render or kubectl kustomize on the folder, and check the memory that the process may use", state)
+		return nil, fmt.Errorf("the render worker crashed (%s); "+
+			"run holdfast render or kubectl kustomize on the folder, and check the memory that the process may use", state)
 	}
 }
 

@@ -79,7 +79,8 @@ type Helm struct {
 	ValuesFiles                       []string
 	// Values is JSON or YAML, and wins over the files.
 	Values []byte
-	// Random values that are kept from render to render are made anew for another Generation, and certificates also for another CertificateGeneration.
+	// Random values that are kept from render to render are made anew for another Generation,
+	// and certificates also for another CertificateGeneration.
 	Generation, CertificateGeneration string
 }
 

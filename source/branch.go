@@ -90,7 +90,8 @@ func (f *fetcher) advance(ctx context.Context, session session) (target, error) 
 		if renamed, err := f.isRenamed(ctx, last, branch, tip); err != nil {
 			return tip, err
 		} else if !renamed {
-			return tip, fmt.Errorf("the branch %q is gone, and the new default branch %q is not that one renamed; push %[1]q again, or switch with %[3]s",
+			return tip, fmt.Errorf("the branch %q is gone, and the new default branch %q is not that one renamed; "+
+				"push %[1]q again, or switch with %[3]s",
 				last.Branch, branch, shell.Join("--branch", branch, "--change-source"))
 		}
 	}

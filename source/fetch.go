@@ -90,7 +90,8 @@ func (f *fetcher) fetchCommit(ctx context.Context, hash plumbing.Hash, increment
 			break
 		}
 	}
-	return nil, fmt.Errorf("it is not in the recent history of %s, and the server does not send it by its hash: check the hash, which a force push may have removed", f.ref.Short())
+	return nil, fmt.Errorf("it is not in the recent history of %s, "+
+		"and the server does not send it by its hash: check the hash, which a force push may have removed", f.ref.Short())
 }
 
 // fetchHistory makes one request, for the tip if it wants no commit in

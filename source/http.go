@@ -81,7 +81,8 @@ func (o *httpOrigin) connect(ctx context.Context) (session, error) {
 		}
 		o.password.Store(&token)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimRight(o.url(), "/")+refsPath+"?service=git-upload-pack", nil)
+	listing := strings.TrimRight(o.url(), "/") + refsPath + "?service=git-upload-pack"
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, listing, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +131,8 @@ func (o *httpOrigin) send(request *http.Request, expectedType string) (*http.Res
 	}
 	switch response.StatusCode {
 	case http.StatusOK:
-		return nil, fmt.Errorf("the answer is %q, not Git's protocol: check that --repo is the clone URL and needs no browser login", contentType)
+		return nil, fmt.Errorf("the answer is %q, not Git's protocol: check that --repo is the clone URL and needs no browser login",
+			contentType)
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return nil, fmt.Errorf("%s: set HOLDFAST_GIT_TOKEN to a token that may read the repository", failure)
 	case http.StatusNotFound:

@@ -34,7 +34,8 @@ type placed struct {
 }
 
 func fileWith(name string, content []byte) *placed {
-	e := entry{name: path.Base(name), path: name, mode: modeFile, size: int64(len(content)), hash: plumbing.ComputeHash(plumbing.BlobObject, content)}
+	hash := plumbing.ComputeHash(plumbing.BlobObject, content)
+	e := entry{name: path.Base(name), path: name, mode: modeFile, size: int64(len(content)), hash: hash}
 	return &placed{e, func() ([]byte, error) { return slices.Clone(content), nil }}
 }
 

@@ -52,7 +52,9 @@ func Open(options Options) (*Remote, error) {
 	if options.Timeout < 0 {
 		return nil, errors.New("--git-timeout must not be negative")
 	}
-	r := &Remote{timeout: cmp.Or(options.Timeout, defaultTimeout), limits: limits, following: &followedBranch{}, idle: make(chan *fetcher, 1)}
+	r := &Remote{
+		timeout: cmp.Or(options.Timeout, defaultTimeout), limits: limits, following: &followedBranch{}, idle: make(chan *fetcher, 1),
+	}
 	if r.ref, err = options.ref(); err != nil {
 		return nil, err
 	}

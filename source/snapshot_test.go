@@ -55,7 +55,8 @@ func TestLinksAreFollowedOnlyInsideTheRepository(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(f.Dir(), "..", "outside"), []byte("secret"), 0o600))
 	f.link(contents{
 		"apps/base": "../lib/base", "lib/base/up": "../shared",
-		"absolute": tempFile(t, "secret"), "relative": "../outside", "out-and-back": "../shop/lib/shared", "indirect": "apps/base/../../../outside",
+		"absolute": tempFile(t, "secret"), "relative": "../outside",
+		"out-and-back": "../shop/lib/shared", "indirect": "apps/base/../../../outside",
 		"ping": "pong", "pong": "ping", "dangling": "absent", "config": ".git/config",
 	})
 	f.commit("Add", contents{"lib/base/a": "a", "lib/shared": "shared"})

@@ -156,7 +156,8 @@ func (o *sshOrigin) explainHandshake(err error) error {
 	case knownhosts.IsHostUnknown(err):
 		return fmt.Errorf("%s is not in %s: add its key, for example from ssh-keyscan", knownhosts.Normalize(o.address), files)
 	case strings.Contains(err.Error(), "unable to authenticate"):
-		return fmt.Errorf("the server refused the SSH key %s for the user %s: add it as a deploy key", ssh.FingerprintSHA256(o.key.PublicKey()), o.user)
+		return fmt.Errorf("the server refused the SSH key %s for the user %s: add it as a deploy key",
+			ssh.FingerprintSHA256(o.key.PublicKey()), o.user)
 	}
 	return err
 }

@@ -42,7 +42,8 @@ func TestTrailersAreFoundBehindAMergeAndOnlyOnce(t *testing.T) {
 				until := f.commit("After", nil)
 				fetch(t, remote)
 
-				assert.Equal(t, []Trailer{{Revision: removal, Parent: fork, Value: "apps/web", Later: []string{merge, until}}}, trailers(t, remote, since, until))
+				assert.Equal(t, []Trailer{{Revision: removal, Parent: fork, Value: "apps/web", Later: []string{merge, until}}},
+					trailers(t, remote, since, until))
 				assert.Empty(t, at(t, remote, removal).Hash("web"))
 				assert.Equal(t, "web", read(t, at(t, remote, fork), "web"))
 				assert.Empty(t, trailers(t, remote, until, until))

@@ -111,8 +111,8 @@ func (p payload) event(kind string) (event Event, matters bool) {
 	}
 	line, _, _ := strings.Cut(strings.TrimSpace(p.Comment.Body), "\n")
 	words := strings.Fields(line)
-	event.Number, event.Command, event.CommentID, event.Author = p.Issue.Number, strings.Join(words, " "), p.Comment.ID, p.Comment.User.Login
-	event.IssueBody, event.IssueClosed = p.Issue.Body, p.Issue.State == "closed"
+	event.Command, event.CommentID, event.Author = strings.Join(words, " "), p.Comment.ID, p.Comment.User.Login
+	event.Number, event.IssueBody, event.IssueClosed = p.Issue.Number, p.Issue.Body, p.Issue.State == "closed"
 	return event, p.Action == "created" && len(words) > 0 && strings.EqualFold(words[0], "/holdfast")
 }
 

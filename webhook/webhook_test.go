@@ -174,7 +174,8 @@ func TestGitHubsExampleDeliveries(t *testing.T) {
 				want = outcome{202, 1}
 			}
 			for contentType, body := range map[string]string{jsonType: string(payload), formType: asForm(string(payload))} {
-				assert.Equal(t, want, send(Options{Ref: fields.Ref}, delivery(event, contentType, body)), "%s %d as %s", event, i, contentType)
+				assert.Equal(t, want, send(Options{Ref: fields.Ref}, delivery(event, contentType, body)), "%s %d as %s",
+					event, i, contentType)
 			}
 		}
 	}

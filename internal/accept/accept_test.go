@@ -61,7 +61,8 @@ func best(t *testing.T, files map[string]string, s Subject) Files {
 
 func TestPlainFileChangesOnlyWhereTheObjectDoes(t *testing.T) {
 	const other = "---\n{ kind: Service,   metadata: {name: web} }\n"
-	edited := strings.NewReplacer("replicas: 2", "replicas: 5", "web:1", "web:2", "name: OLD\n          value: x", "name: NEW\n          value: \"on\"").Replace(untidy)
+	edited := strings.NewReplacer("replicas: 2", "replicas: 5", "web:1", "web:2",
+		"name: OLD\n          value: x", "name: NEW\n          value: \"on\"").Replace(untidy)
 	for name, saved := range map[string]func(string) string{
 		"as it is":         func(text string) string { return text },
 		"saved by Notepad": func(text string) string { return "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n") },
@@ -72,9 +73,11 @@ func TestPlainFileChangesOnlyWhereTheObjectDoes(t *testing.T) {
 }
 
 func TestJSONStaysJSONInItsOrder(t *testing.T) {
-	const before = "{\n    \"kind\": \"Deployment\",\n    \"metadata\": {\"name\": \"web\"},\n    \"spec\": {\n        \"replicas\": 2,\n        \"paused\": false\n    }\n}\n"
+	const before = "{\n    \"kind\": \"Deployment\",\n    \"metadata\": {\"name\": \"web\"},\n" +
+		"    \"spec\": {\n        \"replicas\": 2,\n        \"paused\": false\n    }\n}\n"
 	after := strings.Replace(before, "2", "3", 1)
-	assert.Equal(t, after, string(best(t, map[string]string{"app/a.json": before}, subjectOf(t, "app/a.json", before, after))["app/a.json"]))
+	assert.Equal(t, after,
+		string(best(t, map[string]string{"app/a.json": before}, subjectOf(t, "app/a.json", before, after))["app/a.json"]))
 }
 
 func TestDeletedObjectLeavesItsFile(t *testing.T) {
@@ -88,9 +91,13 @@ func TestKustomizationGetsAPatchOfItsOwn(t *testing.T) {
 	const kustomization = "# Production.\nresources:\n- ../base\n\nnamePrefix: w\n"
 	repository := map[string]string{"app/kustomization.yaml": kustomization, "app/accepted-deployment-web.yaml": "earlier"}
 	files := best(t, repository, subjectOf(t, "base/a.yaml", untidy, strings.Replace(untidy, "replicas: 2", "replicas: 5", 1)))
-	assert.Equal(t, kustomization+"patches:\n- path: accepted-deployment-web-2.yaml\n  target:\n    group: apps\n    kind: Deployment\n    name: eb\n", string(files["app/kustomization.yaml"]))
-	assert.Equal(t, "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web\nspec:\n  replicas: 5\n", string(files["app/accepted-deployment-web-2.yaml"]))
+	assert.Equal(t, kustomization+"patches:\n- path: accepted-deployment-web-2.yaml\n  target:\n"+
+		"    group: apps\n    kind: Deployment\n    name: eb\n", string(files["app/kustomization.yaml"]))
+	assert.Equal(t, "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web\nspec:\n  replicas: 5\n",
+		string(files["app/accepted-deployment-web-2.yaml"]))
 
 	files = best(t, repository, subjectOf(t, "base/a.yaml", untidy, strings.Replace(untidy, "web:1", "web:2", 1)))
-	assert.YAMLEq(t, `[{op: test, path: /spec/template/spec/containers/0/name, value: app}, {op: replace, path: /spec/template/spec/containers/0/image, value: "web:2"}]`, string(files["app/accepted-deployment-web-2.yaml"]))
+	assert.YAMLEq(t, `[{op: test, path: /spec/template/spec/containers/0/name, value: app}, `+
+		`{op: replace, path: /spec/template/spec/containers/0/image, value: "web:2"}]`,
+		string(files["app/accepted-deployment-web-2.yaml"]))
 }

@@ -66,7 +66,8 @@ func reshape(node *yaml.Node, before, after any) error {
 	if quoted := yaml.SingleQuotedStyle | yaml.DoubleQuotedStyle; fresh.ShortTag() == "!!str" && fresh.Style == 0 {
 		fresh.Style = node.Style & quoted
 	}
-	fresh.Anchor, fresh.HeadComment, fresh.LineComment, fresh.FootComment = node.Anchor, node.HeadComment, node.LineComment, node.FootComment
+	fresh.Anchor = node.Anchor
+	fresh.HeadComment, fresh.LineComment, fresh.FootComment = node.HeadComment, node.LineComment, node.FootComment
 	*node = *fresh
 	return nil
 }

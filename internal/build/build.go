@@ -97,10 +97,13 @@ type builder struct {
 // Run builds one path. It must not run concurrently, as kustomize has global state.
 func Run(job Job, host Host) Output {
 	b := &builder{job: job, host: host, located: map[Place]Answer{}, urls: map[int]string{}, declared: map[identity]int{}}
-	b.generator = helm.Generator{Load: b.loadGenerated, Generation: job.Helm.Generation, CertificateGeneration: job.Helm.CertificateGeneration}
+	b.generator = helm.Generator{
+		Load: b.loadGenerated, Generation: job.Helm.Generation, CertificateGeneration: job.Helm.CertificateGeneration,
+	}
 	b.build()
 	if err := b.problems.Err(); err != nil {
-		return Output{Problems: err.Error(), Details: Details{NeedsKeys: b.details.NeedsKeys, Private: b.details.Private, Charted: b.details.Charted}}
+		details := Details{NeedsKeys: b.details.NeedsKeys, Private: b.details.Private, Charted: b.details.Charted}
+		return Output{Problems: err.Error(), Details: details}
 	}
 	if extra := len(b.notes) - maxNotes; extra > 0 {
 		b.notes = append(b.notes[:maxNotes], textfile.Messagef(job.Path, 0, "%d more notes", extra))

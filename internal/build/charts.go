@@ -54,7 +54,8 @@ func (b *builder) addDependencies(c *chart.Chart, folder Place, depth int) bool 
 		case isLocal && !path.IsAbs(local):
 			found = b.localChart(folder.join(local), at, depth+1)
 		case isLocal || !strings.Contains(wanted.Repository, "://"):
-			b.problems.Addf(at.file, 0, "the dependency %s %s is not in charts/; commit it there, or give its repository as a URL or a relative file:// path", wanted.Name, wanted.Version)
+			b.problems.Addf(at.file, 0, "the dependency %s %s is not in charts/; "+
+				"commit it there, or give its repository as a URL or a relative file:// path", wanted.Name, wanted.Version)
 		default:
 			found = b.remoteChart(Archive{Repo: wanted.Repository, Name: wanted.Name, Version: lockedVersion(c, wanted)}, at)
 		}
@@ -62,7 +63,8 @@ func (b *builder) addDependencies(c *chart.Chart, folder Place, depth int) bool 
 			return false
 		}
 		if !satisfies(found, wanted) {
-			b.problems.Addf(at.file, 0, "the dependency %s %s leads to %s %s; correct one of them", wanted.Name, wanted.Version, found.Name(), found.Metadata.Version)
+			b.problems.Addf(at.file, 0, "the dependency %s %s leads to %s %s; correct one of them",
+				wanted.Name, wanted.Version, found.Name(), found.Metadata.Version)
 			return false
 		}
 		c.AddDependency(found)
@@ -77,7 +79,8 @@ func satisfies(c *chart.Chart, wanted *chart.Dependency) bool {
 func lockedVersion(c *chart.Chart, wanted *chart.Dependency) string {
 	if c.Lock != nil {
 		for _, locked := range c.Lock.Dependencies {
-			if locked != nil && locked.Name == wanted.Name && locked.Repository == wanted.Repository && chartutil.IsCompatibleRange(wanted.Version, locked.Version) {
+			if locked != nil && locked.Name == wanted.Name && locked.Repository == wanted.Repository &&
+				chartutil.IsCompatibleRange(wanted.Version, locked.Version) {
 				return locked.Version
 			}
 		}
@@ -96,7 +99,8 @@ func (b *builder) chartIn(place Place, at origin) *chart.Chart {
 		return b.unpack(data, origin{file: b.label(place)})
 	}
 	if found.Kind != Folder || b.locate(found.Place.join(chartFile)).Kind != File {
-		b.problems.Addf(at.file, at.line, "%s: %s", b.label(place), cmp.Or(found.Refusal, "there is no Chart.yaml; commit the chart, or name its chart, repo and version"))
+		b.problems.Addf(at.file, at.line, "%s: %s",
+			b.label(place), cmp.Or(found.Refusal, "there is no Chart.yaml; commit the chart, or name its chart, repo and version"))
 		return nil
 	}
 	walk := chartWalk{builder: b, rules: ignore.Empty(), ok: true}
@@ -171,7 +175,8 @@ func (w *chartWalk) file(place Place, name string) {
 	label, base := w.label(place), path.Base(name)
 	data, ok := w.read(place)
 	isTemplate := slices.Contains(strings.Split(path.Dir(name), "/"), "templates")
-	isOwn := (base == valuesFile || base == chartFile || base == "Chart.lock") && (name == base || path.Base(path.Dir(path.Dir(name))) == "charts")
+	isOwn := (base == valuesFile || base == chartFile || base == "Chart.lock") &&
+		(name == base || path.Base(path.Dir(path.Dir(name))) == "charts")
 	if ok && (isTemplate || isOwn) {
 		data, ok = w.decrypt(label, place, data)
 	}
@@ -188,7 +193,8 @@ func (w *chartWalk) file(place Place, name string) {
 func (b *builder) remoteChart(wanted Archive, at origin) *chart.Chart {
 	wanted.Repo = strings.TrimRight(wanted.Repo, "/")
 	if _, err := semver.StrictNewVersion(strings.TrimPrefix(wanted.Version, "v")); err != nil {
-		b.problems.Addf(at.file, at.line, "the chart %s is not pinned; give its exact version, like 1.2.3, or for a dependency commit Chart.lock", wanted.Name)
+		b.problems.Addf(at.file, at.line,
+			"the chart %s is not pinned; give its exact version, like 1.2.3, or for a dependency commit Chart.lock", wanted.Name)
 		return nil
 	}
 	data, err := b.ask(Question{Verb: Chart, Archive: wanted})

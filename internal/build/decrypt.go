@@ -122,7 +122,8 @@ func (b *builder) decryptValues(secret Object, content fields.Object) {
 		if stored, _ := texts[key].(string); strings.Contains(stored, sops.CipherMark) {
 			plain := open(key, []byte(stored))
 			if texts[key] = string(plain); !utf8.Valid(plain) {
-				b.problems.Addf(secret.File, secret.Line, "%s, key %s: the decrypted file is not text; put it under data, in base64", secret.identity(), key)
+				b.problems.Addf(secret.File, secret.Line, "%s, key %s: the decrypted file is not text; put it under data, in base64",
+					secret.identity(), key)
 			}
 		}
 	}
@@ -143,7 +144,8 @@ const undecryptedMark = "holdfast-withheld-cipher"
 
 func holdsUndecrypted(content fields.Object) bool {
 	data := resource.Encode(content)
-	return bytes.Contains(data, []byte(undecryptedMark)) || bytes.Contains(data, []byte(base64.StdEncoding.EncodeToString([]byte(undecryptedMark))))
+	return bytes.Contains(data, []byte(undecryptedMark)) ||
+		bytes.Contains(data, []byte(base64.StdEncoding.EncodeToString([]byte(undecryptedMark))))
 }
 
 // decryptFiles opens what templates can read with .Files. A file that cannot be opened may be
@@ -158,7 +160,8 @@ func (b *builder) decryptFiles(root *chart.Chart) (ok bool) {
 				continue
 			}
 			file.Data = []byte(undecryptedMark)
-			if slices.ContainsFunc(c.Templates, func(template *chartcommon.File) bool { return bytes.Contains(template.Data, []byte(`"`+file.Name+`"`)) }) {
+			namesIt := func(template *chartcommon.File) bool { return bytes.Contains(template.Data, []byte(`"`+file.Name+`"`)) }
+			if slices.ContainsFunc(c.Templates, namesIt) {
 				b.refuseEncrypted(label, err)
 				ok = false
 			}

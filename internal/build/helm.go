@@ -80,7 +80,8 @@ func (b *builder) values(folder Place, byDefault bool) (values fields.Object, ok
 
 func (b *builder) valuesIn(place Place) (fields.Object, bool) {
 	if b.locate(place).Kind == Absent || b.locate(place).Kind == Folder {
-		b.problems.Addf(place.Name, 0, "the values file does not exist; commit it, or correct helm.valuesFiles, which starts from the path's folder")
+		b.problems.Addf(place.Name, 0,
+			"the values file does not exist; commit it, or correct helm.valuesFiles, which starts from the path's folder")
 		return nil, false
 	}
 	data, ok := b.readPlain(place)
@@ -127,7 +128,8 @@ func (b *builder) expectRelease(folder Place) {
 		if loaded == nil {
 			return
 		}
-		expected.Chart, expected.Version, expected.Defaults = loaded.Name(), cmp.Or(settings.Version, loaded.Metadata.Version), resource.Encode(loaded.Values)
+		expected.Chart, expected.Version = loaded.Name(), cmp.Or(settings.Version, loaded.Metadata.Version)
+		expected.Defaults = resource.Encode(loaded.Values)
 	}
 	if expected.Name = b.releaseName(expected.Chart); len(validation.IsDNS1123Subdomain(expected.Name)) > 0 {
 		b.problems.Addf(b.job.Path, 0, "the folder's name cannot be that of a release; set helm.releaseName")
@@ -162,7 +164,8 @@ func (b *builder) renderChart(loaded *chart.Chart, values fields.Object, at orig
 			b.details.KeptCRDs = append(b.details.KeptCRDs, resource.Text(m.Content, "metadata", "name"))
 		}
 		if holdsUndecrypted(m.Content) {
-			b.problems.Addf(m.File, 0, "the template reads a file that is encrypted with SOPS, and cannot be decrypted; give the path its key")
+			b.problems.Addf(m.File, 0,
+				"the template reads a file that is encrypted with SOPS, and cannot be decrypted; give the path its key")
 		}
 	}
 	return manifests

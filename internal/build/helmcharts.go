@@ -107,8 +107,8 @@ func markGenerated(content fields.Object, releaseNamespace, release string) {
 	if metadata == nil {
 		return
 	}
-	clusterScoped := openapi.IsCertainlyClusterScoped(kyaml.TypeMeta{APIVersion: resource.Text(content, "apiVersion"), Kind: resource.Text(content, "kind")})
-	if resource.Text(metadata, "namespace") == "" && !clusterScoped && releaseNamespace != "" {
+	kind := kyaml.TypeMeta{APIVersion: resource.Text(content, "apiVersion"), Kind: resource.Text(content, "kind")}
+	if resource.Text(metadata, "namespace") == "" && !openapi.IsCertainlyClusterScoped(kind) && releaseNamespace != "" {
 		metadata["namespace"] = releaseNamespace
 	}
 	if resource.Annotations(content) == nil {

@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	encrypted        = "this holds SOPS cipher text that cannot be decrypted as it stands; keep encrypted documents in a file of their own, with its sops key"
+	encrypted = "this holds SOPS cipher text that cannot be decrypted as it stands; " +
+		"keep encrypted documents in a file of their own, with its sops key"
 	changedWhileRead = "it changed while it was being read; try again"
 )
 
@@ -62,7 +63,9 @@ func isLocalConfig(node *yaml.Node) bool {
 func looksLikeObject(node *yaml.Node) bool {
 	return countKeys(node, "apiVersion", "kind", "metadata", "spec") >= 2 ||
 		apiVersionPattern.MatchString(yamldoc.Text(node, "apiVersion")) ||
-		slices.ContainsFunc(yamldoc.Items(node), func(item *yaml.Node) bool { return countKeys(item, "apiVersion", "kind", "metadata") == 3 })
+		slices.ContainsFunc(yamldoc.Items(node), func(item *yaml.Node) bool {
+			return countKeys(item, "apiVersion", "kind", "metadata") == 3
+		})
 }
 
 // looksLikeFragment recognises the rest of an object that a stray --- has split.
@@ -113,7 +116,8 @@ func (b *builder) eachObject(file string, node *yaml.Node, visit func(*yaml.Node
 	case yamldoc.Field(node, "metadata", "generateName") != nil:
 		problem("the object has generateName but no name, so it could not be found again; give it a metadata.name")
 	default:
-		problem("the object has no metadata.name; add it, or annotate a file that is not for the cluster with " + konfig.IgnoredByKustomizeAnnotation)
+		problem("the object has no metadata.name; add it, or annotate a file that is not for the cluster with " +
+			konfig.IgnoredByKustomizeAnnotation)
 	}
 }
 

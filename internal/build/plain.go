@@ -95,7 +95,8 @@ func (w plainWalk) holdsOwnBuild(folder Place, entries []Entry) bool {
 	for _, entry := range entries {
 		switch file := folder.join(entry.Name).Name; {
 		case isKustomizationFile(entry.Name):
-			w.problems.Addf(file, 0, "a kustomization lies inside the plain folder %s; list its folder as a path of its own, or add a kustomization.yaml to %[1]s", w.job.Path)
+			w.problems.Addf(file, 0, "a kustomization lies inside the plain folder %s; "+
+				"list its folder as a path of its own, or add a kustomization.yaml to %[1]s", w.job.Path)
 			return true
 		case entry.Name == chartFile:
 			w.problems.Addf(file, 0, "a Helm chart lies inside the plain folder %s; list its folder as a path of its own", w.job.Path)
@@ -121,7 +122,8 @@ func (w plainWalk) file(place Place) {
 		case doc.Root == nil:
 			w.problems.Add(doc.Problems...)
 		case isKustomization(file, doc.Root):
-			w.problems.Addf(file, doc.Root.Line, "this is a kustomization under a name that kustomize does not read; name it kustomization.yaml")
+			w.problems.Addf(file, doc.Root.Line,
+				"this is a kustomization under a name that kustomize does not read; name it kustomization.yaml")
 		case isEncrypted(doc.Root):
 			w.problems.Addf(file, doc.Root.Line, encrypted)
 		case looksLikeObject(doc.Root) || afterObject && looksLikeFragment(doc.Root):

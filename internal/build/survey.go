@@ -116,7 +116,8 @@ func (k *kustomizer) base(c *kustomization, reference *string, declared []declar
 	}
 	switch {
 	case slices.ContainsFunc(k.ancestors, func(outer Place) bool { return outer.within(folder) }):
-		k.problems.Addf(c.label, c.lines[written], "the kustomization includes itself, or a folder above itself, through %s; remove this item", k.label(folder))
+		k.problems.Addf(c.label, c.lines[written],
+			"the kustomization includes itself, or a folder above itself, through %s; remove this item", k.label(folder))
 	case len(k.kustomizationFiles(folder)) == 0:
 		k.problems.Addf(c.label, c.lines[written], "the folder %s has no kustomization.yaml; add one, or list its files", k.label(folder))
 	default:
@@ -146,11 +147,8 @@ func (k *kustomizer) generator(c *kustomization, kind string, args types.Generat
 	if args.Behavior == "merge" || args.Behavior == "replace" {
 		return nil
 	}
-	return []declaration{{
-		Object:    Object{APIVersion: "v1", Kind: kind, Namespace: args.Namespace, Name: args.Name, File: c.label, Line: c.lines[args.Name]},
-		generated: true,
-		remote:    c.folder.Tree != 0,
-	}}
+	object := Object{APIVersion: "v1", Kind: kind, Namespace: args.Namespace, Name: args.Name, File: c.label, Line: c.lines[args.Name]}
+	return []declaration{{Object: object, generated: true, remote: c.folder.Tree != 0}}
 }
 
 // surveyTransformers checks the YAML that a kustomization reads but does not output.

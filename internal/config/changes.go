@@ -58,7 +58,9 @@ func (p Path) asText() map[string]string {
 	}
 	var ignored []string
 	for _, rule := range p.IgnoreFields {
-		selector := slices.DeleteFunc([]string{rule.Group, rule.Kind, rule.Namespace, rule.Name}, func(part string) bool { return part == "" })
+		selector := slices.DeleteFunc([]string{rule.Group, rule.Kind, rule.Namespace, rule.Name}, func(part string) bool {
+			return part == ""
+		})
 		for _, field := range rule.Fields {
 			ignored = append(ignored, strings.TrimSpace(strings.Join(selector, "/")+" "+field.String()))
 		}
@@ -72,9 +74,10 @@ func (p Path) asText() map[string]string {
 		"type":           string(p.Type), "dependsOn": list(p.DependsOn), "schedule": p.Schedule,
 		"clusters": p.Clusters, "waves": list(p.Waves), "substitute": fmt.Sprint(p.Substitute),
 		"helm.releaseName": p.Helm.ReleaseName, "helm.chart": p.Helm.Chart, "helm.repo": p.Helm.Repo, "helm.version": p.Helm.Version,
-		"helm.valuesFiles": list(p.Helm.ValuesFiles), "helm.generation": p.Helm.Generation, "helm.certificateGeneration": p.Helm.CertificateGeneration,
-		"terraform.workspace": p.Terraform.Workspace, "terraform.varFiles": list(p.Terraform.VarFiles),
-		"terraform.backendConfig": list(p.Terraform.BackendConfig), "terraform.include": list(p.Terraform.Include),
+		"helm.valuesFiles": list(p.Helm.ValuesFiles), "helm.generation": p.Helm.Generation,
+		"helm.certificateGeneration": p.Helm.CertificateGeneration, "terraform.workspace": p.Terraform.Workspace,
+		"terraform.varFiles": list(p.Terraform.VarFiles), "terraform.backendConfig": list(p.Terraform.BackendConfig),
+		"terraform.include": list(p.Terraform.Include),
 	}
 }
 

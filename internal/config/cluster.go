@@ -49,7 +49,8 @@ func (c Cluster) Wave(p Path) int {
 // IsShared reports whether other clusters may have the path's folder too, as far as the configuration tells.
 func (p Path) IsShared() bool {
 	name, byName := strings.CutPrefix(p.Clusters, NameLabel+"=")
-	return (p.Clusters != "" || p.Template != "") && !strings.Contains(p.Template, "${cluster.name}") && (!byName || strings.Contains(name, ","))
+	return (p.Clusters != "" || p.Template != "") &&
+		!strings.Contains(p.Template, "${cluster.name}") && (!byName || strings.Contains(name, ","))
 }
 
 // Corresponds reports whether another cluster's path, given its name and template, stands there for this one.
@@ -88,7 +89,8 @@ func (c Cluster) Substitute(text string) (substituted string, err error) {
 		case name == "name", isLabel && key == NameLabel:
 			return c.Name
 		case isLabel && c.Labels[key] == "":
-			err = fmt.Errorf("%s is undefined, since cluster %s has no such label; label the cluster, or narrow the path's clusters", match, c.Name)
+			err = fmt.Errorf("%s is undefined, since cluster %s has no such label; label the cluster, or narrow the path's clusters",
+				match, c.Name)
 		case !isLabel:
 			err = fmt.Errorf("%s is no variable; write ${cluster.name} or ${cluster.labels.KEY}", match)
 		}

@@ -31,7 +31,8 @@ paths:
 	}
 	labels := map[string]string{"env": "prod", "example.com/zone": "a"}
 	assert.Equal(t, []string{"base [] [] true", "clusters/hub [] [] false", "home [] [] false"}, load(Cluster{Name: "hub"}))
-	assert.Equal(t, []string{"base [] [] true", "clusters/eu [] [] false", "gpu [] [] false", "overlays/prod [base clusters/eu gpu] [all.yaml a.yaml] true"},
+	assert.Equal(t, []string{"base [] [] true", "clusters/eu [] [] false",
+		"gpu [] [] false", "overlays/prod [base clusters/eu gpu] [all.yaml a.yaml] true"},
 		load(Cluster{Name: "eu", Labels: labels, Member: true}))
 	assert.Contains(t, load(Cluster{Name: "us", Labels: labels, Member: true}), "overlays/prod [base clusters/us] [all.yaml a.yaml] true")
 	assert.Contains(t, load(Cluster{}), "overlays/test [base gpu] [all.yaml] true")

@@ -29,7 +29,8 @@ func (p *parser) link(paths []Path, file declaration, effective map[string]entry
 		dependent.DependsOn = slices.Compact(dependent.DependsOn)
 	}
 	if cycle := findCycle(paths); cycle != nil {
-		p.problemf(effective[cycle[0]].dependsOn[0].line, "dependsOn forms a cycle: %s; remove one of these dependencies", strings.Join(cycle, " -> "))
+		p.problemf(effective[cycle[0]].dependsOn[0].line, "dependsOn forms a cycle: %s; remove one of these dependencies",
+			strings.Join(cycle, " -> "))
 	}
 }
 

@@ -45,8 +45,9 @@ func (l Layout) CheckFile(fsys fs.FS, setting string, switching bool) error {
 		return textfile.Problemf(l.File, 0, "this is the configuration in force, and not %s; pass %s, or --change-source to switch",
 			file, shell.Join("--config", l.File))
 	case Absent(fsys, setting):
-		return textfile.Problemf(DefaultFile, 0, "the configuration file is missing, and without one the whole repository would be applied; "+
-			"restore it, or name it with --config. To apply everything, commit one that lists `path: .`")
+		return textfile.Problemf(DefaultFile, 0,
+			"the configuration file is missing, and without one the whole repository would be applied; "+
+				"restore it, or name it with --config. To apply everything, commit one that lists `path: .`")
 	}
 	return nil
 }
@@ -93,7 +94,8 @@ func (l Layout) Next(fsys fs.FS, setting string, c *Config) (next Layout, notPla
 			next.Apart = append(next.Apart, folder)
 		}
 		if inner.Apply == ApplyNever && inner.Helm.Chart == "" && inner.Type != TypeHelmRelease && !exists(fsys, folder) {
-			notPlain[outer.Path] = "the folder " + folder + " has `apply: never` and does not exist, so its files may lie here under another name; " +
+			notPlain[outer.Path] = "the folder " + folder +
+				" has `apply: never` and does not exist, so its files may lie here under another name; " +
 				"correct that path, or remove it from the configuration"
 		}
 	}

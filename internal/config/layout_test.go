@@ -68,9 +68,12 @@ func TestWhatIsDeployedWidensOnlyWhenACommitSaysSo(t *testing.T) {
 		"dropped with its folder":    {commit{"a, {path: a/b, apply: never}", both}, commit{"a", "a/x.yaml a/b/README.md"}, ""},
 		"like path handed over":      {commit{"a, {path: a/b, drift: revert}", both}, commit{"a", both}, ""},
 		"hidden path dropped":        {commit{"a, {path: a/.b, apply: never}", "a/.b/x.yaml"}, commit{"a", "a/.b/x.yaml"}, ""},
-		"dropped in a kustomization": {commit{"a, {path: a/b, apply: never}", both + " a/Kustomization"}, commit{"a", both + " a/Kustomization"}, ""},
+		"dropped in a kustomization": {
+			commit{"a, {path: a/b, apply: never}", both + " a/Kustomization"}, commit{"a", both + " a/Kustomization"}, "",
+		},
 		"compared folder renamed": {
-			commit{"a, {path: a/b, apply: never}", both}, commit{"a, {path: a/b, apply: never}", "a/c/x.yaml"}, "a: the folder a/b has `apply: never`",
+			commit{"a, {path: a/b, apply: never}", both}, commit{"a, {path: a/b, apply: never}", "a/c/x.yaml"},
+			"a: the folder a/b has `apply: never`",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -44,7 +44,8 @@ func LoadFor(fsys fs.FS, file string, cluster Cluster) (*Config, error) {
 	misnamed := slices.IndexFunc(root, func(entry fs.DirEntry) bool { return resemblesDefaultFile(entry.Name()) })
 	if !slices.ContainsFunc(root, func(entry fs.DirEntry) bool { return entry.Name() == DefaultFile }) {
 		if misnamed >= 0 {
-			return nil, textfile.Problemf(root[misnamed].Name(), 0, "the configuration is read from %s only; rename this file, or name it with --config", DefaultFile)
+			return nil, textfile.Problemf(root[misnamed].Name(), 0,
+				"the configuration is read from %s only; rename this file, or name it with --config", DefaultFile)
 		}
 		return withoutFile(fsys, root, cluster)
 	}
@@ -124,7 +125,8 @@ func withoutFile(fsys fs.FS, root []fs.DirEntry, cluster Cluster) (*Config, erro
 		return config, nil
 	}
 	return nil, fmt.Errorf("%w\n\nversion: 1\npaths:\n  - path: %q",
-		textfile.Problemf(found, 0, "the repository has no %s and cannot be applied as one plain folder; write a %[1]s at its root that lists the folders to sync, such as", DefaultFile),
+		textfile.Problemf(found, 0, "the repository has no %s and cannot be applied as one plain folder; "+
+			"write a %[1]s at its root that lists the folders to sync, such as", DefaultFile),
 		path.Dir(found))
 }
 

@@ -78,7 +78,8 @@ func TestEveryKeyIsReadAndInherited(t *testing.T) {
 	assert.Equal(t, Path{
 		Path: "apps/web", Drift: DriftOff, Apply: ApplyOnce,
 		DriftSettings: DriftSettings{
-			Notify: []Channel{ChannelStatus}, RevertAfter: RevertAfter{Poll: true}, IgnoreManagers: []string{"autoscaler"}, ShowValues: ShowNever,
+			Notify: []Channel{ChannelStatus}, RevertAfter: RevertAfter{Poll: true},
+			IgnoreManagers: []string{"autoscaler"}, ShowValues: ShowNever,
 			IgnoreFields: []IgnoreRule{
 				{Fields: []fields.Pattern{fields.MustPattern("spec.replicas")}},
 				{Kind: "Deployment", Name: "web", Fields: []fields.Pattern{fields.MustPattern("spec.containers[app].image")}},

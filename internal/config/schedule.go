@@ -14,9 +14,8 @@ func (f field) schedule() string {
 	if yamldoc.IsNull(f.node) {
 		return "" // It clears an inherited one.
 	}
-	return convert(f, `a cron expression that comes due, like "0 3 * * *", "@hourly" or "CRON_TZ=Europe/Berlin 0 3 * * *"`, func(text string) (string, bool) {
-		return text, !Path{Schedule: text}.NextScan(time.Now()).IsZero()
-	})
+	const want = `a cron expression that comes due, like "0 3 * * *", "@hourly" or "CRON_TZ=Europe/Berlin 0 3 * * *"`
+	return convert(f, want, func(text string) (string, bool) { return text, !Path{Schedule: text}.NextScan(time.Now()).IsZero() })
 }
 
 // NextScan returns when the schedule is next due, or zero for never. Without a zone, it is in UTC.

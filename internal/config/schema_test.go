@@ -103,20 +103,28 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		"paths: ['a/**']":                                          false,
 	}
 	for _, keys := range []string{
-		"drift: off", "notify: []", "notify: chat", "revertAfter: poll", "revertAfter: 0", "revertAfter: 1h30m", "pruneLimit: 100", "pruneLimit: 0%",
-		"timeout: 1.5m", "wait: no", "namespace: a-1", "serviceAccount: a/b.c", "schedule: '@daily'", "schedule: null", "dependsOn: b", "dependsOn: []",
-		"ignoreFields: spec.replicas", "ignoreFields: [a.b, {group: apps, kind: K, namespace: ns, name: 'w-*', fields: [a]}]", "ignoreManagers: [a]",
+		"drift: off", "notify: []", "notify: chat", "revertAfter: poll",
+		"revertAfter: 0", "revertAfter: 1h30m", "pruneLimit: 100", "pruneLimit: 0%",
+		"timeout: 1.5m", "wait: no", "namespace: a-1", "serviceAccount: a/b.c",
+		"schedule: '@daily'", "schedule: null", "dependsOn: b", "dependsOn: []",
+		"ignoreFields: spec.replicas",
+		"ignoreFields: [a.b, {group: apps, kind: K, namespace: ns, name: 'w-*', fields: [a]}]", "ignoreManagers: [a]",
 		"clusters: '*'", "clusters: env=prod", "clusters: '*', waves: [env=dev, env=prod]", "substitute: true", "helm: null",
-		"helm: {repo: 'oci://example.com/c', chart: c, version: 1.2, releaseName: r, valuesFiles: [../v.yaml], values: {a: 1}, generation: 2, certificateGeneration: b}",
+		"helm: {repo: 'oci://example.com/c', chart: c, version: 1.2, releaseName: r, " +
+			"valuesFiles: [../v.yaml], values: {a: 1}, generation: 2, certificateGeneration: b}",
 		"terraform: {workspace: w, varFiles: [a], backendConfig: b, include: [../c]}",
 	} {
 		files[fileWithKeys(keys)] = true
 	}
 	for _, keys := range []string{
-		"drfit: off", "drift: true", "notify: [mail]", "revertAfter: 30", "revertAfter: -1s", "pruneLimit: 101", "pruneLimit: 101%", "timeout: 0s",
-		"wait: maybe", "namespace: A", "serviceAccount: a", "schedule: ''", "dependsOn: [/b]", "ignoreFields: [/spec]", "ignoreFields: [{kind: K}]",
-		"ignoreFields: [{kind: '*', fields: [a]}]", "ignoreFields: [{label: a, fields: [a]}]", "ignoreManagers: [{}]", "clusters: [a]", "waves: [[a]]",
-		"substitute: 2", "helm: a", "helm: {value: {}}", "helm: {values: a}", "helm: {repo: 'https://u:p@example.com'}", "helm: {version: a b}",
+		"drfit: off", "drift: true", "notify: [mail]", "revertAfter: 30",
+		"revertAfter: -1s", "pruneLimit: 101", "pruneLimit: 101%", "timeout: 0s",
+		"wait: maybe", "namespace: A", "serviceAccount: a", "schedule: ''",
+		"dependsOn: [/b]", "ignoreFields: [/spec]", "ignoreFields: [{kind: K}]",
+		"ignoreFields: [{kind: '*', fields: [a]}]", "ignoreFields: [{label: a, fields: [a]}]",
+		"ignoreManagers: [{}]", "clusters: [a]", "waves: [[a]]",
+		"substitute: 2", "helm: a", "helm: {value: {}}", "helm: {values: a}",
+		"helm: {repo: 'https://u:p@example.com'}", "helm: {version: a b}",
 		"helm: {releaseName: A}", "helm: {chart: /a}", "terraform: {vars: a}",
 	} {
 		files[fileWithKeys(keys)] = false

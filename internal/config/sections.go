@@ -97,10 +97,11 @@ func (f field) releaseName() string {
 
 func (f field) chartRepo() string {
 	const want = "an https, http or oci URL without credentials"
+	schemes := []string{"https", "http", "oci"}
 	text, ok := f.text(want)
 	u, err := url.Parse(text)
 	// The text is not repeated, since it may hold a password.
-	if ok && (err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || !slices.Contains([]string{"https", "http", "oci"}, u.Scheme)) {
+	if ok && (err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || !slices.Contains(schemes, u.Scheme)) {
 		f.parser.problemf(f.node.Line, "%s is not usable; write %s", f.key, want)
 	}
 	return strings.TrimRight(text, "/")

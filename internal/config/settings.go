@@ -18,6 +18,8 @@ import (
 // setting writes one key's value to a path. Layering them overrides key by key.
 type setting func(*Path)
 
+var pathTypes = []Type{TypeKustomize, TypePlain, TypeHelm, TypeHelmRelease, TypeTerraform}
+
 var settingReaders = map[string]func(field) setting{
 	"drift":          bind(field.drift, func(p *Path, v Drift) { p.Drift = v }),
 	"apply":          bind(oneOf([]Apply{ApplyAlways, ApplyOnce, ApplyNever}), func(p *Path, v Apply) { p.Apply = v }),
@@ -34,7 +36,7 @@ var settingReaders = map[string]func(field) setting{
 	"timeout":        bind(field.timeout, func(p *Path, v time.Duration) { p.Timeout = v }),
 	"namespace":      bind(field.namespace, func(p *Path, v string) { p.Namespace = v }),
 	"serviceAccount": bind(field.serviceAccount, func(p *Path, v ServiceAccount) { p.ServiceAccount = v }),
-	"type":           bind(oneOf([]Type{TypeKustomize, TypePlain, TypeHelm, TypeHelmRelease, TypeTerraform}), func(p *Path, v Type) { p.Type = v }),
+	"type":           bind(oneOf(pathTypes), func(p *Path, v Type) { p.Type = v }),
 	"schedule":       bind(field.schedule, func(p *Path, v string) { p.Schedule = v }),
 	"clusters":       bind(field.selector, func(p *Path, v string) { p.Clusters = v }),
 	"waves":          bind(listOf(field.selector), func(p *Path, v []string) { p.Waves = v }),

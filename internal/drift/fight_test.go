@@ -13,7 +13,9 @@ import (
 )
 
 func scaledTo(replicas int) *status.Drift {
-	return &status.Drift{Changes: []fields.Change{{Path: "spec.replicas", New: json.RawMessage(strconv.Itoa(replicas)), Manager: "operator"}}}
+	return &status.Drift{
+		Changes: []fields.Change{{Path: "spec.replicas", New: json.RawMessage(strconv.Itoa(replicas)), Manager: "operator"}},
+	}
 }
 
 // revertsUntilFight returns how many edits are reverted at once, up to 100.

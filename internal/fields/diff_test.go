@@ -36,11 +36,15 @@ func TestDiff(t *testing.T) {
 		"but not in data":                  {"{data: {cpu: 1000m}}", "{data: {cpu: '1'}}", []string{"data.cpu: 1000m -> 1"}},
 		"a huge exponent is only text":     {"{cpu: '1e999999999'}", "{cpu: '2e999999999'}", []string{"cpu: 1e999999999 -> 2e999999999"}},
 		"types show where values agree":    {"{port: 80}", "{port: '80'}", []string{`port: 80 -> "80"`}},
-		"named items in any order":         {"{l: [{name: a}, {name: b, v: 1}]}", "{l: [{name: b, v: 2}, {name: a}]}", []string{"l[b].v: 1 -> 2"}},
-		"one insertion is one change":      {"{l: [{v: 1}, {v: 2}]}", "{l: [{v: 0}, {v: 1}, {v: 2}]}", []string{`l[0]: (unset) -> {"v":0}`}},
-		"the last label is still a label":  {"{labels: {a.b/c: x}}", "{}", []string{`labels["a.b/c"]: x -> (unset)`}},
-		"a map becomes a scalar":           {"{a: {b: 1}}", "{a: 1}", []string{`a: {"b":1} -> 1`}},
-		"control characters are quoted":    {"{a: x}", `{a: "\e[2J\n"}`, []string{`a: x -> "\x1b[2J\n"`}},
+		"named items in any order": {
+			"{l: [{name: a}, {name: b, v: 1}]}", "{l: [{name: b, v: 2}, {name: a}]}", []string{"l[b].v: 1 -> 2"},
+		},
+		"one insertion is one change": {
+			"{l: [{v: 1}, {v: 2}]}", "{l: [{v: 0}, {v: 1}, {v: 2}]}", []string{`l[0]: (unset) -> {"v":0}`},
+		},
+		"the last label is still a label": {"{labels: {a.b/c: x}}", "{}", []string{`labels["a.b/c"]: x -> (unset)`}},
+		"a map becomes a scalar":          {"{a: {b: 1}}", "{a: 1}", []string{`a: {"b":1} -> 1`}},
+		"control characters are quoted":   {"{a: x}", `{a: "\e[2J\n"}`, []string{`a: x -> "\x1b[2J\n"`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			assert.Equal(t, c.want, changes(Differ{}, parse(t, c.before), parse(t, c.after)))
@@ -105,7 +109,8 @@ func TestPatterns(t *testing.T) {
 		}
 		assert.ElementsMatch(t, want, covered, pattern)
 	}
-	for _, bad := range []string{"", "/spec/replicas", "a..b", "a.", "a[", "a[]", "a[b]c", "a[?(@.name=='x')]", "annotations.example.com/key"} {
+	for _, bad := range []string{"", "/spec/replicas", "a..b", "a.", "a[",
+		"a[]", "a[b]c", "a[?(@.name=='x')]", "annotations.example.com/key"} {
 		_, err := ParsePattern(bad)
 		assert.Error(t, err, bad)
 	}

@@ -32,7 +32,8 @@ func TestOnlyHarmlessValuesLeave(t *testing.T) {
 		{"{limits: {cpu: 1m}}", "{limits: {cpu: 1500m, memory: 2Gi}}", "[limits.cpu: 1m -> 1500m limits.memory: (unset) -> 2Gi]"},
 		{"{type: ClusterIP}", "{type: NodePort, maxSurge: 25%}", "[maxSurge: (unset) -> 25% type: ClusterIP -> NodePort]"},
 		{"{env: [{name: A}, {name: B}]}", "{env: [{name: B}, {name: A}]}", `[env: ["A","B"] -> ["B","A"]]`},
-		{"{ports: [{port: 80}]}", "{ports: [{port: 80}, {port: 53, protocol: UDP}]}", `[ports[53/UDP]: (unset) -> {"port":53,"protocol":"UDP"}]`},
+		{"{ports: [{port: 80}]}", "{ports: [{port: 80}, {port: 53, protocol: UDP}]}",
+			`[ports[53/UDP]: (unset) -> {"port":53,"protocol":"UDP"}]`},
 		{"{data: {a: one, b: two}}", "{data: {a: two, b: XX}}", "[data.a: one -> two data.b: two -> (hidden)]"},
 		{"{}", "{env: [{name: DBPASS, value: XX}]}", `[env[DBPASS]: (unset) -> {"name":"DBPASS","value":"(hidden)"}]`},
 		{"{args: [serve]}", "{args: [serve, -p, XX]}", `[args: ["serve"] -> ["serve","(hidden)","(hidden)"]]`},
@@ -61,7 +62,8 @@ func TestOnlyHarmlessValuesLeave(t *testing.T) {
 
 func TestFreeTextStaysWhereverItStands(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	keys := []string{"spec", "data", "containers", "hostAliases", "limits", "env", "image", "name", "ip", "value", "version", "timeout", "type"}
+	keys := []string{"spec", "data", "containers", "hostAliases", "limits",
+		"env", "image", "name", "ip", "value", "version", "timeout", "type"}
 	var grow func(depth int) any
 	grow = func(depth int) any {
 		switch choice := random.IntN(4); {
@@ -86,7 +88,8 @@ func TestFreeTextStaysWhereverItStands(t *testing.T) {
 }
 
 func TestOnlyKnownPhrasesOfAQuotationLeave(t *testing.T) {
-	const forbidden = `secrets "s" is forbidden: User "system:serviceaccount:a:b" cannot get resource "secrets" in API group "" in the namespace "a"`
+	const forbidden = `secrets "s" is forbidden: User "system:serviceaccount:a:b" ` +
+		`cannot get resource "secrets" in API group "" in the namespace "a"`
 	const number = `Pod "p" is invalid: spec.n: Invalid value: -1: must be greater than or equal to 0`
 	for _, test := range []struct{ said, want string }{
 		{forbidden, forbidden},

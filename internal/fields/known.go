@@ -92,7 +92,8 @@ func (k *KnownSecrets) forget(source SecretSource) {
 		}
 		if delete(k.holders, value); isDistinctive(value) {
 			prefix := value[:prefixLength]
-			if k.byPrefix[prefix] = slices.DeleteFunc(k.byPrefix[prefix], func(v string) bool { return v == value }); len(k.byPrefix[prefix]) == 0 {
+			k.byPrefix[prefix] = slices.DeleteFunc(k.byPrefix[prefix], func(v string) bool { return v == value })
+			if len(k.byPrefix[prefix]) == 0 {
 				delete(k.byPrefix, prefix)
 			}
 		}
@@ -103,7 +104,8 @@ func (k *KnownSecrets) forget(source SecretSource) {
 
 // isDistinctive is false for a plain word, such as a user named postgres, which is a part of other texts by chance.
 func isDistinctive(value string) bool {
-	return len(value) >= 2*shortValue || len(value) >= prefixLength && strings.ContainsFunc(value, func(r rune) bool { return r < 'a' || r > 'z' })
+	return len(value) >= 2*shortValue ||
+		len(value) >= prefixLength && strings.ContainsFunc(value, func(r rune) bool { return r < 'a' || r > 'z' })
 }
 
 // words splits a text where a setting or a message would end a value.

@@ -79,7 +79,8 @@ var knownPhrases = []string{
 	`(?:field|spec) is immutable(?: after creation| when ` + "`immutable`" + ` is set)?|may not change once set|cannot change roleRef`,
 	`updates to statefulset spec for fields other than|pod updates may not change fields other than`,
 	"`selector` does not match template `labels`|provided port is already allocated|illegal base64 data",
-	`must be (?:(?:greater|less) than(?: or equal to)? \d{1,5}\b|between \d+ and \d+, inclusive|no more than \d+ (?:characters|bytes)|of type \w+)`,
+	`must be (?:(?:greater|less) than(?: or equal to)? \d{1,5}\b|between \d+ and \d+, inclusive|` +
+		`no more than \d+ (?:characters|bytes)|of type \w+)`,
 	`a lowercase RFC 1123 (?:subdomain|label) must consist of lower case alphanumeric characters`,
 	`[\w./-]+/templates/[\w./-]+:\d+(?::\d+)?|on [\w./-]+\.tf line \d+`,
 }

@@ -15,7 +15,8 @@ func TestSensitiveValuesAreSealed(t *testing.T) {
 		"{kind: Secret, data: {name: XX}}", "{kind: Secret, stringData: {anything: XX}}",
 		"{spec: {template: {kind: Secret, data: {a: XX}}}}",
 		"{metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: XX}}}",
-		"{data: {DB_PASSWORD: XX}}", "{data: {clientSecret: XX}}", "{data: {api-key: XX}}", "{data: {SECRET_KEY_BASE: XX}}", "{data: {PGPASSWORD: XX}}",
+		"{data: {DB_PASSWORD: XX}}", "{data: {clientSecret: XX}}", "{data: {api-key: XX}}",
+		"{data: {SECRET_KEY_BASE: XX}}", "{data: {PGPASSWORD: XX}}",
 		"{env: [{name: GITHUB_TOKEN, value: XX}]}", "{httpHeaders: [{name: Authorization, value: XX}]}",
 		"{credentials: {user: XX}}", "{tokens: [XX]}",
 		"{args: [--db-password=XX]}", "{args: [--token, XX]}", "{command: [sh, -c, 'run --password XX']}",
@@ -34,8 +35,10 @@ func TestSensitiveValuesAreSealed(t *testing.T) {
 }
 
 func TestReferencesToSecretsStayReadable(t *testing.T) {
-	obj := parse(t, `{automountServiceAccountToken: true, imagePullSecrets: [{name: a}], volumes: [{secret: {secretName: a}}], image: "secret-store/token:1.0",
-		env: [{name: PASSWORD, valueFrom: {secretKeyRef: {name: a, key: b}}}, {name: TOKEN_FILE, value: /a}], args: [--passive, --tls-key-file=/a]}`)
+	obj := parse(t, `{automountServiceAccountToken: true, imagePullSecrets: [{name: a}],
+		volumes: [{secret: {secretName: a}}], image: "secret-store/token:1.0",
+		env: [{name: PASSWORD, valueFrom: {secretKeyRef: {name: a, key: b}}}, {name: TOKEN_FILE, value: /a}],
+			args: [--passive, --tls-key-file=/a]}`)
 	assert.Equal(t, obj, testSealer.Seal(obj, LongText))
 }
 

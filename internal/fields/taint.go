@@ -33,7 +33,8 @@ type Taint struct {
 func NewTaint(texts []string) Taint {
 	t := Taint{whole: map[string]bool{}}
 	for _, text := range texts {
-		for _, spelling := range append(spellingsOf(text), strings.TrimSpace(text), url.QueryEscape(text), base64.StdEncoding.EncodeToString([]byte(text))) {
+		inBase64 := base64.StdEncoding.EncodeToString([]byte(text))
+		for _, spelling := range append(spellingsOf(text), strings.TrimSpace(text), url.QueryEscape(text), inBase64) {
 			if spelling = strings.ToLower(spelling); spelling == "" || t.whole[spelling] {
 				continue
 			}

@@ -171,7 +171,8 @@ func (c *calls) identify(name string, arguments []reflect.Value) Call {
 // similarity says how probable it is that a call is an earlier one after an edit or a renaming. At zero it is not.
 func (c Call) similarity(old Call) (points int) {
 	sameName := path.Base(c.File) == path.Base(old.File)
-	if c.Namespace != old.Namespace || c.Generation != old.Generation || c.Function != old.Function || c.Arguments != old.Arguments || c.Loop != old.Loop ||
+	if c.Namespace != old.Namespace || c.Generation != old.Generation ||
+		c.Function != old.Function || c.Arguments != old.Arguments || c.Loop != old.Loop ||
 		c.Release != old.Release && c.Chart != old.Chart || c.Label != old.Label && !sameName {
 		return 0
 	}

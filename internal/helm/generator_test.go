@@ -29,7 +29,9 @@ func (v version) render(t *testing.T, stored []Value) (map[string]string, []Valu
 	for name, text := range v.templates {
 		c.Templates = append(c.Templates, &common.File{Name: "templates/" + name, Data: []byte(text)})
 	}
-	generator := &Generator{Load: func() ([]Value, error) { return slices.Clone(stored), nil }, Generation: v.generation, CertificateGeneration: v.certificates}
+	generator := &Generator{
+		Load: func() ([]Value, error) { return slices.Clone(stored), nil }, Generation: v.generation, CertificateGeneration: v.certificates,
+	}
 	manifests, err := Render(c, nil, Options{Release: cmp.Or(v.release, "web"), Namespace: "shop", Generator: generator})
 	require.NoError(t, err)
 	entries := map[string]string{}
@@ -60,13 +62,15 @@ func TestValuesStayWithTheirPlace(t *testing.T) {
 	two := files{"a.yaml": secret("a", password), "b.yaml": secret("b", password)}
 	for name, versions := range map[string][2]version{
 		"another file includes it for a checksum": {{templates: files{"a.yaml": secret("a", password)}}, {templates: files{
-			"a.yaml": secret("a", password), "z.yaml": secret("z", `sum: {{ include (print $.Template.BasePath "/a.yaml") . | sha256sum }}`),
+			"a.yaml": secret("a", password),
+			"z.yaml": secret("z", `sum: {{ include (print $.Template.BasePath "/a.yaml") . | sha256sum }}`),
 		}}},
 		"an object before it is turned off": {
 			{templates: files{"a.yaml": when(true, secret("first", password)) + secret("a", password)}},
 			{templates: files{"a.yaml": when(false, secret("first", password)) + secret("a", password)}},
 		},
-		"an object is put before it": {{templates: files{"a.yaml": secret("a", password)}}, {templates: files{"a.yaml": secret("first", password) + secret("a", password)}}},
+		"an object is put before it": {{templates: files{"a.yaml": secret("a", password)}},
+			{templates: files{"a.yaml": secret("first", password) + secret("a", password)}}},
 		"a key of a named template is turned off": {
 			{templates: files{"_h.tpl": named(true), "a.yaml": secret("a", `{{- include "all" . }}`)}},
 			{templates: files{"_h.tpl": named(false), "a.yaml": secret("a", `{{- include "all" . }}`)}},

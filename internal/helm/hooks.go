@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 
@@ -25,9 +24,7 @@ type Hook struct {
 
 // HookOf returns nil for an ordinary object.
 func HookOf(content fields.Object) *Hook {
-	words := func(annotation string) []string {
-		return strings.FieldsFunc(strings.ToLower(resource.Annotation(content, annotation)), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-	}
+	words := func(annotation string) []string { return resource.Options(resource.Annotation(content, annotation)) }
 	if _, isHook := resource.Annotations(content)[HookAnnotation]; !isHook {
 		return nil
 	}

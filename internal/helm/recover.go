@@ -42,7 +42,8 @@ func SortNew(values, stored, seeds []Value) (made, renewed []Value) {
 // Retires reports whether a render no longer uses a stored value that the last one did.
 func Retires(values, stored []Value) bool {
 	return slices.ContainsFunc(stored, func(old Value) bool {
-		return !old.Retired && !slices.ContainsFunc(values, func(v Value) bool { return !v.Retired && (v.renews(old) || bytes.Equal(v.Result, old.Result)) })
+		return !old.Retired &&
+			!slices.ContainsFunc(values, func(v Value) bool { return !v.Retired && (v.renews(old) || bytes.Equal(v.Result, old.Result)) })
 	})
 }
 

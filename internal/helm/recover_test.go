@@ -22,17 +22,24 @@ func TestRecoverReadsValuesFromTheLiveFields(t *testing.T) {
 		sightings []Sighting
 		want      []string
 	}{
-		"whole":            {[]Value{one}, []Sighting{{Rendered: "AAAA", Live: "live"}}, []string{`"live"`}},
-		"base64 twice":     {[]Value{one}, []Sighting{{Rendered: encode(encode("AAAA")), Live: encode(encode("live"))}}, []string{`"live"`}},
-		"two in a text":    {[]Value{one, two}, []Sighting{{Rendered: "db://AAAA:B.*(@host", Live: "db://me:p:w@host"}}, []string{`"me"`, `"p:w"`}},
+		"whole": {[]Value{one}, []Sighting{{Rendered: "AAAA", Live: "live"}}, []string{`"live"`}},
+		"base64 twice": {
+			[]Value{one}, []Sighting{{Rendered: encode(encode("AAAA")), Live: encode(encode("live"))}}, []string{`"live"`},
+		},
+		"two in a text": {
+			[]Value{one, two}, []Sighting{{Rendered: "db://AAAA:B.*(@host", Live: "db://me:p:w@host"}}, []string{`"me"`, `"p:w"`},
+		},
 		"another template": {[]Value{one}, []Sighting{{Rendered: "db://AAAA@new", Live: "db://live@old"}}, nil},
 		"whole comes first": {
-			[]Value{one}, []Sighting{{Rendered: "db://AAAA@host", Live: "db://stale@host"}, {Rendered: "AAAA", Live: "live"}}, []string{`"live"`},
+			[]Value{one}, []Sighting{{Rendered: "db://AAAA@host", Live: "db://stale@host"}, {Rendered: "AAAA", Live: "live"}},
+			[]string{`"live"`},
 		},
-		"repeats disagree":      {[]Value{one}, []Sighting{{Rendered: "AAAA AAAA", Live: "a b"}}, nil},
-		"only a digest":         {[]Value{one}, []Sighting{{Rendered: "63c1dd95", Live: "5e884898"}}, nil},
-		"hash of someone else":  {[]Value{madeUp("bcrypt", `"$2a$new"`)}, []Sighting{{Rendered: "$2a$new", Live: "$2a$old"}}, nil},
-		"hash of our own":       {[]Value{madeUp("bcrypt", `"$2a$new"`)}, []Sighting{{Rendered: "$2a$new", Live: "$2a$old", Ours: true}}, []string{`"$2a$old"`}},
+		"repeats disagree":     {[]Value{one}, []Sighting{{Rendered: "AAAA AAAA", Live: "a b"}}, nil},
+		"only a digest":        {[]Value{one}, []Sighting{{Rendered: "63c1dd95", Live: "5e884898"}}, nil},
+		"hash of someone else": {[]Value{madeUp("bcrypt", `"$2a$new"`)}, []Sighting{{Rendered: "$2a$new", Live: "$2a$old"}}, nil},
+		"hash of our own": {
+			[]Value{madeUp("bcrypt", `"$2a$new"`)}, []Sighting{{Rendered: "$2a$new", Live: "$2a$old", Ours: true}}, []string{`"$2a$old"`},
+		},
 		"authority without key": {[]Value{authority, leaf}, leafFields, nil},
 		"whole chain": {
 			[]Value{authority, leaf}, append(leafFields, Sighting{Rendered: "CAKEY", Live: "cak"}),

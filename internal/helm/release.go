@@ -38,13 +38,15 @@ type Release struct{ *release.Release }
 // Decode reads the Secret of a revision.
 func Decode(secret fields.Object) (Release, error) {
 	var stored Release
-	encoded := base64.NewDecoder(base64.StdEncoding, base64.NewDecoder(base64.StdEncoding, strings.NewReader(resource.Text(secret, "data", "release"))))
+	encoded := base64.NewDecoder(base64.StdEncoding,
+		base64.NewDecoder(base64.StdEncoding, strings.NewReader(resource.Text(secret, "data", "release"))))
 	content, err := gzip.NewReader(encoded)
 	if err == nil {
 		err = json.NewDecoder(io.LimitReader(content, maxRelease)).Decode(&stored.Release)
 	}
 	if err != nil || stored.Release == nil || stored.Info == nil || stored.Chart == nil || stored.Chart.Metadata == nil {
-		return stored, fmt.Errorf("the Secret %s does not hold a release that can be read; check it with helm history", resource.Text(secret, "metadata", "name"))
+		return stored, fmt.Errorf("the Secret %s does not hold a release that can be read; check it with helm history",
+			resource.Text(secret, "metadata", "name"))
 	}
 	return stored, nil
 }
@@ -82,7 +84,9 @@ func (r Release) Differences(expected Expected, ignores func(fields.Path) bool) 
 		"chart": cmp.Or(expected.Chart, r.Chart.Name()), "version": cmp.Or(expected.Version, version), "status": "deployed",
 		"values": loader.MergeMaps(loader.MergeMaps(r.Chart.Values, decode(expected.Defaults)), decode(expected.Values)),
 	}
-	live := fields.Object{"chart": r.Chart.Name(), "version": version, "status": r.Info.Status.String(), "values": loader.MergeMaps(r.Chart.Values, r.Config)}
+	live := fields.Object{
+		"chart": r.Chart.Name(), "version": version, "status": r.Info.Status.String(), "values": loader.MergeMaps(r.Chart.Values, r.Config),
+	}
 	for _, difference := range (fields.Differ{}).Diff(inGit, live) {
 		change := fields.Show(difference, inGit, live)
 		if difference.Path.Within(fields.Keys("values")) {

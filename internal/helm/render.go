@@ -66,7 +66,8 @@ func Render(c *chart.Chart, values fields.Object, o Options) ([]Manifest, error)
 	case chartutil.ValidateReleaseName(o.Release) != nil:
 		return nil, fmt.Errorf("%q cannot name a release; set releaseName to up to 53 lower-case letters, digits and hyphens", o.Release)
 	case c.Metadata.KubeVersion != "" && !chartutil.IsCompatibleRange(c.Metadata.KubeVersion, capabilities.KubeVersion.String()):
-		return nil, fmt.Errorf("the chart needs Kubernetes %s, and the cluster has %s; use another version of the chart", c.Metadata.KubeVersion, capabilities.KubeVersion.Version)
+		return nil, fmt.Errorf("the chart needs Kubernetes %s, and the cluster has %s; use another version of the chart",
+			c.Metadata.KubeVersion, capabilities.KubeVersion.Version)
 	}
 	if err := chartutil.ProcessDependencies(c, values); err != nil {
 		return nil, err
@@ -178,7 +179,8 @@ func Parse(file, text string) (manifests []Manifest, err error) {
 			content, err = resource.Decode(data)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s does not give a YAML mapping (%s of its output); look at it with helm template --debug", file, cmp.Or(errorLine.FindString(err.Error()), "the start"))
+			return nil, fmt.Errorf("%s does not give a YAML mapping (%s of its output); look at it with helm template --debug",
+				file, cmp.Or(errorLine.FindString(err.Error()), "the start"))
 		}
 		items, isList := content["items"].([]any)
 		if !strings.HasSuffix(resource.Text(content, "kind"), "List") || !isList && content["items"] != nil || content["spec"] != nil {
@@ -187,7 +189,8 @@ func Parse(file, text string) (manifests []Manifest, err error) {
 		for _, item := range items {
 			object, _ := item.(fields.Object)
 			// A test never runs, so it need not have a name.
-			if hook := HookOf(object); len(object) > 0 && (hook == nil || !hook.IsTest() || resource.Text(object, "metadata", "name") != "") {
+			hook := HookOf(object)
+			if len(object) > 0 && (hook == nil || !hook.IsTest() || resource.Text(object, "metadata", "name") != "") {
 				manifests = append(manifests, Manifest{File: file, Content: object})
 			}
 		}

@@ -66,11 +66,14 @@ var generatorName = regexp.MustCompile(`\b(` + strings.Join(slices.Concat(keyedB
 // track prepares the chart's templates, if it or its values could generate anything.
 func track(c *chart.Chart, values fields.Object) *tracker {
 	t, charts := newTracker(), WithDependencies(c)
-	generates := slices.ContainsFunc(fields.Texts(values), generatorName.MatchString) || slices.ContainsFunc(charts, func(each *chart.Chart) bool {
-		return slices.ContainsFunc(fields.Texts(each.Values), generatorName.MatchString) ||
-			slices.ContainsFunc(slices.Concat(each.Templates, each.Files), func(file *common.File) bool { return generatorName.Match(file.Data) })
-	})
-	if !generates {
+	inValues := func(values fields.Object) bool {
+		return slices.ContainsFunc(fields.Texts(values), generatorName.MatchString)
+	}
+	inFile := func(file *common.File) bool { return generatorName.Match(file.Data) }
+	inChart := func(c *chart.Chart) bool {
+		return inValues(c.Values) || slices.ContainsFunc(slices.Concat(c.Templates, c.Files), inFile)
+	}
+	if !inValues(values) && !slices.ContainsFunc(charts, inChart) {
 		return t
 	}
 	for _, each := range charts {

@@ -24,7 +24,8 @@ func FuzzMarkingChangesNoOutput(f *testing.F) {
 	f.Add("a: {{ .a }}\nb:  {{- .a -}} \n {{/* {{ c */}} {{-3}} {{ \"{{ else\" }}")
 	f.Add("{{ if not .a }} 1 {{- else if .a }} 2 {{ else }} 3 {{ end }}{{ with .b }} 4 {{ else with .a }} {{ . }}{{ end }}")
 	f.Add("{{- range $i, $x := .list }}\n  {{- range $k, $v := $.map -}} {{ $k }} {{ break }}{{ end }} {{ $x }}\n{{ else }} none {{ end }}")
-	f.Add("{{ define \"d\" }} {{ . }} {{ end }}\n{{- template \"d\" .a }} {{ block \"e\" . }} {{ .a }} {{ end }}{{ template \"{{\" }}{{ define \"{{\" }}{{ end }}")
+	f.Add("{{ define \"d\" }} {{ . }} {{ end }}\n" +
+		"{{- template \"d\" .a }} {{ block \"e\" . }} {{ .a }} {{ end }}{{ template \"{{\" }}{{ define \"{{\" }}{{ end }}")
 	f.Fuzz(func(t *testing.T, text string) {
 		// A range over a large number takes long, and recursion takes the stack.
 		if regexp.MustCompile(`\d{3}|\d[eExX_]`).MatchString(text) || strings.Count(text, "template") > 2 {

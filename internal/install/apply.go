@@ -29,7 +29,8 @@ func (s Site) Apply(ctx context.Context, cluster string, objects []*unstructured
 	if installed, err := s.installedCluster(ctx); err != nil {
 		return err
 	} else if installed != "" && installed != cluster {
-		return fmt.Errorf("the daemon in namespace %s calls its cluster %q, and under the name %q would refuse its own objects; pass %s, or uninstall first",
+		return fmt.Errorf("the daemon in namespace %s calls its cluster %q, and under the name %q would refuse its own objects; "+
+			"pass %s, or uninstall first",
 			s.Namespace, installed, cluster, shell.Join("--cluster", installed))
 	}
 	s, err := s.withScope(ctx)
@@ -80,7 +81,8 @@ func (w write) check() error {
 	case !w.live.isOurs() && kind != resource.Namespace.Kind && kind != resource.ConfigMap.Kind:
 		return fmt.Errorf("exists without the label %s, so it is someone else's; remove it, or choose another --namespace", selector)
 	case role != wanted:
-		return fmt.Errorf("grants %s, and would grant %s; pass the same --component flags as before, or uninstall first, which keeps the state", role, wanted)
+		return fmt.Errorf("grants %s, and would grant %s; "+
+			"pass the same --component flags as before, or uninstall first, which keeps the state", role, wanted)
 	}
 	return nil
 }

@@ -25,7 +25,8 @@ func checkFlags(flags map[string]string) error {
 	}
 	for _, flag := range slices.Sorted(maps.Keys(flags)) {
 		if flag != "repo" && slices.ContainsFunc(strings.Split(flags[flag], ","), mayHoldCredentials) {
-			return fmt.Errorf("--set %s may hold credentials, which do not belong in a ConfigMap; put it into the Secret %s as %s", flag, name, variable(flag))
+			return fmt.Errorf("--set %s may hold credentials, which do not belong in a ConfigMap; put it into the Secret %s as %s",
+				flag, name, variable(flag))
 		}
 	}
 	return checkRepo(flags["repo"])
@@ -39,7 +40,8 @@ func checkRepo(repo string) error {
 	case err != nil || !slices.Contains([]string{"https", "http", "ssh"}, endpoint.Protocol) || endpoint.Host == "":
 		return errors.New("--repo is not a URL that a pod can fetch; write https://HOST/PATH, ssh://USER@HOST/PATH or USER@HOST:PATH")
 	case endpoint.Password != "" || strings.Contains(endpoint.User, ":") || endpoint.Protocol != "ssh" && mayHoldCredentials(repo):
-		return fmt.Errorf("--repo holds credentials, which do not belong in a ConfigMap; remove them, and put the token into the Secret %s as HOLDFAST_GIT_TOKEN", name)
+		return fmt.Errorf("--repo holds credentials, which do not belong in a ConfigMap; "+
+			"remove them, and put the token into the Secret %s as HOLDFAST_GIT_TOKEN", name)
 	}
 	return nil
 }

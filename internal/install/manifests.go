@@ -58,7 +58,8 @@ func Manifests(options Options) ([]*unstructured.Unstructured, error) {
 		if !isDaemon(object) {
 			continue
 		}
-		if err := unstructured.SetNestedField(object.Object, version, "spec", "template", "metadata", "annotations", settingsAnnotation); err != nil {
+		err := unstructured.SetNestedField(object.Object, version, "spec", "template", "metadata", "annotations", settingsAnnotation)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -133,7 +134,8 @@ func containers(object *unstructured.Unstructured) (found []map[string]any) {
 func Placeholders(objects []*unstructured.Unstructured) (names []string) {
 	for _, object := range objects {
 		for _, container := range containers(object) {
-			if image, found := strings.CutSuffix(resource.Text(container, "image"), ":dev"); found && !strings.Contains(image, "/") && !slices.Contains(names, image) {
+			image, found := strings.CutSuffix(resource.Text(container, "image"), ":dev")
+			if found && !strings.Contains(image, "/") && !slices.Contains(names, image) {
 				names = append(names, image)
 			}
 		}
@@ -164,7 +166,8 @@ func checkNotFixed(deployment *unstructured.Unstructured, flags map[string]strin
 	for _, arg := range args {
 		flag, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 		if _, set := flags[flag]; set {
-			return fmt.Errorf("the Deployment has the argument %s, which wins over --set %s; leave that out, or edit the printed manifests", arg, flag)
+			return fmt.Errorf("the Deployment has the argument %s, which wins over --set %s; leave that out, or edit the printed manifests",
+				arg, flag)
 		}
 	}
 	return nil

@@ -86,12 +86,15 @@ func (s Site) checkScope(ctx context.Context, removal Removal) error {
 		return err
 	}
 	if installed != "" && installed != removal.Cluster {
-		return fmt.Errorf("the daemon in namespace %s calls its own cluster %q, and is removed for all that it serves; leave out --cluster if you mean that", s.Namespace, installed)
+		return fmt.Errorf("the daemon in namespace %s calls its own cluster %q, and is removed for all that it serves; "+
+			"leave out --cluster if you mean that", s.Namespace, installed)
 	}
 	state, err := s.state(ctx)
 	named := resource.Instance{Namespace: s.Namespace, Cluster: removal.Cluster}.Label()
-	if removal.DeleteState && slices.ContainsFunc(state, func(object liveObject) bool { return object.GetLabels()[resource.StateLabel] != named }) {
-		return fmt.Errorf("namespace %s holds the state of other clusters than %q, and --delete-state deletes all; leave out --cluster if you mean that", s.Namespace, removal.Cluster)
+	if removal.DeleteState &&
+		slices.ContainsFunc(state, func(object liveObject) bool { return object.GetLabels()[resource.StateLabel] != named }) {
+		return fmt.Errorf("namespace %s holds the state of other clusters than %q, and --delete-state deletes all; "+
+			"leave out --cluster if you mean that", s.Namespace, removal.Cluster)
 	}
 	return err
 }
@@ -113,7 +116,8 @@ func (s Site) stop(ctx context.Context, timeout time.Duration) (deleted int, err
 		case err != nil || stillRunning == "":
 			return len(daemons) == 0, err
 		case time.Now().After(deadline):
-			return false, fmt.Errorf("the daemon has not stopped after %s: %s; stop it, and run this again to remove the webhook and the rights", timeout, stillRunning)
+			return false, fmt.Errorf("the daemon has not stopped after %s: %s; "+
+				"stop it, and run this again to remove the webhook and the rights", timeout, stillRunning)
 		case stillRunning != announced:
 			announced = stillRunning
 			s.reportf("waiting: %s", stillRunning)

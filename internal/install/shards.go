@@ -22,20 +22,24 @@ const (
 )
 
 // shardKinds are those of which each shard has its own. It shares the rest, and the settings.
-var shardKinds = []kube.Kind{kindOf("", "Service", "services"), deployments, kindOf("policy", "PodDisruptionBudget", "poddisruptionbudgets")}
+var shardKinds = []kube.Kind{
+	kindOf("", "Service", "services"), deployments, kindOf("policy", "PodDisruptionBudget", "poddisruptionbudgets"),
+}
 
 // shardsOf copies the daemon for each shard. Admission is for the hub's own cluster, and stays with the first.
 func shardsOf(options Options) (copies []*unstructured.Unstructured, _ error) {
 	if len(options.Shards) == 0 {
 		return nil, nil
 	}
-	originals, err := build(options.Namespace, slices.DeleteFunc(slices.Clone(options.Components), func(component string) bool { return component == "admission" }))
+	originals, err := build(options.Namespace,
+		slices.DeleteFunc(slices.Clone(options.Components), func(component string) bool { return component == "admission" }))
 	if err != nil {
 		return nil, err
 	}
 	for _, shard := range slices.Sorted(maps.Keys(options.Shards)) {
 		for _, original := range originals {
-			if original.GetName() != name || !slices.ContainsFunc(shardKinds, func(kind kube.Kind) bool { return kind.Kind == original.GetKind() }) {
+			if original.GetName() != name ||
+				!slices.ContainsFunc(shardKinds, func(kind kube.Kind) bool { return kind.Kind == original.GetKind() }) {
 				continue
 			}
 			object, err := copyFor(shard, original)
@@ -44,7 +48,8 @@ func shardsOf(options Options) (copies []*unstructured.Unstructured, _ error) {
 			}
 			for _, container := range containers(object) {
 				args, _ := container["args"].([]any)
-				container["args"] = append(args, "--cluster-selector="+options.Shards[shard], "--admission-listen=", "--admission-url=", "--admission-fail-closed=false")
+				container["args"] = append(args, "--cluster-selector="+options.Shards[shard], "--admission-listen=",
+					"--admission-url=", "--admission-fail-closed=false")
 			}
 			copies = append(copies, object)
 		}

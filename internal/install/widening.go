@@ -24,14 +24,16 @@ func checkNoWider(installed []liveObject, writes []write) error {
 		}
 	}
 	if isReadOnly(live) && !isReadOnly(wanted) {
-		return errors.New("the installed daemon is read-only, and this one would apply; pass the same --component and --set flags as before, or uninstall first, which keeps the state")
+		return errors.New("the installed daemon is read-only, and this one would apply; " +
+			"pass the same --component and --set flags as before, or uninstall first, which keeps the state")
 	}
 	for _, object := range wanted {
 		role := resource.Text(object.Object, "roleRef", "name")
 		if exists && object.GetKind() == clusterBindings.Kind && !slices.ContainsFunc(installed, func(binding liveObject) bool {
 			return binding.kind == clusterBindings && resource.Text(binding.Object, "roleRef", "name") == role
 		}) {
-			return fmt.Errorf("%s would grant %s, which the installed daemon lacks; pass the same --component flags as before, or uninstall first, which keeps the state", resource.IDOf(object), role)
+			return fmt.Errorf("%s would grant %s, which the installed daemon lacks; "+
+				"pass the same --component flags as before, or uninstall first, which keeps the state", resource.IDOf(object), role)
 		}
 	}
 	return nil

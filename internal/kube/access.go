@@ -14,8 +14,12 @@ import (
 
 // May reports whether the server would let the client's user do the verb to the object.
 func (c *Client) May(ctx context.Context, verb string, kind Kind, id resource.ID) (bool, error) {
-	reviews := Kind{GroupVersionKind: authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"), Resource: "selfsubjectaccessreviews"}
-	review := authorizationv1.SelfSubjectAccessReview{TypeMeta: metav1.TypeMeta{APIVersion: reviews.GroupVersion().String(), Kind: reviews.Kind}}
+	reviews := Kind{
+		GroupVersionKind: authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"), Resource: "selfsubjectaccessreviews",
+	}
+	review := authorizationv1.SelfSubjectAccessReview{
+		TypeMeta: metav1.TypeMeta{APIVersion: reviews.GroupVersion().String(), Kind: reviews.Kind},
+	}
 	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
 		Verb: verb, Group: kind.Group, Resource: kind.Resource, Namespace: id.Namespace, Name: id.Name,
 	}

@@ -140,7 +140,9 @@ func (c *Client) Get(ctx context.Context, kind Kind, id resource.ID) ([]byte, er
 }
 
 // Apply sends a forced server-side apply and returns the reply. What is sensitive in hidden is kept out of the log too.
-func (c *Client) Apply(ctx context.Context, kind Kind, id resource.ID, payload fields.Object, dryRun bool, hidden ...fields.Object) ([]byte, error) {
+func (c *Client) Apply(
+	ctx context.Context, kind Kind, id resource.ID, payload fields.Object, dryRun bool, hidden ...fields.Object,
+) ([]byte, error) {
 	request := c.request(http.MethodPatch, kind, id.Namespace, id.Name).
 		SetHeader("Content-Type", string(types.ApplyYAMLPatchType)).
 		Param("fieldManager", resource.Manager).Param("force", "true").
@@ -195,7 +197,8 @@ func (c *Client) Delete(ctx context.Context, kind Kind, id resource.ID, live fie
 	if err != nil {
 		return err
 	}
-	_, _, err = do(ctx, c.request(http.MethodDelete, kind, id.Namespace, id.Name).SetHeader("Content-Type", "application/json").Body(options))
+	_, _, err = do(ctx, c.request(http.MethodDelete, kind, id.Namespace, id.Name).
+		SetHeader("Content-Type", "application/json").Body(options))
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

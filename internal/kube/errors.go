@@ -27,7 +27,8 @@ func IsTransient(err error) bool {
 // IsSchemaMismatch reports whether server-side apply could not fit an object to
 // its kind's schema. The server calls that an internal error.
 func IsSchemaMismatch(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "failed to create typed") || strings.Contains(err.Error(), "field not declared in schema"))
+	return err != nil &&
+		(strings.Contains(err.Error(), "failed to create typed") || strings.Contains(err.Error(), "field not declared in schema"))
 }
 
 // immutableWordings are the ways in which Kubernetes' validation says that a field cannot change.
@@ -48,7 +49,8 @@ func IsImmutable(err error) bool {
 	return slices.ContainsFunc(refusal.Status().Details.Causes, func(cause metav1.StatusCause) bool {
 		message := strings.ToLower(cause.Message)
 		// The refused value comes first, and may hold any words.
-		if end := max(strings.LastIndex(message, `": `), strings.LastIndex(message, "}: ")); end >= 0 && cause.Type == metav1.CauseTypeFieldValueInvalid {
+		end := max(strings.LastIndex(message, `": `), strings.LastIndex(message, "}: "))
+		if end >= 0 && cause.Type == metav1.CauseTypeFieldValueInvalid {
 			message = message[end:]
 		}
 		return slices.ContainsFunc(immutableWordings, func(wording string) bool { return strings.Contains(message, wording) })

@@ -142,7 +142,8 @@ func (c *discoveryCache) learn(list *metav1.APIResourceList, verbs ...string) []
 	defer c.mu.Unlock()
 	var kinds []Kind
 	for _, served := range list.APIResources {
-		if strings.Contains(served.Name, "/") || slices.ContainsFunc(verbs, func(verb string) bool { return !slices.Contains(served.Verbs, verb) }) {
+		if strings.Contains(served.Name, "/") ||
+			slices.ContainsFunc(verbs, func(verb string) bool { return !slices.Contains(served.Verbs, verb) }) {
 			continue
 		}
 		kind := Kind{GroupVersionKind: version.WithKind(served.Kind), Resource: served.Name, Namespaced: served.Namespaced}

@@ -39,7 +39,8 @@ func (m *mirror) list() []*Item {
 func (m *mirror) offer(id resource.ID, item *Item) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if known := m.items[id]; isNewer(item.ResourceVersion, m.version) && (known == nil || isNewer(item.ResourceVersion, known.ResourceVersion)) {
+	known := m.items[id]
+	if isNewer(item.ResourceVersion, m.version) && (known == nil || isNewer(item.ResourceVersion, known.ResourceVersion)) {
 		m.items[id], m.offered[id] = item, true
 	}
 }

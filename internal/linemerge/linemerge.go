@@ -32,7 +32,8 @@ func Merge(ancestor, ours, theirs string) (merged string, conflicted bool) {
 		case overlaps:
 			conflicted = true
 		default:
-			conflicted = conflicted || slices.ContainsFunc(theirHunks, func(their hunk) bool { return their.start == our.start && their.end == our.end })
+			conflicted = conflicted ||
+				slices.ContainsFunc(theirHunks, func(their hunk) bool { return their.start == our.start && their.end == our.end })
 			hunks = append(hunks, our)
 		}
 	}

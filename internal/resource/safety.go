@@ -46,6 +46,11 @@ var (
 	}
 )
 
+// Options splits the value of a label or annotation at commas and spaces, in lower case.
+func Options(value string) []string {
+	return strings.FieldsFunc(strings.ToLower(value), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
 // optionsOf lists, in lower case, what the label and the annotation with the key say.
 func optionsOf(obj fields.Object, key string) []string {
 	metadata, _ := obj["metadata"].(fields.Object)
@@ -53,7 +58,7 @@ func optionsOf(obj fields.Object, key string) []string {
 	for _, place := range []string{"annotations", "labels"} {
 		entries, _ := metadata[place].(fields.Object)
 		if value, isText := entries[key].(string); isText {
-			options = append(options, strings.FieldsFunc(strings.ToLower(value), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })...)
+			options = append(options, Options(value)...)
 		}
 	}
 	return options

@@ -59,8 +59,10 @@ func (t *translator) application(o object) {
 			e.notef("source.kustomize.%s is not carried over; %s", key.Value, intoKustomization)
 		}
 		const listFiles = "list the files in a kustomization.yaml"
-		noteUnknownKeys(e, yamldoc.Field(source, "directory"), "source.directory", map[string]string{"include": listFiles, "exclude": listFiles}, "recurse")
-		noteUnknownKeys(e, source, "source", nil, "repoURL", "path", "targetRevision", "chart", "ref", "name", "helm", "kustomize", "directory", "plugin")
+		noteUnknownKeys(e, yamldoc.Field(source, "directory"), "source.directory",
+			map[string]string{"include": listFiles, "exclude": listFiles}, "recurse")
+		noteUnknownKeys(e, source, "source", nil, "repoURL", "path", "targetRevision",
+			"chart", "ref", "name", "helm", "kustomize", "directory", "plugin")
 		t.add(e)
 	}
 	if len(t.Entries) == before {
@@ -72,7 +74,8 @@ func (t *translator) application(o object) {
 func argoEntry(o object) *Entry {
 	spec := yamldoc.Field(o.root, "spec")
 	e := &Entry{Origin: o.String(), Settings: Settings{
-		Apply: config.ApplyNever, Drift: config.DriftNotify, Prune: config.PruneNever, Namespace: yamldoc.Text(spec, "destination", "namespace"),
+		Apply: config.ApplyNever, Drift: config.DriftNotify, Prune: config.PruneNever,
+		Namespace: yamldoc.Text(spec, "destination", "namespace"),
 	}}
 	argoSyncPolicy(e, yamldoc.Field(spec, "syncPolicy"))
 	for _, rule := range items(spec, "ignoreDifferences") {
@@ -80,7 +83,8 @@ func argoEntry(o object) *Entry {
 	}
 	server, name := yamldoc.Text(spec, "destination", "server"), yamldoc.Text(spec, "destination", "name")
 	if server != "" && !strings.HasPrefix(server, "https://kubernetes.default.svc") || name != "" && name != "in-cluster" {
-		e.notef("spec.destination is another cluster, %s, which a hub selects with clusters", cmp.Or(name, strings.TrimSuffix(address(server), "/")))
+		e.notef("spec.destination is another cluster, %s, which a hub selects with clusters",
+			cmp.Or(name, strings.TrimSuffix(address(server), "/")))
 	}
 	if project := yamldoc.Text(spec, "project"); project != "" && project != "default" {
 		e.notef("the limits of the project %s are not carried over; set serviceAccount", project)
@@ -88,10 +92,12 @@ func argoEntry(o object) *Entry {
 	if wave := o.text("metadata", "annotations", argoWave); wave != "" {
 		e.notef("its sync wave %s is not carried over; order paths with dependsOn", wave)
 	}
-	if slices.ContainsFunc(texts(o.root, "metadata", "finalizers"), func(name string) bool { return strings.HasPrefix(name, "resources-finalizer.") }) {
+	cascades := func(finalizer string) bool { return strings.HasPrefix(finalizer, "resources-finalizer.") }
+	if slices.ContainsFunc(texts(o.root, "metadata", "finalizers"), cascades) {
 		e.notef("deleting the Application deletes its objects; remove its finalizer first")
 	}
-	noteUnknownKeys(e, spec, "spec", nil, "source", "sources", "destination", "project", "syncPolicy", "ignoreDifferences", "revisionHistoryLimit", "info")
+	noteUnknownKeys(e, spec, "spec", nil, "source", "sources", "destination",
+		"project", "syncPolicy", "ignoreDifferences", "revisionHistoryLimit", "info")
 	return e
 }
 
@@ -107,7 +113,8 @@ func argoSyncPolicy(e *Entry, policy *yaml.Node) {
 	if isTrue(automated, "prune") {
 		e.Prune = config.PruneGuarded
 	}
-	noteUnknownKeys(e, automated, "syncPolicy.automated", map[string]string{"allowEmpty": "a prune that empties the path waits for approval"}, "enabled", "selfHeal", "prune")
+	noteUnknownKeys(e, automated, "syncPolicy.automated",
+		map[string]string{"allowEmpty": "a prune that empties the path waits for approval"}, "enabled", "selfHeal", "prune")
 	for _, option := range texts(policy, "syncOptions") {
 		switch name, value, _ := strings.Cut(option, "="); {
 		case option == "CreateNamespace=true":

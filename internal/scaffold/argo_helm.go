@@ -36,7 +36,8 @@ func (t *translator) chart(e *Entry, o object, source *yaml.Node) {
 	for _, file := range texts(helm, "valueFiles") {
 		name := t.valuesFile(o, home, file)
 		if name == "" {
-			e.notef("the values file %s is not in this repository; copy it here, and list it in helm.valuesFiles", path.Base(strings.Split(file, "?")[0]))
+			e.notef("the values file %s is not in this repository; copy it here, and list it in helm.valuesFiles",
+				path.Base(strings.Split(file, "?")[0]))
 		} else if _, err := fs.Stat(t.repo.files, name); err == nil || !isTrue(helm, "ignoreMissingValueFiles") {
 			e.Helm.ValuesFiles = append(e.Helm.ValuesFiles, relative(e.Path, name))
 		}
@@ -135,7 +136,8 @@ func setValues(e *Entry, file string, helm *yaml.Node) {
 		}
 	}
 	if dropped := dropCredentials(values); len(dropped) > 0 {
-		e.notef("these Helm values look like credentials, and are left out: %s; put those that are into a values file encrypted with SOPS, and do not commit %s with them",
+		e.notef("these Helm values look like credentials, and are left out: %s; "+
+			"put those that are into a values file encrypted with SOPS, and do not commit %s with them",
 			strings.Join(dropped, ", "), file)
 	}
 	e.Helm.Values = values

@@ -48,7 +48,8 @@ func (d *Draft) check(ctx context.Context, options Options) error {
 		}
 		d.leaveOutToolPaths()
 		due = slices.DeleteFunc(d.Active(), func(outer *Entry) bool {
-			return outer.Type != config.TypePlain || !slices.ContainsFunc(active, func(e *Entry) bool { return e.LeftOut != "" && below(outer.Path, e.Path) })
+			return outer.Type != config.TypePlain ||
+				!slices.ContainsFunc(active, func(e *Entry) bool { return e.LeftOut != "" && below(outer.Path, e.Path) })
 		})
 	}
 	d.dropBrokenDependencies()

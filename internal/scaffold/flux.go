@@ -65,7 +65,8 @@ func (t *translator) kustomization(o object) {
 	for _, rule := range items(spec, "ignore") {
 		fluxIgnoreRule(e, rule)
 	}
-	noteUnknownKeys(e, spec, "spec", fluxAdvice, "path", "sourceRef", "targetNamespace", "timeout", "wait", "force", "prune", "healthChecks",
+	noteUnknownKeys(e, spec, "spec", fluxAdvice, "path", "sourceRef",
+		"targetNamespace", "timeout", "wait", "force", "prune", "healthChecks",
 		"serviceAccountName", "dependsOn", "ignore", "interval", "retryInterval", "deletionPolicy", "validation")
 	t.locate(e, t.fluxSource(e, o), yamldoc.Text(spec, "path"))
 	t.add(e)
@@ -73,7 +74,8 @@ func (t *translator) kustomization(o object) {
 	translated := fluxEntry{o, []*Entry{e}}
 	// Flux takes in the kustomizations below a plain folder. Here each is a path.
 	for _, f := range t.repo.buildsBelow(e.Path) {
-		if e.Type == config.TypePlain && e.LeftOut == "" && f.kind == config.TypeKustomize && !f.part && !t.isFluxPath(f.name) && t.at(f.name) == nil {
+		if e.Type == config.TypePlain && e.LeftOut == "" && f.kind == config.TypeKustomize &&
+			!f.part && !t.isFluxPath(f.name) && t.at(f.name) == nil {
 			inner := *e
 			inner.Path, inner.Type, inner.Origin, inner.Notes = f.name, f.kind, "part of "+e.Origin, slices.Clone(e.Notes)
 			t.add(&inner)
@@ -139,7 +141,8 @@ func (t *translator) linkFlux() {
 			at := nearest(dependent.object, reference, objects)
 			for _, e := range dependent.entries {
 				if at < 0 {
-					e.notef("the dependency on %s is not carried over, since that Kustomization was not found", yamldoc.Text(reference, "name"))
+					e.notef("the dependency on %s is not carried over, since that Kustomization was not found",
+						yamldoc.Text(reference, "name"))
 					continue
 				}
 				noteUnknownKeys(e, reference, "spec.dependsOn", nil, "name", "namespace")
@@ -162,7 +165,8 @@ func fluxIgnoreRule(e *Entry, node *yaml.Node) {
 	// To drop the selector and keep the fields would hide drift in other objects.
 	if yamldoc.Text(target, "labelSelector")+yamldoc.Text(target, "annotationSelector") != "" ||
 		strings.ContainsAny(rule.Group+rule.Kind+rule.Namespace+rule.Name, `*+?|()[]^$\`) {
-		e.notef("the rule that ignores %s is not carried over; ignoreFields selects by kind and name, without labels or regular expressions", firstFew(texts(node, "paths")))
+		e.notef("the rule that ignores %s is not carried over; "+
+			"ignoreFields selects by kind and name, without labels or regular expressions", firstFew(texts(node, "paths")))
 		return
 	}
 	addIgnoreRule(e, rule, texts(node, "paths"), nil)

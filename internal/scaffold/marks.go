@@ -23,7 +23,8 @@ const argoSyncOptions = "argocd.argoproj.io/sync-options"
 var marks = []mark{
 	{argoHook, "", "Argo CD's hooks for a sync would be applied as ordinary objects (%s); take them out, or make them a chart's hooks"},
 	{argoWave, "", "sync waves are not read (%s); where the order of kinds is not enough, use config.kubernetes.io/depends-on"},
-	{argoSyncOptions, "Replace=true", "Replace=true is not read (%s), and they are applied like the rest; for immutable fields, set recreate"},
+	{argoSyncOptions, "Replace=true",
+		"Replace=true is not read (%s), and they are applied like the rest; for immutable fields, set recreate"},
 	{argoSyncOptions, "Force=true", "Force=true is not read (%s); for immutable fields, set recreate"},
 	{fluxKustomizeGroup + "/force", "enabled", "Flux's force: enabled is not read (%s); for immutable fields, set recreate"},
 }

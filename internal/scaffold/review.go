@@ -30,7 +30,8 @@ func (d *Draft) review() {
 			overlapping = append(overlapping, declarers[e.idOf(o)]...)
 		}
 		slices.Sort(overlapping)
-		if overlapping = slices.DeleteFunc(slices.Compact(overlapping), func(name string) bool { return name == e.Path }); len(overlapping) > 0 {
+		overlapping = slices.DeleteFunc(slices.Compact(overlapping), func(name string) bool { return name == e.Path })
+		if len(overlapping) > 0 {
 			e.Apply = config.ApplyNever
 			e.notef("it shares objects with %s, so it only compares; apply one of them to a cluster", firstFew(overlapping))
 		}
@@ -59,10 +60,11 @@ func (e *Entry) reviewObjects() {
 		}
 	}
 	isTool := func(o render.Object) bool { return toolOfObject(o) != "" }
-	note("Flux's targetNamespace also moved objects that name another namespace (%s); set namespace in a kustomization.yaml", func(o render.Object) bool {
-		namespace := e.idOf(o).Namespace
-		return e.forcedNamespace != "" && namespace != "" && namespace != e.forcedNamespace
-	})
+	note("Flux's targetNamespace also moved objects that name another namespace (%s); set namespace in a kustomization.yaml",
+		func(o render.Object) bool {
+			namespace := e.idOf(o).Namespace
+			return e.forcedNamespace != "" && namespace != "" && namespace != e.forcedNamespace
+		})
 	note("only Flux's helm-controller acts on %s; keep that running, or give each chart a path with helm", func(o render.Object) bool {
 		return isTool(o) && o.Kind == helmRelease
 	})

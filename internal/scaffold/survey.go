@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/build"
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/terraform"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
@@ -61,7 +62,6 @@ func (o object) String() string {
 }
 
 var (
-	terraformFile = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
 	// manifestStart recognises one that does not parse, so that its folder is reported and not passed over.
 	manifestStart = regexp.MustCompile(`(?m)^apiVersion:`)
 
@@ -97,12 +97,14 @@ func (r *repository) walk(ctx context.Context, name string) error {
 		case slices.Contains(konfig.RecognizedKustomizationFileNames(), entry.Name()):
 			r.readKustomization(f, file)
 		case entry.Name() == ".sourceignore":
-			r.notes = append(r.notes, file+" is not read, so what it hid from Flux would be deployed; move that away, or list the rest in a kustomization.yaml")
+			r.notes = append(r.notes,
+				file+" is not read, so what it hid from Flux would be deployed; move that away, or list the rest in a kustomization.yaml")
 		case strings.HasPrefix(entry.Name(), ".argocd-source") && path.Ext(file) == ".yaml":
-			r.notes = append(r.notes, file+" is not read, so its overrides, such as images, are lost; move them into a kustomization.yaml or helm.values")
+			r.notes = append(r.notes,
+				file+" is not read, so its overrides, such as images, are lost; move them into a kustomization.yaml or helm.values")
 		case entry.Name() == "Chart.yaml":
 			r.readChart(f, file)
-		case terraformFile.MatchString(entry.Name()):
+		case terraform.ConfigurationFile.MatchString(entry.Name()):
 			r.readTerraform(f, file)
 		case build.Matters(entry.Name()):
 			r.readManifest(f, file)
@@ -179,7 +181,8 @@ func (r *repository) readManifest(f *folder, file string) {
 	}
 }
 
-const encryptedNote = "some files are encrypted with SOPS; give the daemon and `holdfast validate` the age key, or validate with --no-decrypt"
+const encryptedNote = "some files are encrypted with SOPS; " +
+	"give the daemon and `holdfast validate` the age key, or validate with --no-decrypt"
 
 func (o object) isForCluster() bool {
 	group := o.group()

@@ -72,13 +72,16 @@ func (d *Draft) translate(repo *repository, scope string, remotes []string) (fou
 	t.linkFlux()
 	if elsewhere := deployingFolders(pending); len(elsewhere) > 0 && len(d.Entries) == 0 {
 		found = true
-		d.notef("Flux's or Argo CD's objects in %s may deploy this folder, and were not translated; run init on their folder to carry their settings over", firstFew(elsewhere))
+		d.notef("Flux's or Argo CD's objects in %s may deploy this folder, and were not translated; "+
+			"run init on their folder to carry their settings over", firstFew(elsewhere))
 	}
 	if len(t.assumed) > 0 {
-		d.notef("no Git remote of this folder is among the sources, so these were taken for this repository: %s", strings.Join(slices.Sorted(maps.Keys(t.assumed)), ", "))
+		d.notef("no Git remote of this folder is among the sources, so these were taken for this repository: %s",
+			strings.Join(slices.Sorted(maps.Keys(t.assumed)), ", "))
 	}
 	if found {
-		d.notef("every path starts as apply: never; compare, stop the other tool without letting it prune, then set apply: always and adopt: true")
+		d.notef("every path starts as apply: never; " +
+			"compare, stop the other tool without letting it prune, then set apply: always and adopt: true")
 	}
 	return found
 }
@@ -126,7 +129,8 @@ func ownAddresses(repo *repository, remotes []string) (own []string) {
 			urls = append(urls, yamldoc.Text(source, "repoURL"))
 		}
 		for _, url := range urls {
-			if named := address(url); named != "" && slices.ContainsFunc(remotes, func(remote string) bool { return address(remote) == named }) {
+			named := address(url)
+			if named != "" && slices.ContainsFunc(remotes, func(remote string) bool { return address(remote) == named }) {
 				own = append(own, named)
 			}
 		}
@@ -158,7 +162,8 @@ func (t *translator) locate(e *Entry, url, folder string) {
 
 func (t *translator) add(e *Entry) {
 	if first := t.at(e.Path); first != nil {
-		e.leaveOutf("the folder is already the path of %s; give this one an overlay of its own, or choose between them with clusters", first.Origin)
+		e.leaveOutf("the folder is already the path of %s; give this one an overlay of its own, or choose between them with clusters",
+			first.Origin)
 	}
 	t.Entries = append(t.Entries, e)
 }

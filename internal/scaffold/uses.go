@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/terraform"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
@@ -76,11 +77,8 @@ func (r *repository) readChart(f *folder, file string) {
 	}
 }
 
-var (
-	localModule = regexp.MustCompile(`\bsource"?\s*[=:]\s*"(\.\.?/[^"$]*)"`)
-	// rootBlock is what only a root module should have.
-	rootBlock = regexp.MustCompile(`(?m)^\s*(backend\s+"|provider\s+"|cloud\s*\{)`)
-)
+// rootBlock is what only a root module should have.
+var rootBlock = regexp.MustCompile(`(?m)^\s*(backend\s+"|provider\s+"|cloud\s*\{)`)
 
 func (r *repository) readTerraform(f *folder, file string) {
 	text := r.read(file)
@@ -90,7 +88,7 @@ func (r *repository) readTerraform(f *folder, file string) {
 	if f.kind == config.TypeTerraform && rootBlock.Match(text) {
 		f.part = false
 	}
-	for _, match := range localModule.FindAllSubmatch(text, -1) {
+	for _, match := range terraform.LocalModule.FindAllSubmatch(text, -1) {
 		r.use(f, string(match[1]))
 	}
 }

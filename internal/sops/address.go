@@ -76,7 +76,8 @@ func (f *File) checkAddress(stored [][]leaf, namespaces []string) error {
 }
 
 var secretTypes = []string{
-	"Opaque", "kubernetes.io/tls", "kubernetes.io/basic-auth", "kubernetes.io/ssh-auth", "kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg",
+	"Opaque", "kubernetes.io/tls", "kubernetes.io/basic-auth", "kubernetes.io/ssh-auth",
+	"kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg",
 }
 
 // hasNoFreeClearText reports whether the clear text has no room for another namespace. The MAC covers the clear values

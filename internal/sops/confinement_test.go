@@ -72,7 +72,8 @@ func TestConfinedPathOpensAnyFileOnlyWithAKeyOfItsOwn(t *testing.T) {
 	identity, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
 	values := encrypt(t, identity, "password: plaintext", sops.Metadata{})
-	alone := Confinement{Account: "team", Namespaces: []string{"team"}, Accounts: map[string]string{"teams/a": "team", "teams/a2": "team", "infra": ""}}
+	alone := Confinement{Account: "team",
+		Namespaces: []string{"team"}, Accounts: map[string]string{"teams/a": "team", "teams/a2": "team", "infra": ""}}
 	for name, test := range map[string]struct {
 		scopes      []string
 		confinement Confinement
@@ -108,21 +109,29 @@ func TestSharedKeyOpensOnlyWhatWasEncryptedForTheTeamsNamespace(t *testing.T) {
 		edit     []string
 		want     string
 	}{
-		"own":                  {text: own + "---\n" + own, metadata: onlyData},
-		"own, all encrypted":   {text: secret("namespace: team, name: db, labels: {a: b}")},
-		"copied":               {text: foreign, metadata: onlyData, want: elsewhere},
-		"copied, encrypted":    {text: foreign, want: elsewhere},
-		"without a namespace":  {text: secret("name: db"), metadata: onlyData, want: elsewhere},
-		"one of two":           {text: own + "---\n" + foreign, metadata: onlyData, want: elsewhere},
-		"in a list":            {text: own + "items: [{metadata: {namespace: infra}}]", want: elsewhere},
-		"namespace edited":     {foreign, onlyData, []string{"namespace: infra", "namespace: team"}, "damaged"},
-		"edited past the MAC":  {foreign, sops.Metadata{EncryptedRegex: "^stringData$", MACOnlyEncrypted: true}, []string{"infra", "team"}, "does not cover"},
-		"rest put into labels": {foreign, onlyData, []string{asForeign, "    namespace: team\n    labels: {a: -db}\n    name: infra\n"}, ambiguous},
-		"rest put into the type": {
-			secret("name: db, namespace: team-prod"), onlyData, []string{"team-prod", "team", "type: Opaque", "type: -prodOpaque"}, ambiguous,
+		"own":                 {text: own + "---\n" + own, metadata: onlyData},
+		"own, all encrypted":  {text: secret("namespace: team, name: db, labels: {a: b}")},
+		"copied":              {text: foreign, metadata: onlyData, want: elsewhere},
+		"copied, encrypted":   {text: foreign, want: elsewhere},
+		"without a namespace": {text: secret("name: db"), metadata: onlyData, want: elsewhere},
+		"one of two":          {text: own + "---\n" + foreign, metadata: onlyData, want: elsewhere},
+		"in a list":           {text: own + "items: [{metadata: {namespace: infra}}]", want: elsewhere},
+		"namespace edited":    {foreign, onlyData, []string{"namespace: infra", "namespace: team"}, "damaged"},
+		"edited past the MAC": {
+			foreign, sops.Metadata{EncryptedRegex: "^stringData$", MACOnlyEncrypted: true}, []string{"infra", "team"}, "does not cover",
 		},
-		"rest put into the name": {secret("name: db, namespace: prod-team"), onlyData, []string{"name: db", "name: dbprod-", "prod-team", "team"}, ambiguous},
-		"keys swapped":           {secret("name: team, namespace: infra"), onlyData, []string{"name: team", "namespace: team", "namespace: infra", "name: infra"}, ambiguous},
+		"rest put into labels": {
+			foreign, onlyData, []string{asForeign, "    namespace: team\n    labels: {a: -db}\n    name: infra\n"}, ambiguous,
+		},
+		"rest put into the type": {
+			secret("name: db, namespace: team-prod"), onlyData,
+			[]string{"team-prod", "team", "type: Opaque", "type: -prodOpaque"}, ambiguous,
+		},
+		"rest put into the name": {
+			secret("name: db, namespace: prod-team"), onlyData, []string{"name: db", "name: dbprod-", "prod-team", "team"}, ambiguous,
+		},
+		"keys swapped": {secret("name: team, namespace: infra"), onlyData,
+			[]string{"name: team", "namespace: team", "namespace: infra", "name: infra"}, ambiguous},
 	} {
 		t.Run(name, func(t *testing.T) {
 			text := strings.NewReplacer(test.edit...).Replace(encrypt(t, identity, test.text, test.metadata))

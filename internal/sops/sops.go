@@ -38,7 +38,8 @@ var (
 	ErrNamesEncrypted = errors.New("the object's kind or name is encrypted; encrypt only data and stringData, with encrypted_regex")
 
 	errDamaged = errors.New("the SOPS file is damaged, or was edited or merged without sops; restore it, and edit it with sops")
-	errNoAge   = errors.New("the SOPS file is not encrypted for an age key, the only kind that Holdfast uses; add an age recipient with sops updatekeys")
+	errNoAge   = errors.New("the SOPS file is not encrypted for an age key, the only kind that Holdfast uses; " +
+		"add an age recipient with sops updatekeys")
 )
 
 // File is an encrypted file. It can be decrypted or concealed once.
@@ -105,7 +106,8 @@ func (f *File) Decrypt(unwrap Unwrap, namespaces []string) (plain []byte, secret
 	if err != nil {
 		return nil, nil, errDamaged
 	}
-	if stated, err := cipher.Cipher.Decrypt(metadata.MessageAuthenticationCode, key, metadata.LastModified.Format(time.RFC3339)); err != nil || stated != sum {
+	stated, err := cipher.Cipher.Decrypt(metadata.MessageAuthenticationCode, key, metadata.LastModified.Format(time.RFC3339))
+	if err != nil || stated != sum {
 		return nil, nil, errDamaged
 	}
 	if byShared {

@@ -94,7 +94,8 @@ func (t *trackedConfigMap) repair(ctx context.Context, watched *corev1.ConfigMap
 		return false, nil
 	}
 	if watched != nil {
-		if order, err := resourceversion.CompareResourceVersion(watched.ResourceVersion, t.stored.ResourceVersion); err == nil && order <= 0 {
+		order, err := resourceversion.CompareResourceVersion(watched.ResourceVersion, t.stored.ResourceVersion)
+		if err == nil && order <= 0 {
 			return false, nil
 		}
 	}

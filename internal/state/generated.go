@@ -147,7 +147,8 @@ func (s *Store) AllGenerated(ctx context.Context) (all []Generated, err error) {
 	return all, err
 }
 
-// WriteGenerated stores the answers, unless they are too large, and the values if there are any. It makes no request if nothing has changed.
+// WriteGenerated stores the answers, unless they are too large, and the values if there are any.
+// It makes no request if nothing has changed.
 func (c *chartSecrets) WriteGenerated(ctx context.Context, generated Generated, answers Answers) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -189,7 +190,9 @@ func (c *chartSecrets) RepairGenerated(ctx context.Context, name string, watched
 	defer c.mu.Unlock()
 	ours := c.data[name]
 	isWhole := func(live map[string][]byte) bool {
-		return !slices.ContainsFunc([]string{generatedField, answersField}, func(key string) bool { return ours[key] != nil && !bytes.Equal(ours[key], live[key]) })
+		return !slices.ContainsFunc([]string{generatedField, answersField}, func(key string) bool {
+			return ours[key] != nil && !bytes.Equal(ours[key], live[key])
+		})
 	}
 	if isWhole(watched.Data) {
 		return false, nil

@@ -104,7 +104,9 @@ func (s *Store) readSegments(ctx context.Context) (segments []*segment, damage [
 		if err := checkFormat(configMap.ObjectMeta); err != nil {
 			return nil, nil, err
 		}
-		found := &segment{number: number, storedBytes: len(configMap.BinaryData[blobKey]), last: configMap.CreationTimestamp.Time, exists: true}
+		found := &segment{
+			number: number, storedBytes: len(configMap.BinaryData[blobKey]), last: configMap.CreationTimestamp.Time, exists: true,
+		}
 		if found.segmentContent, err = unpack[segmentContent](configMap); err != nil {
 			damage = append(damage, err)
 		}

@@ -25,7 +25,7 @@ const (
 
 // IdentityIn reads the data of its Secret.
 func IdentityIn(data map[string][]byte) Identity {
-	return Identity{Certificate: data[corev1.TLSCertKey], Key: data[corev1.TLSPrivateKeyKey], Token: string(data[tokenField]), Writer: string(data[writerField])}
+	return Identity{data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey], string(data[tokenField]), string(data[writerField])}
 }
 
 // ReadIdentity returns the zero one where none is stored.
@@ -37,7 +37,8 @@ func (s *Store) ReadIdentity(ctx context.Context) (Identity, error) {
 // WriteIdentity stores it.
 func (s *Store) WriteIdentity(ctx context.Context, identity Identity) error {
 	return s.writeSecret(ctx, s.Instance.Name("admission"), admissionRecord, map[string][]byte{
-		corev1.TLSCertKey: identity.Certificate, corev1.TLSPrivateKeyKey: identity.Key, tokenField: []byte(identity.Token), writerField: []byte(identity.Writer),
+		corev1.TLSCertKey: identity.Certificate, corev1.TLSPrivateKeyKey: identity.Key,
+		tokenField: []byte(identity.Token), writerField: []byte(identity.Writer),
 	}, false)
 }
 

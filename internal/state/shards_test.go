@@ -163,7 +163,8 @@ func TestAStatusThatDoesNotFitLosesValuesAndThenEntries(t *testing.T) {
 			path := status.Path{Path: "app"}
 			for i := range 400 {
 				change := fields.Change{Path: "data.a", Op: fields.Added, New: fmt.Appendf(nil, "%q", noise(random, c.valueBytes))}
-				path.Drifted = append(path.Drifted, status.Drift{ID: idOf(i), Message: noise(random, c.messageBytes), Changes: []fields.Change{change}})
+				path.Drifted = append(path.Drifted,
+					status.Drift{ID: idOf(i), Message: noise(random, c.messageBytes), Changes: []fields.Change{change}})
 			}
 			cluster := newCluster(t)
 			require.NoError(t, cluster.store().WriteStatus(t.Context(), status.Cluster{Paths: []status.Path{path}}))

@@ -50,7 +50,8 @@ func (c Cluster) BranchNotes() []string {
 	if c.DefaultBranch == "" {
 		return nil
 	}
-	return []string{fmt.Sprintf("the repository's default branch is now %q, and %q is still the one that is deployed; to switch, start Holdfast with %s",
+	return []string{fmt.Sprintf("the repository's default branch is now %q, and %q is still the one that is deployed; "+
+		"to switch, start Holdfast with %s",
 		c.DefaultBranch, c.Branch, shell.Join("--branch", c.DefaultBranch, "--change-source"))}
 }
 

@@ -55,8 +55,10 @@ func (s Sources) Unchanged(snapshot *source.Snapshot) bool {
 }
 
 var (
-	localModule   = regexp.MustCompile(`\bsource"?\s*[=:]\s*"(\.\.?/[^"$]*)"`)
-	configuration = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
+	// LocalModule matches the source of a module in the same repository. Its group is the relative path.
+	LocalModule = regexp.MustCompile(`\bsource"?\s*[=:]\s*"(\.\.?/[^"$]*)"`)
+	// ConfigurationFile matches the names of the files that make up a module.
+	ConfigurationFile = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
 )
 
 type collector struct {
@@ -71,7 +73,8 @@ type collector struct {
 // The sources are valid with an error too.
 func Collect(snapshot *source.Snapshot, settings config.Path) (Job, Sources, error) {
 	c := &collector{snapshot: snapshot, sources: Sources{}, job: Job{
-		Folder: settings.Path, Files: map[string]File{}, Settings: settings.Terraform, Ignore: settings.IgnoreFields, Timeout: settings.Timeout,
+		Folder: settings.Path, Files: map[string]File{}, Settings: settings.Terraform,
+		Ignore: settings.IgnoreFields, Timeout: settings.Timeout,
 	}}
 	c.add(settings.Path, 0)
 	for _, name := range slices.Concat(settings.Terraform.Include, settings.Terraform.VarFiles, settings.Terraform.BackendConfig) {
@@ -80,11 +83,12 @@ func Collect(snapshot *source.Snapshot, settings config.Path) (Job, Sources, err
 	hasConfiguration := false
 	for name, file := range c.job.Files {
 		own := path.Dir(name) == settings.Path
-		hasConfiguration = hasConfiguration || own && configuration.MatchString(name)
+		hasConfiguration = hasConfiguration || own && ConfigurationFile.MatchString(name)
 		isVariables := own && (strings.Contains(name, ".auto.tfvars") || strings.HasPrefix(path.Base(name), "terraform.tfvars")) ||
 			slices.ContainsFunc(settings.Terraform.VarFiles, func(listed string) bool { return path.Join(settings.Path, listed) == name })
 		if isVariables && bytes.Contains(file.Data, []byte(sops.CipherMark)) {
-			c.problems.Addf(name, 0, "variables are not decrypted for a plan, which would put them on a disk; pass them as TF_VAR_ variables of the runner")
+			c.problems.Addf(name, 0,
+				"variables are not decrypted for a plan, which would put them on a disk; pass them as TF_VAR_ variables of the runner")
 		}
 	}
 	if !hasConfiguration && c.problems.Err() == nil {
@@ -128,10 +132,10 @@ func (c *collector) addFile(name string, info fs.FileInfo, depth int) {
 	}
 	c.problems.Add(err)
 	c.job.Files[name] = File{Data: data, Executable: info.Mode()&0o100 != 0}
-	if !configuration.MatchString(name) {
+	if !ConfigurationFile.MatchString(name) {
 		return
 	}
-	for _, match := range localModule.FindAllSubmatch(data, -1) {
+	for _, match := range LocalModule.FindAllSubmatch(data, -1) {
 		// It may stand in a comment. If a module is missing, the plan says so.
 		module := path.Join(path.Dir(name), string(match[1]))
 		if _, err := c.snapshot.Stat(module); err == nil {

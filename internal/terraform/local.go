@@ -58,7 +58,8 @@ func NewLocal(options Options) (*Local, error) {
 		program, err = exec.LookPath("terraform")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is not installed; put it on PATH, or name it with --terraform-binary", cmp.Or(options.Binary, "tofu or terraform"))
+		return nil, fmt.Errorf("%s is not installed; put it on PATH, or name it with --terraform-binary",
+			cmp.Or(options.Binary, "tofu or terraform"))
 	}
 	// A plan runs in another folder.
 	if options.Binary, err = filepath.Abs(program); err == nil && options.PluginDir != "" {

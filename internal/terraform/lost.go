@@ -22,7 +22,8 @@ func Lost(folder string, known State, report Report) (lost []status.Drift, remem
 	case now.Lineage != before.Lineage:
 		add(StateID(folder), "the state was replaced by one of another lineage; restore it, and look for resources that now exist twice")
 	case now.Serial < before.Serial:
-		add(StateID(folder), fmt.Sprintf("the state was replaced by an older copy, with serial %d after %d; restore it", now.Serial, before.Serial))
+		add(StateID(folder),
+			fmt.Sprintf("the state was replaced by an older copy, with serial %d after %d; restore it", now.Serial, before.Serial))
 	}
 	if len(lost) > 0 {
 		remember.Version = known.Version

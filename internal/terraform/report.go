@@ -197,7 +197,8 @@ func secretsIn(plan *tfjson.Plan) (secrets []string) {
 		}
 	}
 	for _, found := range managed(slices.Concat(plan.ResourceDrift, plan.ResourceChanges)) {
-		secrets = slices.Concat(secrets, markedTexts(found.Change.Before, found.Change.BeforeSensitive), markedTexts(found.Change.After, found.Change.AfterSensitive))
+		secrets = slices.Concat(secrets, markedTexts(found.Change.Before, found.Change.BeforeSensitive),
+			markedTexts(found.Change.After, found.Change.AfterSensitive))
 	}
 	return secrets
 }

@@ -31,7 +31,8 @@ func jsonProblem(file string, text []byte) error {
 			return textfile.Problemf(file, textfile.LineAt(text, start+max(int(fault.Offset)-1, 0)),
 				"invalid JSON; look for a missing or trailing comma, a wrong quote or a comment")
 		}
-		return textfile.Problemf(file, textfile.LineAt(text, len(text)-1), "invalid JSON: the file ends too early; close every bracket and quote")
+		return textfile.Problemf(file, textfile.LineAt(text, len(text)-1),
+			"invalid JSON: the file ends too early; close every bracket and quote")
 	}
 }
 

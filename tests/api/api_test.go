@@ -43,7 +43,8 @@ func TestExportedNamesAndSignaturesStayTheSame(t *testing.T) {
 	}
 	want, err := os.ReadFile(golden)
 	require.NoError(t, err)
-	require.Equal(t, string(want), got, "a line may be added, but not changed or removed; record additions with go test ./tests/api -update")
+	require.Equal(t, string(want), got,
+		"a line may be added, but not changed or removed; record additions with go test ./tests/api -update")
 }
 
 // load reads the compiler's export data, which is in the build cache and so costs no type checking.
