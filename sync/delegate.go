@@ -10,20 +10,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
 // delegate has the lease holder sync, and follows its status.
-func delegate(ctx context.Context, options engine.Options) (Plan, error) {
+func delegate(ctx context.Context, options installation.Options) (Plan, error) {
 	store := options.Store
 	cluster, err := store.ReadStatus(ctx)
 	if err != nil {
 		return Plan{}, err
 	}
-	refusal := engine.CheckSource(cluster, status.Source{Repo: options.Remote.URL(), Ref: options.Remote.Ref()})
+	refusal := options.CheckSource(cluster)
 	if layout := cluster.Layout; refusal == nil && options.ConfigFile != "" && layout != nil && layout.File != config.FileName(options.ConfigFile) {
 		refusal = fmt.Errorf("the writer does not use the configuration %q; leave out --config", options.ConfigFile)
 	}

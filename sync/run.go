@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/internal/terminal"
@@ -23,17 +24,17 @@ import (
 // A cluster's state has one writer. Where a daemon is that writer, Run asks it to
 // sync, and the plan then shows only what is left undone.
 func Run(ctx context.Context, options Options, remote *source.Remote) (Plan, error) {
-	engineOptions, err := options.connect(ctx)
+	connected, err := options.connect(ctx)
 	if err != nil {
 		return Plan{}, err
 	}
-	engineOptions.Remote, engineOptions.Once = remote, true
+	connected.Remote = remote
 	if !options.SecondInstallation {
-		if err := engine.CheckFirst(ctx, engineOptions); err != nil {
+		if err := installation.CheckFirst(ctx, connected, true); err != nil {
 			return Plan{}, err
 		}
 	}
-	store := engineOptions.Store
+	store := connected.Store
 	if err := store.EnsureNamespace(ctx); err != nil {
 		return Plan{}, err
 	}
@@ -50,9 +51,9 @@ func Run(ctx context.Context, options Options, remote *source.Remote) (Plan, err
 	var result Plan
 	var answer error
 	if holder != "" {
-		engineOptions.Logger.Info("another process is the writer; asking it to sync", zap.String("holder", holder))
+		connected.Logger.Info("another process is the writer; asking it to sync", zap.String("holder", holder))
 		asked.Go(func() {
-			result, answer = delegate(asking, engineOptions)
+			result, answer = delegate(asking, connected)
 			stopCampaign()
 		})
 	}
@@ -61,7 +62,7 @@ func Run(ctx context.Context, options Options, remote *source.Remote) (Plan, err
 		stopAsking()
 		asked.Wait()
 		led = true
-		result, err = syncOnce(ctx, held, engineOptions, options.Progress)
+		result, err = syncOnce(ctx, held, engine.Options{Options: connected, Once: true}, options.Progress)
 		return err
 	})
 	stopAsking()
@@ -100,7 +101,7 @@ func syncOnce(ctx, held context.Context, options engine.Options, progress func(S
 	}
 	cluster := e.Status()
 	if cluster.ConfigError == "" {
-		result.Steps = append(result.Steps, e.Outstanding()...)
+		result.Steps = append(result.Steps, e.View().Outstanding()...)
 	}
 	return finish(result, cluster)
 }

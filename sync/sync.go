@@ -12,8 +12,10 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/preview"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/render"
@@ -51,18 +53,18 @@ type Options struct {
 	Logger   *zap.Logger
 }
 
-func (o Options) connect(ctx context.Context) (engine.Options, error) {
+func (o Options) connect(ctx context.Context) (installation.Options, error) {
 	instance := resource.Instance{Namespace: cmp.Or(o.Namespace, resource.DefaultNamespace), Cluster: o.Cluster}
 	if instance.Cluster == "" {
 		store, err := state.NewStore(o.Config, instance)
 		if err == nil {
-			instance.Cluster, err = engine.OwnCluster(ctx, store)
+			instance.Cluster, err = installation.OwnCluster(ctx, store)
 		}
 		if err != nil {
-			return engine.Options{}, err
+			return installation.Options{}, err
 		}
 	}
-	options, err := engine.Connect(o.Config, instance, cmp.Or(o.Logger, zap.NewNop()))
+	options, err := installation.Connect(o.Config, instance, cmp.Or(o.Logger, zap.NewNop()))
 	options.Renderer, options.ConfigFile, options.Concurrency, options.ChangeSource = o.Renderer, o.ConfigFile, o.Concurrency, o.ChangeSource
 	options.Labels = o.ClusterLabels
 	return options, err
@@ -72,9 +74,9 @@ func (o Options) connect(ctx context.Context) (engine.Options, error) {
 // which is "." for all. The server checks each write by a dry run, and what it
 // refuses is a step with the action "fail". Nothing is changed.
 func Diff(ctx context.Context, options Options, snapshot *source.Snapshot, folder string) (Plan, error) {
-	engineOptions, err := options.connect(ctx)
+	connected, err := options.connect(ctx)
 	if err != nil {
 		return Plan{}, err
 	}
-	return engine.Preview(ctx, engineOptions, snapshot, engine.CleanPath(folder))
+	return preview.Diff(ctx, connected, snapshot, config.CleanPath(folder))
 }

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -74,7 +74,7 @@ func (f *clusterFlags) own(ctx context.Context) (string, error) {
 	if err != nil || f.isNamed() {
 		return f.Cluster, err
 	}
-	return engine.OwnCluster(ctx, store)
+	return installation.OwnCluster(ctx, store)
 }
 
 // assumeOwn takes, where no cluster is named, the name of the only one that is not a member.

@@ -11,8 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
 type historyCommand struct {
@@ -86,7 +87,7 @@ func (c *historyCommand) run(ctx context.Context, args []string) error {
 
 func (c *historyCommand) completeFilter(args []string) (err error) {
 	if len(args) > 0 {
-		c.filter.Path = engine.CleanPath(args[0])
+		c.filter.Path = config.CleanPath(args[0])
 	}
 	for _, name := range c.types {
 		kind := audit.Type(strings.ToLower(name))
@@ -133,7 +134,7 @@ func printHistory(entries []audit.Entry, isFleet bool) error {
 			entry.Path = strings.TrimSpace(entry.Cluster + ": " + entry.Path)
 		}
 		cells := []string{
-			entry.Time.Local().Format(time.DateTime), string(entry.Type), entry.Path, shortRevision(entry.Revision), fields.Actor(entry.User, entry.Manager), entry.Summary(),
+			entry.Time.Local().Format(time.DateTime), string(entry.Type), entry.Path, status.Abbreviate(entry.Revision), fields.Actor(entry.User, entry.Manager), entry.Summary(),
 		}
 		for i, cell := range cells {
 			cells[i] = cmp.Or(fields.Printable(cell), "-")

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/scaffold"
 	"github.com/holdfast-gitops/holdfast/internal/terraform"
 	"github.com/holdfast-gitops/holdfast/render"
@@ -105,7 +105,7 @@ func (c *initCommand) check(ctx context.Context, configuration *config.Config, s
 		_, _, err := terraform.Collect(c.tree.Snapshot, settings)
 		return nil, err
 	}
-	request := engine.RequestFor(configuration, c.flags.configFile, settings)
+	request := desired.RequestFor(configuration, c.flags.configFile, settings)
 	request.Surroundings.Concealed = true
 	result, err := c.renderer.Render(ctx, c.tree.Snapshot, request)
 	if errors.Is(err, render.ErrEncrypted) {
@@ -113,7 +113,7 @@ func (c *initCommand) check(ctx context.Context, configuration *config.Config, s
 	} else if err != nil {
 		return nil, err
 	}
-	return result.Objects, errors.Join(engine.Validate(ctx, []engine.Rendered{{Settings: settings, Result: result}}, true)...)
+	return result.Objects, errors.Join(desired.Validate(ctx, []desired.Rendered{{Settings: settings, Result: result}}, true)...)
 }
 
 // rootOf returns the repository's root, given a folder on disk and its name from that root.

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/terminal"
 )
@@ -39,7 +39,7 @@ func newRender() *cobra.Command {
 	return command
 }
 
-func printList(rendered []engine.Rendered) error {
+func printList(rendered []desired.Rendered) error {
 	list := struct {
 		APIVersion string            `json:"apiVersion"`
 		Kind       string            `json:"kind"`
@@ -53,7 +53,7 @@ func printList(rendered []engine.Rendered) error {
 	return printJSON(list)
 }
 
-func printDocuments(rendered []engine.Rendered) error {
+func printDocuments(rendered []desired.Rendered) error {
 	separator := ""
 	for _, path := range rendered {
 		for _, object := range path.Objects {

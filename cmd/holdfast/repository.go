@@ -10,7 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/sops"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/source"
@@ -74,7 +75,7 @@ func (f *renderFlags) readAgeKeys() (keys []render.AgeKey, err error) {
 		}
 		file, readErr := readFile("--age-key-file", name)
 		err = cmp.Or(err, readErr)
-		add(name, engine.CleanPath(paths), file)
+		add(name, config.CleanPath(paths), file)
 	}
 	return keys, err
 }
@@ -119,7 +120,7 @@ func (f *syncFlags) register(flags *pflag.FlagSet) {
 	flags.Var(&f.repositorySize, "max-repo-size", "limit on the files of one commit")
 	flags.StringVar(&f.verifyKeys, "verify-keys", "", "file of OpenPGP or SSH public keys; only commits signed by one deploy")
 	f.github.register(flags)
-	flags.IntVar(&f.concurrency, "concurrency", engine.DefaultConcurrency, "objects written at once")
+	flags.IntVar(&f.concurrency, "concurrency", installation.DefaultConcurrency, "objects written at once")
 	flags.BoolVar(&f.changeSource, "change-source", false, "take over state that belongs to another repository, ref or --config")
 }
 

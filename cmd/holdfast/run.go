@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -14,7 +13,8 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/daemon"
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/digest"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/notify"
 	"github.com/holdfast-gitops/holdfast/internal/review"
 	"github.com/holdfast-gitops/holdfast/internal/shell"
@@ -106,7 +106,7 @@ func (c *runCommand) run(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = remote.Close() }()
-	if options.Engine, options.Hub, err = c.connect(log); err != nil {
+	if options.Engine.Options, options.Hub, err = c.connect(log); err != nil {
 		return err
 	}
 	if options.Engine.Renderer, err = c.sync.renderer(); err != nil {
@@ -142,7 +142,7 @@ func (c *runCommand) run(ctx context.Context) error {
 	log.Info("starting", zap.String("version", buildVersion()), zap.String("repo", remote.URL()), zap.String("ref", remote.Ref()),
 		zap.String("cluster", c.cluster.Cluster), zap.String("namespace", c.cluster.Namespace),
 		zap.String("context", c.cluster.destination.context), zap.String("server", c.cluster.destination.server))
-	if err = c.checkInstallation(ctx, options.Engine); err == nil {
+	if err = c.checkInstallation(ctx, options.Engine.Options); err == nil {
 		err = daemon.Run(ctx, options)
 	}
 	if err != nil && ctx.Err() == nil {
@@ -154,7 +154,7 @@ func (c *runCommand) run(ctx context.Context) error {
 
 // checkInstallation refuses to start a second one by accident. Unlike sync, a daemon does not
 // take the name that it finds: it would take over with whatever other flags were left out too.
-func (c *runCommand) checkInstallation(ctx context.Context, options engine.Options) error {
+func (c *runCommand) checkInstallation(ctx context.Context, options installation.Options) error {
 	if c.sync.second || options.Idle {
 		return nil
 	}
@@ -164,11 +164,11 @@ func (c *runCommand) checkInstallation(ctx context.Context, options engine.Optio
 		return fmt.Errorf("namespace %s has the state of cluster %q; pass %s, or name another cluster to start a second installation",
 			c.cluster.Namespace, name, shell.Join("--cluster", name))
 	}
-	return engine.CheckFirst(ctx, options)
+	return installation.CheckFirst(ctx, options, false)
 }
 
 // connect makes no request.
-func (c *runCommand) connect(log *zap.Logger) (options engine.Options, hub *daemon.HubOptions, err error) {
+func (c *runCommand) connect(log *zap.Logger) (options installation.Options, hub *daemon.HubOptions, err error) {
 	home, err := c.cluster.config()
 	if err != nil {
 		return options, nil, err
@@ -177,12 +177,12 @@ func (c *runCommand) connect(log *zap.Logger) (options engine.Options, hub *daem
 	// A hub that leaves its own cluster to another needs a lease of its own.
 	idle := !own.Matches(c.selector)
 	if idle {
-		instance.Cluster = fmt.Sprintf("hub-%.4x", sha256.Sum256([]byte(own.Name+" "+c.selector)))
+		instance.Cluster = "hub-" + digest.Of(own.Name + " " + c.selector)[:8]
 	}
 	if c.hub {
 		hub = &daemon.HubOptions{Config: home, Own: own, Selector: c.selector}
 	}
-	options, err = engine.Connect(home, instance, log)
+	options, err = installation.Connect(home, instance, log)
 	options.Labels, options.Idle = own.Labels, idle
 	return options, hub, err
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/report"
 )
@@ -57,7 +57,7 @@ func (c *scanCommand) run(ctx context.Context, folders []string) error {
 	if c.cluster.assumeOwn(ctx); c.record {
 		c.cluster.announce()
 	}
-	options, err := engine.Connect(config, c.cluster.Instance, log)
+	options, err := installation.Connect(config, c.cluster.Instance, log)
 	if err != nil {
 		return err
 	}

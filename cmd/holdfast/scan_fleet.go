@@ -11,14 +11,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/fleet"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/preview"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
 // scanAll scans the cluster that is named, or else this one and those that have a Secret in its namespace.
-func (c *scanCommand) scanAll(ctx context.Context, own engine.Options, home *rest.Config, folders []string) (plan.Scan, error) {
+func (c *scanCommand) scanAll(ctx context.Context, own installation.Options, home *rest.Config, folders []string) (plan.Scan, error) {
 	members, err := c.members(ctx, own)
 	if err != nil {
 		return plan.Scan{}, err
@@ -30,7 +31,7 @@ func (c *scanCommand) scanAll(ctx context.Context, own engine.Options, home *res
 	if c.cluster.isNamed() || named >= 0 {
 		members = members[max(named, 0) : named+1]
 	}
-	what := engine.ScanOptions{Folders: folders, Record: c.record, Lenient: len(members) > 0 && named < 0}
+	what := preview.ScanOptions{Folders: folders, Record: c.record, Lenient: len(members) > 0 && named < 0}
 	what.Progress = func(done, total int, path plan.PathScan) {
 		name := path.Path
 		if what.Lenient {
@@ -41,8 +42,8 @@ func (c *scanCommand) scanAll(ctx context.Context, own engine.Options, home *res
 	if named >= 0 {
 		return scanMember(ctx, members[0], own, home, what)
 	}
-	own.Shared = engine.NewShared()
-	scan, err := engine.Scan(ctx, own, what)
+	own.Shared = &installation.Shared{}
+	scan, err := preview.Scan(ctx, own, what)
 	if err != nil {
 		return scan, err
 	}
@@ -67,7 +68,7 @@ func (c *scanCommand) scanAll(ctx context.Context, own engine.Options, home *res
 
 const clustersAtOnce = 8
 
-func scanMember(ctx context.Context, m fleet.Member, hub engine.Options, home *rest.Config, what engine.ScanOptions) (plan.Scan, error) {
+func scanMember(ctx context.Context, m fleet.Member, hub installation.Options, home *rest.Config, what preview.ScanOptions) (plan.Scan, error) {
 	options, err := m.Connect(hub, home)
 	if err == nil {
 		err = fleet.Probe(ctx, options.Client)
@@ -75,11 +76,11 @@ func scanMember(ctx context.Context, m fleet.Member, hub engine.Options, home *r
 	if err != nil {
 		return plan.Scan{}, fmt.Errorf("cluster %s cannot be reached: %w", m.Name, err)
 	}
-	return engine.Scan(ctx, options, what)
+	return preview.Scan(ctx, options, what)
 }
 
 // members makes do with the stored status where the Secrets cannot be read, so that no cluster is left out silently.
-func (c *scanCommand) members(ctx context.Context, own engine.Options) (members []fleet.Member, err error) {
+func (c *scanCommand) members(ctx context.Context, own installation.Options) (members []fleet.Member, err error) {
 	members, refusal := fleet.List(ctx, own.Client, resource.Instance{Namespace: c.cluster.Namespace})
 	if !apierrors.IsForbidden(refusal) {
 		return members, refusal

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
-	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -167,7 +166,7 @@ func selectPaths(clusters []status.Cluster, args []string) ([]status.Cluster, er
 	for i, cluster := range clusters {
 		path, err := findPath(cluster, args[0])
 		if clusters[i].Paths = []status.Path{path}; err != nil {
-			clusters[i].Paths = slices.DeleteFunc(slices.Clone(cluster.Paths), func(path status.Path) bool { return !engine.Contains(engine.CleanPath(args[0]), path.Path) })
+			clusters[i].Paths = slices.DeleteFunc(slices.Clone(cluster.Paths), func(path status.Path) bool { return !config.Contains(config.CleanPath(args[0]), path.Path) })
 		}
 		if found = found || len(clusters[i].Paths) > 0; len(cluster.Paths) > 0 {
 			missing = err
@@ -181,7 +180,7 @@ func selectPaths(clusters []status.Cluster, args []string) ([]status.Cluster, er
 
 func findPath(cluster status.Cluster, name string) (status.Path, error) {
 	// A folder's own name may hold what cleaning would change.
-	for _, spelling := range []string{strings.TrimPrefix(name, "./"), engine.CleanPath(name)} {
+	for _, spelling := range []string{strings.TrimPrefix(name, "./"), config.CleanPath(name)} {
 		if i := slices.IndexFunc(cluster.Paths, func(path status.Path) bool { return path.Path == spelling }); i >= 0 {
 			return cluster.Paths[i], nil
 		}

@@ -53,7 +53,7 @@ func printRemarks(cluster status.Cluster, prefix string) {
 		printSection(prefix+"The repository cannot be read:", cluster.FetchError)
 	}
 	if cluster.ConfigError != "" {
-		printSection(prefix+"Commit "+shortRevision(cluster.Revision)+" deploys nothing:", cluster.ConfigError)
+		printSection(prefix+"Commit "+status.Abbreviate(cluster.Revision)+" deploys nothing:", cluster.ConfigError)
 	}
 	if slices.ContainsFunc(cluster.Paths, func(path status.Path) bool { return path.Condition(status.Synced).Reason == status.NotRunning }) {
 		printSection(prefix + "No daemon is running, so drift is not watched.")
@@ -68,7 +68,7 @@ func printTable(paths []status.Path, isFleet bool) {
 	for _, path := range paths {
 		ready := path.Condition(status.Ready)
 		rows = append(rows, strings.Join([]string{
-			fields.Printable(path.Path), string(ready.Status), string(ready.Reason), cmp.Or(shortRevision(path.Revision), "-"),
+			fields.Printable(path.Path), string(ready.Status), string(ready.Reason), cmp.Or(status.Abbreviate(path.Revision), "-"),
 			strconv.Itoa(path.Objects), string(path.Drift), driftCell(path),
 		}, "\t"))
 	}
@@ -120,7 +120,7 @@ func printDetails(path status.Path, prefix string) {
 		lines = append(lines, "next scan: "+path.NextScan.Format("2006-01-02 15:04:05 UTC"))
 	}
 	for _, overwritten := range path.Overwritten {
-		lines = append(lines, fmt.Sprintf("commit %s overwrote a hand edit of %s", shortRevision(path.ChangedRevision), overwritten.ID))
+		lines = append(lines, fmt.Sprintf("commit %s overwrote a hand edit of %s", status.Abbreviate(path.ChangedRevision), overwritten.ID))
 	}
 	for _, note := range path.Notes {
 		lines = append(lines, "note: "+note)
@@ -145,5 +145,3 @@ func printSection(title string, texts ...string) {
 		}
 	}
 }
-
-func shortRevision(revision string) string { return revision[:min(len(revision), 7)] }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/desired"
 )
 
 // validity is the JSON output of validate.
@@ -39,7 +39,7 @@ Exits with 1 if anything is wrong.
 	format := addOutput(command.Flags(), "text", "json")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		rendered, notes, problems := flags.renderWorkTree(command.Context(), args)
-		failure := errors.Join(append(problems, engine.Validate(command.Context(), rendered, flags.identity().Name == "")...)...)
+		failure := errors.Join(append(problems, desired.Validate(command.Context(), rendered, flags.identity().Name == "")...)...)
 		result := validity{Valid: failure == nil, Paths: len(rendered), Errors: []string{}, Notes: append([]string{}, notes...)}
 		for _, path := range rendered {
 			result.Objects += len(path.Objects)

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/terraform"
 	"github.com/holdfast-gitops/holdfast/render"
@@ -75,7 +75,7 @@ func (f *renderFlags) identity() config.Cluster {
 }
 
 // renderWorkTree renders the configured paths in the folder or, if there are none, the folder itself.
-func (f *renderFlags) renderWorkTree(ctx context.Context, args []string) (rendered []engine.Rendered, notes []string, problems []error) {
+func (f *renderFlags) renderWorkTree(ctx context.Context, args []string) (rendered []desired.Rendered, notes []string, problems []error) {
 	tree, err := f.openWorkTree(args)
 	cluster := f.identity()
 	configuration := &config.Config{}
@@ -85,7 +85,7 @@ func (f *renderFlags) renderWorkTree(ctx context.Context, args []string) (render
 	if err != nil {
 		return nil, nil, []error{err}
 	}
-	paths := slices.DeleteFunc(slices.Clone(configuration.Paths), func(path config.Path) bool { return !engine.Contains(tree.folder, path.Path) })
+	paths := slices.DeleteFunc(slices.Clone(configuration.Paths), func(path config.Path) bool { return !config.Contains(tree.folder, path.Path) })
 	if len(paths) == 0 && tree.folder != "." {
 		paths = []config.Path{config.Defaults(tree.folder)}
 	}
@@ -94,7 +94,7 @@ func (f *renderFlags) renderWorkTree(ctx context.Context, args []string) (render
 		return nil, nil, []error{err}
 	}
 	defer renderer.Close()
-	rendered, problems = make([]engine.Rendered, len(paths)), make([]error, len(paths))
+	rendered, problems = make([]desired.Rendered, len(paths)), make([]error, len(paths))
 	var rendering sync.WaitGroup
 	for i, settings := range paths {
 		rendering.Go(func() {
@@ -102,12 +102,12 @@ func (f *renderFlags) renderWorkTree(ctx context.Context, args []string) (render
 				_, _, problems[i] = terraform.Collect(tree.Snapshot, settings)
 				return
 			}
-			request := engine.AmongOthers(engine.RequestFor(configuration, f.configFile, settings), configuration)
+			request := desired.AmongOthers(desired.RequestFor(configuration, f.configFile, settings), configuration)
 			request.Surroundings.Concealed, request.Surroundings.Substitute = f.concealed, cluster.Substitute
 			if rendered[i].Result, problems[i] = renderer.Render(ctx, tree.Snapshot, request); errors.Is(problems[i], render.ErrEncrypted) {
 				rendered[i].Notes, problems[i] = []string{settings.Path + " is not checked: " + problems[i].Error()}, nil
 			} else if problems[i] == nil && settings.Substitute {
-				rendered[i].Result, problems[i] = engine.Substitute(rendered[i].Result, cluster)
+				rendered[i].Result, problems[i] = desired.Substitute(rendered[i].Result, cluster)
 			}
 		})
 	}

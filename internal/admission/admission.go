@@ -15,7 +15,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
@@ -91,13 +92,23 @@ func Listen(options Options, logger *zap.Logger) (*Server, error) {
 // Close stops serving. The webhook stays registered, for the next process.
 func (s *Server) Close() { _ = s.http.Close() }
 
-// Run answers for the engine, and keeps the webhook registered for its kinds, until ctx ends.
-func (s *Server) Run(ctx context.Context, e *engine.Engine) {
+// Run answers for the cluster's writer, and keeps the webhook registered for its kinds, until ctx ends.
+func (s *Server) Run(ctx context.Context, cluster *installation.Cluster) {
 	defer s.judge.Store(nil)
-	r, err := newRegistrar(s, e)
+	r, err := newRegistrar(s, cluster)
 	if err != nil {
-		e.SetAdmission(nil, err)
+		setCoverage(cluster, nil, err)
 		return
 	}
 	r.run(ctx)
+}
+
+// setCoverage has the status say what the API server now asks about, or why it does not.
+func setCoverage(cluster *installation.Cluster, covered managed.Kinds, problem error) {
+	cluster.Update(func(c *managed.Change) {
+		admission := c.EditAdmission()
+		if admission.Covered, admission.Problem = covered, ""; problem != nil {
+			admission.Problem = problem.Error()
+		}
+	})
 }

@@ -2,7 +2,6 @@ package admission
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/holdfast-gitops/holdfast/internal/digest"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
@@ -82,7 +82,7 @@ func (b blueprint) webhooks() (webhooks []registration.ValidatingWebhook, probe 
 		webhooks = append(webhooks, b.webhook(scaleEntry, scales, nil))
 	}
 	encoded, _ := json.Marshal(webhooks) // They always encode.
-	probe = fmt.Sprintf("%.16x", sha256.Sum256(encoded))
+	probe = digest.Of(encoded)[:32]
 	last := b.webhook(probeEntry, []registration.RuleWithOperations{rule("", "v1", "configmaps", registration.Create)}, matches(probeLabel, metav1.LabelSelectorOpIn, probe))
 	last.MatchConditions = nil
 	return append(webhooks, last), probe

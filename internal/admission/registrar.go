@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -18,37 +19,38 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	registrationclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/retry"
 )
 
 const (
 	requestTimeout = 30 * time.Second
 	// probeTime is how long the API server gets to take up a new configuration.
 	probeTime = 5 * time.Second
-	// Failures, and repairs that do not hold, are spaced from firstPause to lastPause.
-	firstPause = 250 * time.Millisecond
-	lastPause  = time.Minute
 )
+
+// troubleBackoff spaces out failures, and repairs that do not hold.
+var troubleBackoff = retry.Backoff{First: 250 * time.Millisecond, Last: time.Minute}
 
 var configurationKind = kube.Kind{
 	GroupVersionKind: registration.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"), Resource: "validatingwebhookconfigurations",
 }
 
-// registrar keeps the certificate fresh, and the configuration as the engine's kinds need it.
+// registrar keeps the certificate fresh, and the configuration as the guarded kinds need it.
 type registrar struct {
 	*Server
-	engine         *engine.Engine
+	cluster        *installation.Cluster
 	instance       resource.Instance
 	configurations registrationclient.ValidatingWebhookConfigurationInterface
 	core           coreclient.CoreV1Interface
-	kinds          atomic.Pointer[engine.Kinds]
+	kinds          atomic.Pointer[managed.Kinds]
 	wake           chan struct{}
 
 	user string
@@ -61,8 +63,8 @@ type registrar struct {
 	probed string
 }
 
-func newRegistrar(s *Server, e *engine.Engine) (*registrar, error) {
-	config := e.Client.Config()
+func newRegistrar(s *Server, cluster *installation.Cluster) (*registrar, error) {
+	config := cluster.Client.Config()
 	config.Timeout = requestTimeout
 	registrations, err := registrationclient.NewForConfig(config)
 	if err != nil {
@@ -70,13 +72,14 @@ func newRegistrar(s *Server, e *engine.Engine) (*registrar, error) {
 	}
 	core, err := coreclient.NewForConfig(config)
 	return &registrar{
-		Server: s, engine: e, instance: e.Store.Instance, configurations: registrations.ValidatingWebhookConfigurations(), core: core, wake: make(chan struct{}, 1),
+		Server: s, cluster: cluster, instance: cluster.Store.Instance,
+		configurations: registrations.ValidatingWebhookConfigurations(), core: core, wake: make(chan struct{}, 1),
 	}, err
 }
 
 // Unregister removes what an earlier process with admission has left.
-func Unregister(ctx context.Context, e *engine.Engine) error {
-	r, err := newRegistrar(nil, e)
+func Unregister(ctx context.Context, cluster *installation.Cluster) error {
+	r, err := newRegistrar(nil, cluster)
 	if err != nil {
 		return err
 	}
@@ -105,18 +108,19 @@ func (r *registrar) run(ctx context.Context) {
 	var following sync.WaitGroup
 	defer following.Wait()
 	following.Go(func() {
-		r.engine.FollowKinds(ctx, func(kinds engine.Kinds) {
-			r.kinds.Store(&kinds)
-			r.signal()
+		r.cluster.Follow(ctx, func(v *managed.View) {
+			if kinds, last := v.GuardedKinds(), r.kinds.Load(); last == nil || !maps.Equal(kinds, *last) {
+				r.kinds.Store(&kinds)
+				r.signal()
+			}
 		})
 	})
 	watches := kube.NewWatches(ctx, kube.Observer{Changed: r.onChange, Interrupted: func(*kube.Watch) { r.signal() }})
 	defer watches.Wait()
-	watches.Acquire(r.engine.Client, kube.Scope{Kind: configurationKind, Selector: r.engine.Store.Selector()})
+	watches.Acquire(r.cluster.Client, kube.Scope{Kind: configurationKind, Selector: r.cluster.Store.Selector()})
 
 	var due <-chan time.Time
-	var pause time.Duration
-	for troubled := (time.Time{}); ; {
+	for troubled, troubles := (time.Time{}), 0; ; {
 		select {
 		case <-r.wake:
 		case <-due:
@@ -131,36 +135,33 @@ func (r *registrar) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		r.engine.SetAdmission(*kinds, err)
+		setCoverage(r.cluster, *kinds, err)
 		if due = time.After(time.Until(r.current.renewal(r.Lifetime))); err == nil && !repaired {
 			continue
 		}
-		if time.Since(troubled) > 2*lastPause {
-			if pause = 0; err != nil {
+		if time.Since(troubled) > 2*troubleBackoff.Last {
+			if troubles = 0; err != nil {
 				r.log.Error("admission is not in force, so block acts as revert; trying again", zap.Error(err))
 			}
 		}
-		troubled, pause = time.Now(), min(max(2*pause, firstPause), lastPause)
+		troubled, troubles = time.Now(), troubles+1
 		if err != nil {
 			due = time.After(0)
 		}
-		select {
-		case <-time.After(wait.Jitter(pause, 0.3)):
-		case <-ctx.Done():
-		}
+		retry.Sleep(ctx, troubleBackoff.After(troubles))
 	}
 }
 
 func (r *registrar) onChange(*kube.Watch, *kube.Item, kube.Change) { r.signal() }
 
 // register reports whether it had to undo someone's change.
-func (r *registrar) register(ctx context.Context, kinds engine.Kinds) (repaired bool, err error) {
+func (r *registrar) register(ctx context.Context, kinds managed.Kinds) (repaired bool, err error) {
 	if err := r.identify(ctx); err != nil {
 		return false, err
 	}
 	b := blueprint{Options: r.Options, instance: r.instance, user: r.user, token: r.current.Token, bundle: slices.Concat(r.current.Certificate, r.trusted), kinds: map[kube.Kind]bool{}}
 	for gvk, blocked := range kinds {
-		kind, err := r.engine.Client.Resolve(ctx, gvk)
+		kind, err := r.cluster.Client.Resolve(ctx, gvk)
 		if errors.Is(err, kube.ErrUnknownKind) {
 			kind, err = guessKind(gvk), nil // Its CRD is gone, and may come back.
 		}
@@ -168,14 +169,14 @@ func (r *registrar) register(ctx context.Context, kinds engine.Kinds) (repaired 
 			return false, err
 		}
 	}
-	j := &judge{engine: r.engine, token: r.current.Token, kinds: map[schema.GroupResource]string{}}
+	j := &judge{cluster: r.cluster, token: r.current.Token, kinds: map[schema.GroupResource]string{}}
 	for kind := range b.kinds {
 		j.kinds[schema.GroupResource{Group: kind.Group, Resource: kind.Resource}] = kind.Kind
 	}
 	if r.judge.Store(j); len(b.kinds) == 0 {
 		r.written, r.asked = nil, nil
 		r.certificate.Store(r.current.pair)
-		return false, Unregister(ctx, r.engine)
+		return false, Unregister(ctx, r.cluster)
 	}
 	webhooks, probe := b.webhooks()
 	if repaired, err = r.write(ctx, webhooks); err != nil {
@@ -194,7 +195,7 @@ func (r *registrar) register(ctx context.Context, kinds engine.Kinds) (repaired 
 
 // identify learns the daemon's user, and loads or renews the certificate.
 func (r *registrar) identify(ctx context.Context) error {
-	store, address := r.engine.Store, r.addressFor(r.engine.Client.Config().Host)
+	store, address := r.cluster.Store, r.addressFor(r.cluster.Client.Config().Host)
 	if r.user == "" {
 		stored, err := store.ReadIdentity(ctx)
 		if err != nil {
@@ -265,7 +266,7 @@ func (r *registrar) write(ctx context.Context, webhooks []registration.Validatin
 		return false, err
 	}
 	if repaired = r.written != nil && !intact; repaired {
-		r.engine.Record(entry)
+		r.cluster.Journal.Record(entry)
 	}
 	r.written, r.asked = live.Webhooks, webhooks
 	return repaired, nil
@@ -282,10 +283,9 @@ func latestManager(entries []metav1.ManagedFieldsEntry) string {
 
 func (r *registrar) probe(ctx context.Context, label string) bool {
 	probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "holdfast-probe-", Labels: map[string]string{probeLabel: label}}}
-	backoff := wait.Backoff{Duration: 20 * time.Millisecond, Factor: 1.5, Steps: 100}
 	ctx, cancel := context.WithTimeout(ctx, probeTime)
 	defer cancel()
-	return wait.ExponentialBackoffWithContext(ctx, backoff, func(ctx context.Context) (bool, error) {
+	return retry.Backoff{First: 20 * time.Millisecond, Last: probeTime / 10}.Until(ctx, func(ctx context.Context) (bool, error) {
 		_, err := r.core.ConfigMaps(r.instance.Namespace).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err != nil && strings.Contains(err.Error(), probeAnswer), nil
 	}) == nil

@@ -8,15 +8,18 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
@@ -26,10 +29,12 @@ const (
 	probeAnswer = "Holdfast's probe has arrived"
 )
 
-// judge rules for an engine. Whoever does not know the token is not the API server, and could otherwise forge who did what.
+// judge rules for a cluster. Whoever does not know the token is not the API server, and could otherwise forge who did what.
 type judge struct {
-	engine *engine.Engine
-	token  string
+	cluster *installation.Cluster
+	// standsBy says that the cluster is only as it was stored.
+	standsBy bool
+	token    string
 	// kinds tells what a Scale is of.
 	kinds map[schema.GroupResource]string
 }
@@ -68,54 +73,70 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if j == nil && deputy.forward(w, r, body) {
 		return
 	} else if j == nil {
-		j, err = deputy.judge(r.Context())
+		j, err = deputy.stored.judge(r.Context())
 	}
-	var ruling engine.Ruling
+	var answer ruling
 	if err == nil {
-		ruling, err = j.rule(entry(path.Base(r.URL.Path)), asked.Request)
+		answer, err = j.rule(entry(path.Base(r.URL.Path)), asked.Request)
 	}
 	if err != nil {
 		s.log.Warn("cannot judge a write, so the failure policy does", zap.String("name", asked.Request.Name), zap.Error(err))
 		http.Error(w, "the write cannot be judged", http.StatusInternalServerError)
 		return
 	}
-	review := admissionv1.AdmissionReview{TypeMeta: asked.TypeMeta, Response: &admissionv1.AdmissionResponse{UID: asked.Request.UID, Allowed: ruling.Denial == ""}}
-	if ruling.Denial != "" {
-		review.Response.Result = &metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: ruling.Denial}
+	review := admissionv1.AdmissionReview{TypeMeta: asked.TypeMeta, Response: &admissionv1.AdmissionResponse{UID: asked.Request.UID, Allowed: answer.denial == ""}}
+	if answer.denial != "" {
+		review.Response.Result = &metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: answer.denial}
 	}
-	if ruling.Warning != "" {
-		review.Response.Warnings = []string{fields.Printable(ruling.Warning)}
+	if answer.warning != "" {
+		review.Response.Warnings = []string{fields.Printable(answer.warning)}
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(review) // If the API server has gone, it has decided without us.
 }
 
-func (j *judge) rule(name entry, request *request) (ruling engine.Ruling, err error) {
+// rule tells of a denial, and notes who makes the edits that it lets through.
+func (j *judge) rule(name entry, request *request) (r ruling, err error) {
 	if name == probeEntry {
-		return engine.Ruling{Denial: probeAnswer}, nil
+		return ruling{denial: probeAnswer}, nil
 	}
-	a := engine.Attempt{User: request.UserInfo.Username, DryRun: request.DryRun != nil && *request.DryRun, Scale: name == scaleEntry}
-	deleting := request.Operation == admissionv1.Delete
-	a.Manager, a.Exempt = managerOf(request), slices.Contains(cleaners, a.User) || deleting && a.User == controllerManager
+	a := attempt{
+		before: request.OldObject, after: request.Object, scale: name == scaleEntry,
+		user: request.UserInfo.Username, manager: managerOf(request), unannounced: j.standsBy,
+	}
+	deleting, dryRun := request.Operation == admissionv1.Delete, request.DryRun != nil && *request.DryRun
+	a.exempt = slices.Contains(cleaners, a.user) || deleting && a.user == controllerManager
 	// Those of `holdfast diff` and of previews ask what a commit would do.
-	if a.DryRun && a.Manager == resource.Manager {
-		return ruling, nil
-	}
-	if a.Before, a.After = request.OldObject, request.Object; a.Before == nil || (a.After == nil) != deleting {
-		return ruling, errors.New("the request lacks its object")
+	if dryRun && a.manager == resource.Manager {
+		return r, nil
+	} else if a.before == nil || (a.after == nil) != deleting {
+		return r, errors.New("the request lacks its object")
 	}
 	// The request has no name where a whole collection is deleted, and gives a Namespace itself as its namespace.
-	a.ID = resource.ID{
+	a.id = resource.ID{
 		Group: request.Resource.Group, Kind: request.Kind.Kind,
-		Namespace: resource.Text(a.Before, "metadata", "namespace"), Name: resource.Text(a.Before, "metadata", "name"),
+		Namespace: resource.Text(a.before, "metadata", "namespace"), Name: resource.Text(a.before, "metadata", "name"),
+	}
+	if a.scale {
+		a.id.Kind = j.kinds[schema.GroupResource{Group: request.Resource.Group, Resource: request.Resource.Resource}]
+	}
+	v := j.cluster.View()
+	if name == containersEntry {
+		r = ruleOnContainer(v, a)
+	} else {
+		r, err = ruleOnObject(v, a, time.Now().UTC())
 	}
 	switch {
-	case name == containersEntry:
-		return j.engine.AdmitContainerDeletion(a), nil
-	case a.Scale:
-		a.ID.Kind = j.kinds[schema.GroupResource{Group: request.Resource.Group, Resource: request.Resource.Resource}]
+	case dryRun:
+	case r.denial != "":
+		if j.cluster.Journal.Record(r.entry); r.denied != nil {
+			declared, message := v.Object(a.id).AsApplied(), "denied: "+r.denied.Summary()
+			j.cluster.Journal.ObjectEvent(r.entry.Path, declared, a.before, corev1.EventTypeWarning, "EditDenied", message)
+		}
+	case len(r.authors) > 0:
+		j.cluster.EditObject(a.id, func(obj *managed.Object) { obj.Hear(r.authors) })
 	}
-	return j.engine.Admit(a)
+	return r, err
 }
 
 func managerOf(request *request) string {

@@ -15,9 +15,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
-	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 )
 
@@ -35,21 +34,23 @@ const (
 // standby answers while this process is not the writer. It asks the writer, which
 // knows the live objects and keeps the history, and failing that rules by the stored state.
 type standby struct {
-	options engine.Options
-	token   string
-	writer  string
-	client  *http.Client
-	stored  *storedJudge
+	token  string
+	writer string
+	client *http.Client
+	stored *storedJudge
 }
 
+// storedJudge keeps the stored state for a moment.
 type storedJudge struct {
-	mu     sync.Mutex
-	engine *engine.Engine
-	read   time.Time
+	options installation.Options
+
+	mu   sync.Mutex
+	last *judge
+	read time.Time
 }
 
-// Follow lets the server answer without an engine, with the writer's certificate, until ctx ends.
-func (s *Server) Follow(ctx context.Context, options engine.Options) {
+// Follow lets the server answer without being the writer, with the writer's certificate, until ctx ends.
+func (s *Server) Follow(ctx context.Context, options installation.Options) {
 	changes := make(chan struct{}, 1)
 	watches := kube.NewWatches(ctx, kube.Observer{Interrupted: func(*kube.Watch) {}, Changed: func(*kube.Watch, *kube.Item, kube.Change) {
 		select {
@@ -60,11 +61,10 @@ func (s *Server) Follow(ctx context.Context, options engine.Options) {
 	defer watches.Wait()
 	instance := options.Store.Instance
 	secrets := watches.Acquire(options.Client, kube.Scope{
-		Kind:      kube.Kind{GroupVersionKind: resource.Secret.WithVersion("v1"), Resource: "secrets", Namespaced: true},
-		Namespace: instance.Namespace, Name: instance.Name("admission"),
+		Kind: kube.Secrets, Namespace: instance.Namespace, Name: instance.Name("admission"),
 	})
 	// The writer serves the certificate before the last for a moment.
-	host, trusted, stored := s.host(instance), x509.NewCertPool(), &storedJudge{}
+	host, trusted, stored := s.host(instance), x509.NewCertPool(), &storedJudge{options: options}
 	var adopt <-chan time.Time
 	var current identity
 	for {
@@ -93,7 +93,7 @@ func (s *Server) Follow(ctx context.Context, options engine.Options) {
 		client := &http.Client{Timeout: forwardTimeout, Transport: &http.Transport{
 			TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: trusted, ServerName: host}, IdleConnTimeout: time.Minute,
 		}}
-		s.standby.Store(&standby{options: options, token: current.Token, writer: current.Writer, client: client, stored: stored})
+		s.standby.Store(&standby{token: current.Token, writer: current.Writer, client: client, stored: stored})
 	}
 }
 
@@ -119,28 +119,34 @@ func (b *standby) forward(w http.ResponseWriter, r *http.Request, body []byte) b
 }
 
 // judge finishes a read that one request has given up on, for the next.
-func (b *standby) judge(ctx context.Context) (*judge, error) {
-	b.stored.mu.Lock()
-	defer b.stored.mu.Unlock()
-	if time.Since(b.stored.read) > storedLifetime {
+func (s *storedJudge) judge(ctx context.Context) (*judge, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.read) > storedLifetime {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 		defer cancel()
-		e, err := engine.Stored(ctx, b.options)
+		// A store remembers what it has read, and this process may yet write with its own.
+		store, err := state.NewStore(s.options.Client.Config(), s.options.Store.Instance)
 		if err != nil {
 			return nil, err
 		}
-		b.stored.engine, b.stored.read = e, time.Now()
-		time.AfterFunc(2*storedLifetime, b.stored.forget)
+		cluster, err := installation.Open(ctx, installation.Options{Client: s.options.Client, Store: store, Logger: s.options.Logger})
+		if err != nil {
+			return nil, err
+		}
+		cluster.Close()
+		s.last, s.read = &judge{cluster: cluster, standsBy: true}, time.Now()
+		time.AfterFunc(2*storedLifetime, s.forget)
 	}
-	return &judge{engine: b.stored.engine, token: b.token}, nil
+	return s.last, nil
 }
 
 // forget frees the memory once the writer answers again.
-func (j *storedJudge) forget() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if time.Since(j.read) > storedLifetime {
-		j.engine = nil
+func (s *storedJudge) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.read) > storedLifetime {
+		s.last = nil
 	}
 }
 

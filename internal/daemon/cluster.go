@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/forge/github"
 	"github.com/holdfast-gitops/holdfast/internal/report"
+	"github.com/holdfast-gitops/holdfast/internal/retry"
 	"github.com/holdfast-gitops/holdfast/internal/review"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 )
@@ -121,17 +121,19 @@ func (c *cluster) reviewOptions() review.Options {
 // follow syncs the tip now, and at every prompt.
 func (c *cluster) follow(ctx context.Context, e *engine.Engine) {
 	// Clusters that start together share a fetch. A prompt since then is still to come.
-	since, delay := time.Now().Add(-time.Second), time.Duration(0)
+	since, failures := time.Now().Add(-time.Second), 0
 	for {
-		var retry <-chan time.Time
+		var due <-chan time.Time
+		var delay time.Duration
 		polled := c.polled.Swap(false)
 		if err := e.SyncSince(ctx, since); err != nil && ctx.Err() == nil {
-			delay = min(max(2*delay, time.Second), time.Minute)
-			if retry = time.After(wait.Jitter(delay, 0.3)); c.options.Home == nil {
+			failures++
+			delay = retry.Backoff{First: time.Second, Last: time.Minute}.After(failures)
+			if due = time.After(delay); c.options.Home == nil {
 				c.log.Error("cannot read the repository", zap.Error(err))
 			}
 		} else {
-			delay = 0
+			failures = 0
 		}
 		if polled {
 			e.Polled()
@@ -139,7 +141,7 @@ func (c *cluster) follow(ctx context.Context, e *engine.Engine) {
 		select {
 		case <-c.prompts:
 			since = *c.promptedAt.Load()
-		case <-retry:
+		case <-due:
 			since = time.Now().Add(-delay / 2)
 		case <-ctx.Done():
 			return

@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/notify"
 	"github.com/holdfast-gitops/holdfast/internal/report"
+	"github.com/holdfast-gitops/holdfast/internal/retry"
 	"github.com/holdfast-gitops/holdfast/internal/review"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/webhook"
@@ -129,7 +130,7 @@ func Run(ctx context.Context, options Options) error {
 		defer following.Wait()
 		standing, stop := context.WithCancel(ctx)
 		defer stop()
-		following.Go(func() { d.admission.Follow(standing, d.Engine) })
+		following.Go(func() { d.admission.Follow(standing, d.Engine.Options) })
 	}
 
 	store := d.Engine.Store
@@ -163,10 +164,7 @@ func Run(ctx context.Context, options Options) error {
 			return err
 		}
 		d.log.Warn("stopped writing, and will start again when the cluster allows", zap.Error(err))
-		select {
-		case <-time.After(wait.Jitter(time.Second, 1)):
-		case <-ctx.Done():
-		}
+		retry.Sleep(ctx, wait.Jitter(time.Second, 1))
 	}
 }
 

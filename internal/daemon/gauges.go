@@ -42,7 +42,7 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 	out, writes, watches := samples(metrics), map[string]bool{}, 0
 	for _, e := range g.engines() {
 		name := e.Store.Instance.Cluster
-		writes[name], watches = true, watches+e.Watches()
+		writes[name], watches = true, watches+e.WatchCount()
 		out.addCluster(name, e.Status())
 	}
 	if out.add(leaderGauge, one(len(writes) > 0)); len(writes) > 0 {

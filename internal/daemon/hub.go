@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/fleet"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/report"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
@@ -34,7 +35,7 @@ type HubOptions struct {
 // hub starts and stops the members of one term.
 type hub struct {
 	*term
-	shared   *engine.Shared
+	shared   *installation.Shared
 	roster   *fleet.Roster
 	commands recentCommands
 
@@ -46,7 +47,7 @@ type hub struct {
 }
 
 func newHub(t *term) *hub {
-	h := &hub{term: t, shared: engine.NewShared()}
+	h := &hub{term: t, shared: &installation.Shared{}}
 	h.roster = fleet.NewRoster(resource.Instance{Namespace: t.Engine.Store.Instance.Namespace, Cluster: t.Hub.Own.Name}, t.Hub.Own)
 	h.shared.Peers = h.roster.Peers
 	return h
@@ -140,13 +141,13 @@ func (h *hub) admit(ctx context.Context, members []fleet.Member, working *sync.W
 			h.running[m.Name] = earlier
 			continue
 		}
-		options, problem := m.Connect(h.own.options, h.Hub.Config)
+		options, problem := m.Connect(h.own.options.Options, h.Hub.Config)
 		if options.Store == nil {
 			h.log.Error("cannot serve a cluster", zap.String("member", m.Name), zap.Error(problem))
 			continue
 		}
 		serving, stop := context.WithCancel(ctx)
-		next := &member{Member: m, cluster: h.newCluster(options), since: time.Now(), stop: stop, ended: make(chan struct{})}
+		next := &member{Member: m, cluster: h.newCluster(engine.Options{Options: options, History: h.Engine.History}), since: time.Now(), stop: stop, ended: make(chan struct{})}
 		h.running[m.Name] = next
 		working.Go(func() {
 			defer close(next.ended)

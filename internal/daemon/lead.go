@@ -83,7 +83,7 @@ func (t *term) start(ctx context.Context, e *engine.Engine, helpers *sync.WaitGr
 	helpers.Go(func() { t.dispatch(ctx) })
 	helpers.Go(func() {
 		if t.admission != nil {
-			t.admission.Run(ctx, e)
+			t.admission.Run(ctx, e.Cluster)
 		} else if !e.ReadOnly {
 			t.withdrawAdmission(ctx, e)
 		}
@@ -137,7 +137,7 @@ func (t *term) deliver(event webhook.Event) {
 // withdrawAdmission keeps trying, since a webhook that fails closed and has no server refuses every edit.
 func (t *term) withdrawAdmission(ctx context.Context, e *engine.Engine) {
 	_ = wait.PollUntilContextCancel(ctx, time.Minute, true, func(ctx context.Context) (bool, error) {
-		err := admission.Unregister(ctx, e)
+		err := admission.Unregister(ctx, e.Cluster)
 		if err != nil && ctx.Err() == nil {
 			t.log.Warn("cannot remove the admission webhook that an earlier process may have registered", zap.Error(err))
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/fleet"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/retry"
 )
 
 // probeEvery is how often a member is asked whether it is there.
@@ -35,7 +36,7 @@ func (m *member) run(ctx context.Context, problem error) {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			defer context.AfterFunc(held, cancel)()
-			for delay := time.Second; ctx.Err() == nil; delay = min(2*delay, probeEvery) {
+			for failures := 1; ctx.Err() == nil; failures++ {
 				unreachable := problem
 				if unreachable == nil {
 					unreachable = fleet.Probe(ctx, m.options.Client)
@@ -48,14 +49,14 @@ func (m *member) run(ctx context.Context, problem error) {
 				}
 				if ctx.Err() == nil {
 					m.storeProblem(ctx, unreachable, refused)
-					pause(ctx, wait.Jitter(delay, 0.3))
+					retry.Sleep(ctx, retry.Backoff{First: time.Second, Last: probeEvery}.After(failures))
 				}
 			}
 			return nil
 		})
 		if err != nil && ctx.Err() == nil {
 			m.options.Logger.Warn("stopped writing, and will start again", zap.Error(err))
-			pause(ctx, wait.Jitter(time.Second, 1))
+			retry.Sleep(ctx, wait.Jitter(time.Second, 1))
 		}
 	}
 }
@@ -93,19 +94,11 @@ func (m *member) watch(ctx context.Context, e *engine.Engine, helpers *sync.Wait
 		}
 	}
 	helpers.Go(func() {
-		for pause(ctx, wait.Jitter(probeEvery/2, 1)); ctx.Err() == nil; pause(ctx, wait.Jitter(probeEvery/2, 1)) {
-			if err := fleet.Probe(ctx, e.Client); err == nil {
-				e.SetUnreachable("")
-			} else if ctx.Err() == nil {
-				e.SetUnreachable(err.Error())
+		for ctx.Err() == nil {
+			retry.Sleep(ctx, wait.Jitter(probeEvery/2, 1))
+			if err := fleet.Probe(ctx, e.Client); ctx.Err() == nil {
+				e.SetUnreachable(textOf(err))
 			}
 		}
 	})
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -3,6 +3,7 @@ package daemon
 import (
 	"maps"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,9 +39,7 @@ const (
 type metrics struct {
 	daemon   *daemon
 	registry *prometheus.Registry
-
-	mu      sync.Mutex
-	tallies map[string]*tally
+	tallies  tallies
 }
 
 // tally is what has happened in one cluster.
@@ -60,7 +59,7 @@ type timedCommit struct {
 }
 
 func newMetrics(d *daemon) *metrics {
-	m := &metrics{daemon: d, registry: prometheus.NewRegistry(), tallies: map[string]*tally{}}
+	m := &metrics{daemon: d, registry: prometheus.NewRegistry(), tallies: tallies{byCluster: map[string]*tally{}}}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), gauges{d}, m)
 	return m
 }
@@ -69,11 +68,8 @@ func (m *metrics) handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }
 
-// tallyOf starts every counter at zero, since Prometheus sees no increase in a series' first sample. It needs mu.
-func (m *metrics) tallyOf(cluster string) *tally {
-	if t := m.tallies[cluster]; t != nil {
-		return t
-	}
+// newTally starts every counter at zero, since Prometheus sees no increase in a series' first sample.
+func newTally(cluster string) *tally {
 	labels := prometheus.Labels{"cluster": cluster}
 	t := &tally{entries: map[audit.Type]prometheus.Counter{}, syncs: map[syncResult]prometheus.Counter{}, commits: map[string]timedCommit{}}
 	for kind, options := range counted {
@@ -89,15 +85,37 @@ func (m *metrics) tallyOf(cluster string) *tally {
 		Name: "holdfast_commit_to_live_seconds", Help: "Time from fetching a commit until a path that it touched is applied and ready.",
 		ConstLabels: labels, Buckets: []float64{0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600},
 	})
-	m.tallies[cluster] = t
 	return t
+}
+
+// tallies holds one for each cluster.
+type tallies struct {
+	mu        sync.Mutex
+	byCluster map[string]*tally
+}
+
+// use calls do with the cluster's tally, which is new if it had none.
+func (ts *tallies) use(cluster string, do func(*tally)) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.byCluster[cluster] == nil {
+		ts.byCluster[cluster] = newTally(cluster)
+	}
+	do(ts.byCluster[cluster])
+}
+
+func (ts *tallies) keepOnly(clusters []string) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	maps.DeleteFunc(ts.byCluster, func(cluster string, _ *tally) bool { return !slices.Contains(clusters, cluster) })
 }
 
 // observe hears of all that happens, and must not block.
 func (m *metrics) observe(entry audit.Entry) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	t := m.tallyOf(entry.Cluster)
+	m.tallies.use(entry.Cluster, func(t *tally) { t.observe(entry) })
+}
+
+func (t *tally) observe(entry audit.Entry) {
 	t.lastEntry = time.Now()
 	if counter := t.entries[entry.Type]; counter != nil {
 		counter.Add(float64(max(entry.Count, 1)))
@@ -132,10 +150,9 @@ func (t *tally) observeSync(entry audit.Entry) {
 }
 
 // lastEntry is when this process last recorded something in the cluster's history.
-func (m *metrics) lastEntry(cluster string) time.Time {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.tallyOf(cluster).lastEntry
+func (m *metrics) lastEntry(cluster string) (last time.Time) {
+	m.tallies.use(cluster, func(t *tally) { last = t.lastEntry })
+	return last
 }
 
 // Describe sends nothing, which tells the registry that the set of metrics varies.
@@ -143,14 +160,14 @@ func (*metrics) Describe(chan<- *prometheus.Desc) {}
 
 // Collect also forgets the clusters that have left.
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
-	stores, served := m.daemon.stores(), map[string]*tally{}
-	m.mu.Lock()
-	for _, store := range stores {
-		served[store.Instance.Cluster] = m.tallyOf(store.Instance.Cluster)
+	var served []string
+	for _, store := range m.daemon.stores() {
+		served = append(served, store.Instance.Cluster)
 	}
-	m.tallies = maps.Clone(served)
-	m.mu.Unlock()
-	for _, t := range served {
+	m.tallies.keepOnly(served)
+	for _, cluster := range served {
+		var t *tally
+		m.tallies.use(cluster, func(found *tally) { t = found })
 		for _, counter := range t.entries {
 			out <- counter
 		}

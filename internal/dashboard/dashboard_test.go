@@ -17,8 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
-	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -27,7 +27,7 @@ import (
 type fake struct {
 	status  status.Cluster
 	entries []audit.Entry
-	objects []engine.ObjectHealth
+	objects []managed.ObjectHealth
 	dead    bool
 	reads   atomic.Int32
 }
@@ -42,7 +42,7 @@ func (f *fake) read(ctx context.Context) error {
 
 func (f *fake) ReadStatus(ctx context.Context) (status.Cluster, error) { return f.status, f.read(ctx) }
 func (f *fake) Status() status.Cluster                                 { return f.status }
-func (f *fake) Objects(string) []engine.ObjectHealth                   { return f.objects }
+func (f *fake) Objects(string) []managed.ObjectHealth                  { return f.objects }
 
 func (f *fake) ReadHistory(ctx context.Context) ([]audit.Entry, []error, error) {
 	return f.entries, nil, f.read(ctx)
@@ -158,7 +158,7 @@ func TestAllTextFromAClusterIsEscaped(t *testing.T) {
 	changes := []fields.Change{{Path: text, Op: fields.Added, New: json.RawMessage(`"<planted>"`), User: text, Manager: text}}
 	drift := status.Drift{ID: id, File: text, Changes: changes, User: text, Manager: text, Reason: text, Message: text, Time: time.Now()}
 	f := &fake{
-		objects: []engine.ObjectHealth{{ID: id, File: text, Message: text}},
+		objects: []managed.ObjectHealth{{ID: id, File: text, Message: text}},
 		entries: []audit.Entry{{Cluster: text, Type: text, Path: text, Object: id, User: text, Message: text, Changes: changes}},
 		status: status.Cluster{Source: status.Source{Repo: text, Ref: text}, Unreachable: text, FetchError: text, ConfigError: text, Notes: []string{text}, Paths: []status.Path{{
 			Path: text, Conditions: []status.Condition{{Type: status.Ready, Reason: text, Message: text}}, Notes: []string{text},
@@ -181,7 +181,7 @@ func TestAllTextFromAClusterIsEscaped(t *testing.T) {
 func TestLongPathShowsTheUnhealthyFirstAndTheRestOnRequest(t *testing.T) {
 	f := withPaths("app")
 	for i := range 250 {
-		f.objects = append(f.objects, engine.ObjectHealth{ID: resource.ID{Kind: "Job", Name: fmt.Sprint("job-", i)}, Health: "Current"})
+		f.objects = append(f.objects, managed.ObjectHealth{ID: resource.ID{Kind: "Job", Name: fmt.Sprint("job-", i)}, Health: "Current"})
 	}
 	f.objects[249].Health = "Failed"
 	d := serving(t, Cluster{Name: "a", Writer: f})

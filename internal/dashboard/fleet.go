@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -46,7 +46,7 @@ type Store interface {
 // Writer answers from memory.
 type Writer interface {
 	Status() status.Cluster
-	Objects(path string) []engine.ObjectHealth
+	Objects(path string) []managed.ObjectHealth
 }
 
 // fleet reads the clusters for the pages.

@@ -6,7 +6,7 @@ import (
 
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
-	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -28,7 +28,7 @@ type pathPage struct {
 }
 
 type objectRow struct {
-	engine.ObjectHealth
+	managed.ObjectHealth
 	States []State
 }
 
@@ -75,7 +75,7 @@ func cut[T any](list *[]T) int {
 }
 
 // objectRows puts the objects that need a look first.
-func objectRows(path status.Path, objects []engine.ObjectHealth) []objectRow {
+func objectRows(path status.Path, objects []managed.ObjectHealth) []objectRow {
 	states := map[resource.ID][]State{}
 	for _, drift := range path.Drifted {
 		states[drift.ID] = append(states[drift.ID], drifted)

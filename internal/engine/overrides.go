@@ -2,163 +2,171 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
+	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
+	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/pathplan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/retry"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
+	"github.com/holdfast-gitops/holdfast/source"
 )
 
-// An unlock's last quarter, and at most warningTime, is when outstanding drift gets a warning.
 const (
-	warningTime = 10 * time.Minute
+	maxReason   = 500
 	expiryCheck = 250 * time.Millisecond
 )
 
-// overrideOf returns what keeps the path from blocking, reverting and deploying the object, or nil. It needs mu.
-func (p *path) overrideOf(id resource.ID) *status.Override {
-	for _, o := range p.e.overrides[p.name] {
-		now := time.Now()
-		// A daemon ends an unlock itself, once it has looked for commits.
-		if p.e.isWriter && !p.e.Once {
-			now = o.Since
-		}
-		if o.Stops(id, now) {
-			return &o
-		}
-	}
-	if obj := p.objects[id]; obj != nil && obj.leftBy != "" && !obj.leaving {
-		return &status.Override{Kind: status.Suspended, Object: id, Reason: id.String() + " has " + obj.leftBy}
-	}
-	return nil
+// overrides changes the unlocks, suspensions and pins of all paths, one change at a time.
+type overrides struct {
+	cluster *installation.Cluster
+	// carriedOut holds a *requestOutcome for the UID of each request.
+	carriedOut sync.Map
+	mu         sync.Mutex
 }
 
-// override needs mu.
-func (obj *object) override() *status.Override { return obj.owner.overrideOf(obj.id) }
-
-// pin needs mu.
-func (p *path) pin() string {
-	for _, o := range p.e.overrides[p.name] {
-		if o.Kind == status.Pinned {
-			return o.Revision
-		}
+// change stores a path's new overrides, and only then puts them in force and records the entries. It reports whether there were any.
+func (o *overrides) change(ctx context.Context, name string, decide func(*managed.View) ([]status.Override, []audit.Entry)) (bool, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	v, all := o.cluster.View(), state.Overrides{}
+	list, entries := decide(v)
+	if len(entries) == 0 {
+		return false, nil
 	}
-	return ""
+	maps.Copy(all, v.Overrides)
+	if all[name] = list; len(list) == 0 {
+		delete(all, name)
+	}
+	if err := o.cluster.Store.WriteOverrides(ctx, all); err != nil {
+		return true, err
+	}
+	if p := v.Path(name); p != nil {
+		o.record(p, entries)
+	}
+	o.cluster.Update(func(c *managed.Change) { c.SetOverrides(all, name) })
+	return true, nil
 }
 
-// restoreOverrides falls back on the status, which repeats them.
-func (e *Engine) restoreOverrides(contents state.Contents) {
-	if e.overrides = contents.Overrides; e.overrides != nil {
-		return
-	}
-	e.overrides = state.Overrides{}
-	for _, path := range e.cluster.Paths {
-		if len(path.Overrides) > 0 {
-			e.overrides[path.Path] = path.Overrides
+func (o *overrides) record(p *managed.Path, entries []audit.Entry) {
+	for _, entry := range entries {
+		eventType, reason := corev1.EventTypeNormal, "OverrideChanged"
+		if entry.Type == audit.Expiry {
+			eventType, reason = corev1.EventTypeWarning, "UnlockExpiring"
 		}
+		entry.Path, entry.Notify, entry.ShowValues = p.Name, p.Settings.Notify, p.Settings.ShowValues
+		o.cluster.Journal.Record(entry)
+		o.cluster.Journal.PathEvent(p.Name, eventType, reason, entry.Message)
 	}
 }
 
-// changeOverrides stores a path's new overrides, and only then puts them in force and records the entries.
-func (e *Engine) changeOverrides(ctx context.Context, name string, change func([]status.Override) ([]status.Override, []audit.Entry, error)) error {
-	e.overriding.Lock()
-	defer e.overriding.Unlock()
-	next := maps.Clone(e.overrides) // Only this function replaces it.
-	list, entries, err := change(next[name])
-	if next[name] = list; len(list) == 0 {
-		delete(next, name)
-	}
-	if err != nil || len(entries) == 0 {
-		return err
-	}
-	if err := e.Store.WriteOverrides(ctx, next); err != nil {
-		return err
-	}
-	e.update(func() {
-		e.overrides = next
-		p := e.paths[name]
-		if p == nil {
-			return
+// refusal is a request that is wrong, and no use to try again.
+type refusal struct{ error }
+
+// requestOutcome is what came of one request, so that to store its answer can be tried again without doing it twice.
+type requestOutcome struct {
+	mu     sync.Mutex
+	answer *state.Answer
+}
+
+func (r *requestOutcome) once(carryOut func() (*state.Answer, error)) (_ *state.Answer, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.answer == nil {
+		if r.answer, err = carryOut(); err != nil {
+			return nil, err
 		}
-		for _, entry := range entries {
-			entry.Path, entry.Notify, entry.ShowValues = name, p.settings.Notify, p.settings.ShowValues
-			e.Record(entry)
-			p.overrideEvent(entry)
+	}
+	return new(*r.answer), nil
+}
+
+func (o *overrides) carryOutOnce(ctx context.Context, configMap *corev1.ConfigMap, request state.Request) (*state.Answer, error) {
+	outcome, _ := o.carriedOut.LoadOrStore(configMap.UID, &requestOutcome{})
+	return outcome.(*requestOutcome).once(func() (*state.Answer, error) {
+		err := o.carryOut(ctx, request, configMap.CreationTimestamp.Time)
+		if _, refused := errors.AsType[refusal](err); refused {
+			o.cluster.Logger.Warn("refused a request", zap.String("action", string(request.Action)), zap.String("path", request.Path), zap.Error(err))
+			return &state.Answer{Refusals: []string{err.Error()}}, nil
+		} else if err != nil {
+			return nil, err
 		}
-		if p.target != nil && p.target.snapshot != nil && p.target.pin != p.pin() {
-			p.retarget(p.target.pinnedAt(p.pin()))
-		}
-		p.requests++
-		p.wakeUp()
-		p.madeProgress()
-		p.recheck((*object).isWatched)
+		return &state.Answer{}, nil
 	})
-	return nil
 }
 
-func (p *path) overrideEvent(entry audit.Entry) {
-	eventType, reason := corev1.EventTypeNormal, "OverrideChanged"
-	if entry.Type == audit.Expiry {
-		eventType, reason = corev1.EventTypeWarning, "UnlockExpiring"
+func (o *overrides) carryOut(ctx context.Context, request state.Request, filed time.Time) (err error) {
+	reason := fields.Printable(request.Reason[:min(len(request.Reason), maxReason)])
+	asked := status.Override{User: request.User, Since: time.Now().UTC(), Reason: reason}
+	// One that waited for the daemon counts from when it was asked for.
+	if time.Since(filed) > 10*time.Second {
+		asked.Since = filed.UTC()
 	}
-	p.event(eventType, reason, entry.Message)
+	if asked.Object, err = findObject(o.cluster.View(), request.Path, request.Only); err != nil {
+		return refusal{err}
+	}
+	if request.Action == state.Pin {
+		// Any other commit would be one that nobody reviewed.
+		if asked.Revision, err = o.cluster.Remote.Ancestor(ctx, request.Revision); errors.Is(err, source.ErrNotAncestor) {
+			return refusal{err}
+		} else if err != nil {
+			return err
+		}
+	}
+	changed, err := o.change(ctx, request.Path, func(v *managed.View) ([]status.Override, []audit.Entry) {
+		return pathplan.Override(v.Overrides[request.Path], request, asked)
+	})
+	if !changed {
+		show := o.cluster.View().Command("status", request.Path)
+		return refusal{fmt.Errorf("there is nothing to %s; `%s` shows what is in force", request.Action, show)}
+	}
+	return err
 }
 
-// expireUnlocks ends unlocks when their time is up, and warns before that if drift is outstanding.
+// findObject gives the zero ID for an empty name.
+func findObject(v *managed.View, path, name string) (resource.ID, error) {
+	p := v.Path(path)
+	if p == nil {
+		return resource.ID{}, fmt.Errorf("there is no path %q", path)
+	} else if name == "" {
+		return resource.ID{}, nil
+	}
+	switch found := p.Select(func(obj managed.Object) bool { return obj.ID.IsNamed(name) }); len(found) {
+	case 0:
+		return resource.ID{}, fmt.Errorf("%s has no object %s; write its kind in full, as in Deployment/web", path, name)
+	case 1:
+		return found[0].ID, nil
+	}
+	return resource.ID{}, fmt.Errorf("%s has several objects %s; write KIND/NAMESPACE/NAME", path, name)
+}
+
 func (e *Engine) expireUnlocks() {
-	for ; e.ctx.Err() == nil; sleep(e.ctx, expiryCheck) {
-		e.mu.Lock()
-		overrides := e.overrides
-		e.mu.Unlock()
-		for name, list := range overrides {
-			if slices.ContainsFunc(list, func(o status.Override) bool { return o.Kind == status.Unlocked && !time.Now().Before(o.Until) }) {
-				e.lookForCommits(e.ctx)
-			}
-			if err := e.changeOverrides(e.ctx, name, func(now []status.Override) ([]status.Override, []audit.Entry, error) {
-				kept, entries := e.age(name, now)
-				return kept, entries, nil
-			}); err != nil {
-				sleep(e.ctx, firstRetry)
-			}
-		}
+	for ; e.ctx.Err() == nil; retry.Sleep(e.ctx, expiryCheck) {
+		e.endUnlocks()
 	}
 }
 
-func (e *Engine) age(name string, overrides []status.Override) (kept []status.Override, entries []audit.Entry) {
-	for _, o := range overrides {
-		left := time.Until(o.Until)
-		switch {
-		case o.Kind != status.Unlocked:
-		case left <= 0:
-			o.Expiring = false
-			entries = append(entries, audit.Entry{Type: audit.Lock, Object: o.Object, Message: "expired: " + o.String()})
-			continue
-		case !o.Expiring && left < min(o.Until.Sub(o.Since)/4, warningTime) && e.hasDriftUnder(name, o):
-			o.Expiring = true
-			entries = append(entries, audit.Entry{
-				Type: audit.Expiry, Object: o.Object, User: o.User,
-				Message: o.String() + "; to keep the changes, run `" + e.command("accept", name) + "` or unlock again",
-			})
+// endUnlocks ends those whose time is up, and warns before that if drift is outstanding.
+func (e *Engine) endUnlocks() {
+	for name, list := range e.View().Overrides {
+		now := time.Now()
+		if slices.ContainsFunc(list, func(o status.Override) bool { return o.HasEnded(now) }) {
+			e.lookForCommits(e.ctx)
 		}
-		kept = append(kept, o)
-	}
-	return kept, entries
-}
-
-func (e *Engine) hasDriftUnder(name string, o status.Override) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if p := e.paths[name]; p != nil {
-		for id, obj := range p.objects {
-			if obj.drift != nil && o.Stops(id, time.Now()) {
-				return true
-			}
+		expire := func(v *managed.View) ([]status.Override, []audit.Entry) { return pathplan.Expire(v, name, now) }
+		if _, err := e.overrides.change(e.ctx, name, expire); err != nil {
+			retry.Sleep(e.ctx, retry.Default.First)
 		}
 	}
-	return false
 }

@@ -3,76 +3,29 @@ package engine
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
+	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/journal"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/lanes"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
-// watchState follows the instance's own ConfigMaps and its key, for requests and for damage.
-func (e *Engine) watchState() {
-	watch := func(kind schema.GroupKind, name string) *kube.Watch {
-		served := kube.Kind{GroupVersionKind: kind.WithVersion("v1"), Resource: name, Namespaced: true}
-		return e.watches.Acquire(cmp.Or(e.Home, e.Client), kube.Scope{Kind: served, Namespace: e.instance.Namespace, Selector: e.Store.Selector()})
-	}
-	e.stateWatch, e.keyWatch = watch(resource.ConfigMap, "configmaps"), watch(resource.Secret, "secrets")
-}
-
-func (e *Engine) followState() {
-	for {
-		name, stopped := e.notices.Get()
-		if stopped {
-			return
-		}
-		if name == e.Store.KeyName() {
-			e.finishNotice(name, e.repairSecret(name, func(live *corev1.Secret) (bool, error) { return e.Store.RepairKey(e.ctx, live) }))
-			continue
-		}
-		if strings.HasSuffix(name, "-generated") {
-			e.finishNotice(name, e.repairSecret(name, func(live *corev1.Secret) (bool, error) { return e.Store.RepairGenerated(e.ctx, name, live) }))
-			continue
-		}
-		configMap := configMapOf(e.stateWatch.Get(resource.ID{Kind: resource.ConfigMap.Kind, Namespace: e.instance.Namespace, Name: name}))
-		if configMap != nil && state.IsRequest(configMap) {
-			// A request may wait for a long sync.
-			e.running.Go(func() { e.finishNotice(name, e.answer(e.ctx, configMap)) })
-		} else {
-			e.finishNotice(name, e.repair(e.ctx, name, configMap))
-		}
-	}
-}
-
-func (e *Engine) finishNotice(name string, err error) {
-	if err != nil && e.ctx.Err() == nil {
-		e.Logger.Warn("cannot deal with a change to the state; trying again", zap.String("name", name), zap.Error(err))
-		e.notices.AddAfter(name, lastRetry/6)
-	}
-	e.notices.Done(name)
-	e.update(func() {})
-}
-
-func configMapOf(item *kube.Item) *corev1.ConfigMap {
-	configMap := &corev1.ConfigMap{}
-	if item == nil || json.Unmarshal(item.JSON, configMap) != nil {
-		return nil
-	}
-	return configMap
-}
-
 // isPendingRequest is true for a request that an engine which runs once still has to answer.
 func isPendingRequest(item *kube.Item) bool {
-	configMap := configMapOf(item)
+	configMap := decoded[corev1.ConfigMap](item)
 	if configMap == nil || !state.IsRequest(configMap) {
 		return false
 	}
@@ -80,55 +33,21 @@ func isPendingRequest(item *kube.Item) bool {
 	return err == nil && (request.Action == state.Approve || request.Action == state.Revert || request.IsOverride() && request.Answer == nil)
 }
 
-func (e *Engine) repair(ctx context.Context, name string, live *corev1.ConfigMap) error {
-	damaged, err := e.Store.Repair(ctx, name, live)
-	if !damaged || err != nil {
-		return err
-	}
-	cause := fmt.Sprintf("ConfigMap %s was deleted or changed", name)
-	e.update(func() {
-		for _, p := range e.paths {
-			if e.instance.InventoryID(p.name) == name {
-				p.damage = ""
-				p.noteDamage(cause)
-				return
-			}
-		}
-		e.noteRestored(name, cause)
-	})
-	return nil
-}
-
-func (e *Engine) repairSecret(name string, repair func(live *corev1.Secret) (damaged bool, err error)) error {
-	live := &corev1.Secret{}
-	if item := e.keyWatch.Get(resource.ID{Kind: resource.Secret.Kind, Namespace: e.instance.Namespace, Name: name}); item != nil {
-		_ = json.Unmarshal(item.JSON, live) // What cannot be read is damaged.
-	}
-	damaged, err := repair(live)
-	if damaged && err == nil {
-		e.noteRestored(e.instance.Name("status"), "Secret "+name+" was deleted or changed")
-	}
-	return err
-}
-
-func (e *Engine) noteRestored(configMap, cause string) {
-	e.Record(audit.Entry{Type: audit.Repair, Message: cause + ", and has been restored"})
-	e.events.Record(e.configMapReference(configMap), corev1.EventTypeWarning, "StateLost", cause+", and has been restored")
-}
-
-// answer acts on a request, stores the status that results, and deletes the request.
+// answer acts on a request, stores the status that results, and deletes the request or replies to it.
 func (e *Engine) answer(ctx context.Context, configMap *corev1.ConfigMap) error {
 	request, err := state.RequestIn(configMap)
 	if _, newer := errors.AsType[*state.NewerFormatError](err); newer {
 		e.Logger.Warn("left a request alone", zap.Error(err))
 		return nil
-	}
-	if request.Answer != nil {
+	} else if request.Answer != nil {
 		return e.expire(ctx, configMap.Name, request.Answer)
 	}
 	switch request.Action {
 	case state.Unlock, state.Lock, state.Suspend, state.Pin, state.Resume:
-		return e.answerOverride(ctx, configMap, request)
+		if request.Action == state.Lock || request.Action == state.Resume {
+			e.lookForCommits(ctx)
+		}
+		request.Answer, err = e.overrides.carryOutOnce(ctx, configMap, request)
 	case state.Approve:
 		err = e.Approve(ctx, request)
 	case state.Revert:
@@ -136,18 +55,14 @@ func (e *Engine) answer(ctx context.Context, configMap *corev1.ConfigMap) error 
 	case state.Scanned:
 		e.recordScanned(request)
 	case state.Fetch:
-		if e.Once {
+		if e.options.Once {
 			return nil
 		}
-		if e.OnFetch != nil {
-			e.OnFetch()
-		}
-		_ = e.SyncTip(ctx) // The status tells of a failure.
+		e.fetchNow(ctx)
 	case state.Accept, state.Deliver:
-		if e.OnRequest == nil {
+		if e.options.OnRequest == nil {
 			return nil
-		}
-		if request.Answer = e.OnRequest(ctx, e, request); request.Answer != nil {
+		} else if request.Answer = e.options.OnRequest(ctx, e, request); request.Answer != nil {
 			return cmp.Or(ctx.Err(), e.Store.Reply(ctx, configMap, request))
 		}
 	default:
@@ -155,10 +70,12 @@ func (e *Engine) answer(ctx context.Context, configMap *corev1.ConfigMap) error 
 		err = nil
 	}
 	if err == nil {
-		err = e.flushStatus(ctx)
+		err = e.status.write(ctx)
 	}
 	if err != nil {
 		return err
+	} else if request.Answer != nil {
+		return e.Store.Reply(ctx, configMap, request)
 	}
 	return e.Store.Withdraw(ctx, configMap.Name)
 }
@@ -172,93 +89,99 @@ func (e *Engine) expire(ctx context.Context, name string, answer *state.Answer) 
 	return e.Store.Withdraw(ctx, name)
 }
 
+// recordScanned takes nothing from a request but scans, under the name of who filed it.
+func (e *Engine) recordScanned(request state.Request) {
+	for _, entry := range request.Entries {
+		e.Journal.Record(audit.Entry{
+			Type: audit.Scan, Path: entry.Path, Revision: entry.Revision, User: request.User,
+			Message: status.Truncate(fields.Printable(entry.Message)), Failed: entry.Failed,
+		})
+	}
+}
+
+// awaitFirstPass returns once the path has had one, or there is no such path.
+func (e *Engine) awaitFirstPass(ctx context.Context, name string) (exists bool, err error) {
+	v, err := e.Await(ctx, func(v *managed.View) bool { return v.Path(name) == nil || v.Path(name).Concluded != nil })
+	return err == nil && v.Path(name) != nil, err
+}
+
 // Approve releases those of the listed objects that are still held as its author saw them, and no others.
 func (e *Engine) Approve(ctx context.Context, request state.Request) error {
-	p, err := e.awaitPath(ctx, request.Path)
-	if p == nil {
+	if exists, err := e.awaitFirstPass(ctx, request.Path); !exists {
 		return err
 	}
-	listed := make(map[resource.ID]bool, len(request.Objects))
+	var asked *managed.Path
+	e.Update(func(c *managed.Change) {
+		if c.Path(request.Path) != nil {
+			e.approve(c, request)
+			c.Request(request.Path)
+			asked = c.Path(request.Path)
+		}
+	})
+	_, err := e.Await(ctx, func(v *managed.View) bool {
+		// A path of the same name may have taken its place.
+		p := v.Path(request.Path)
+		return asked == nil || p == nil || p.Records != asked.Records || p.Answered >= asked.Requests
+	})
+	return err
+}
+
+func (e *Engine) approve(c *managed.Change, request state.Request) {
+	p, listed, approved := c.Edit(request.Path), make(map[resource.ID]bool, len(request.Objects)), 0
+	record := func(id resource.ID, reason status.Reason, message string) {
+		entry := journal.Entry(audit.Approval, p.Settings, p.Outcome.Attempted, message)
+		entry.Object, entry.User, entry.Reason = id, request.User, reason
+		e.Journal.Record(entry)
+	}
 	for _, id := range request.Objects {
 		listed[id] = true
 	}
-	var asked, approved int
-	e.update(func() {
-		for _, hold := range p.status().Held {
-			listed[hold.ID] = listed[hold.ID] && request.Covers.HasHold(hold)
+	for _, hold := range c.StatusOf(p).Held {
+		listed[hold.ID] = listed[hold.ID] && request.Covers.HasHold(hold)
+	}
+	for _, hold := range p.Outcome.Held {
+		if obj := p.Object(hold.ID); obj.Exists() && listed[hold.ID] {
+			obj.Approved, approved = true, approved+1
+			c.Put(obj)
+			record(hold.ID, hold.Reason, "approved the deletion")
 		}
-		for _, hold := range p.outcome.held {
-			if obj := p.objects[hold.ID]; obj != nil && listed[hold.ID] {
-				obj.approved = true
-				approved++
-				entry := entryFor(audit.Approval, p.settings, p.outcome.attempted, "approved the deletion")
-				entry.Object, entry.User, entry.Reason = hold.ID, request.User, hold.Reason
-				e.Record(entry)
-			}
+	}
+	for _, drifted := range p.Observation.Drifted {
+		if drifted.Cause == status.Lost && listed[drifted.ID] {
+			p.Observation.Accepted = append(slices.Clip(p.Observation.Accepted), drifted.ID)
+			record(drifted.ID, drifted.Reason, "accepted the loss of Terraform state")
 		}
-		for _, drifted := range p.observation.drifted {
-			if drifted.Cause == status.Lost && listed[drifted.ID] {
-				p.observation.accepted = append(p.observation.accepted, drifted.ID)
-				entry := entryFor(audit.Approval, p.settings, p.outcome.attempted, "accepted the loss of Terraform state")
-				entry.Object, entry.User, entry.Reason = drifted.ID, request.User, drifted.Reason
-				e.Record(entry)
-			}
-		}
-		p.requests++
-		asked = p.requests
-		p.wakeUp()
-	})
+	}
 	if approved > 0 {
-		p.event(corev1.EventTypeNormal, "PruneApproved", fmt.Sprintf("approved %d held deletions", approved))
+		e.Journal.PathEvent(p.Name, corev1.EventTypeNormal, "PruneApproved", fmt.Sprintf("approved %d held deletions", approved))
 	}
-	return e.await(ctx, func() bool { return p.answered >= asked || e.paths[p.name] != p })
-}
-
-// awaitPath returns the path once it has had a first pass, or nil if there is no such path.
-func (e *Engine) awaitPath(ctx context.Context, name string) (p *path, err error) {
-	err = e.await(ctx, func() bool {
-		p = e.paths[name]
-		return p == nil || p.concluded != nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return p, nil
 }
 
 // Revert undoes the drift that the request covers, whatever the policy, and has a hook that failed run again.
 func (e *Engine) Revert(ctx context.Context, request state.Request) error {
-	p, err := e.awaitPath(ctx, request.Path)
-	if p == nil {
+	if exists, err := e.awaitFirstPass(ctx, request.Path); !exists {
 		return err
 	}
 	e.lookForCommits(ctx)
-	stages := map[stage][]resource.ID{}
-	e.mu.Lock()
-	if p.outcome.ready.Reason == status.HookFailed && request.Covers.HasFailedHook() {
-		p.retryHooks = true
-		p.wakeUp()
-	}
-	for id, obj := range p.objects {
-		if obj.drift != nil {
-			stages[stageOf(id)] = append(stages[stageOf(id)], id)
+	var drifted []managed.Object
+	e.Update(func(c *managed.Change) {
+		p := c.Path(request.Path)
+		if p == nil {
+			return
 		}
-	}
-	e.mu.Unlock()
-	for s := containers; s <= interceptors; s++ {
-		forEach(ctx, e.writes, stages[s], func(_ int, id resource.ID) {
+		if drifted = p.Select(managed.Object.HasDrift); p.Outcome.Ready.Reason == status.HookFailed && request.Covers.HasFailedHook() {
+			c.Edit(p.Name).RetryHooks = true
+			c.Wake(p.Name)
+		}
+	})
+	for _, stage := range desired.InStages(drifted, func(obj managed.Object) resource.ID { return obj.ID }) {
+		lanes.Each(ctx, e.Lanes, stage, func(_ int, obj managed.Object) {
 			// The watch may hold an edit that has not been compared yet.
-			if e.check(ctx, id, nil); e.coversDrift(request, id) {
-				e.check(ctx, id, &request)
+			e.writer.Check(ctx, obj.ID)
+			if now := e.View().Object(obj.ID); now.HasDrift() && request.Covers.HasDrift(*now.Drift) {
+				e.writer.Revert(ctx, obj.ID, request.User)
 			}
 		})
 	}
 	return ctx.Err()
-}
-
-func (e *Engine) coversDrift(request state.Request, id resource.ID) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	obj := e.objects[id]
-	return obj != nil && obj.drift != nil && request.Covers.HasDrift(*obj.drift)
 }

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
-	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
@@ -119,12 +119,12 @@ func (m Member) Config() (*rest.Config, error) {
 	return config, nil
 }
 
-// Connect returns the options for the member's engine, given those of the hub and its
+// Connect returns the options for the member, given those of the hub and its
 // configuration. It makes no request. With an error, their Store is still set if it can be.
-func (m Member) Connect(hub engine.Options, home *rest.Config) (options engine.Options, err error) {
+func (m Member) Connect(hub installation.Options, home *rest.Config) (options installation.Options, err error) {
 	options = hub
-	options.Home, options.Labels, options.Idle, options.Admission, options.OnFetch = hub.Client, m.Labels, false, false, nil
-	options.Selector, options.Logger = "", hub.Logger.With(zap.String("member", m.Name))
+	options.Home, options.Labels, options.Idle = hub.Client, m.Labels, false
+	options.Logger = hub.Logger.With(zap.String("member", m.Name))
 	if options.Store, err = state.NewStore(home, resource.Instance{Namespace: hub.Store.Instance.Namespace, Cluster: m.Name}); err != nil {
 		return options, err
 	}

@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
-	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/pathplan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -29,7 +29,7 @@ type Roster struct {
 	// own is the hub's own cluster.
 	own      config.Cluster
 	changes  chan struct{}
-	peers    atomic.Pointer[[]engine.Peer]
+	peers    atomic.Pointer[[]pathplan.Peer]
 	departed atomic.Pointer[[]string]
 }
 
@@ -39,7 +39,7 @@ func NewRoster(hub resource.Instance, own config.Cluster) *Roster {
 }
 
 // Peers lists the hub's own cluster and all members. It is empty until the first call of tell.
-func (r *Roster) Peers() []engine.Peer {
+func (r *Roster) Peers() []pathplan.Peer {
 	if peers := r.peers.Load(); peers != nil {
 		return *peers
 	}
@@ -89,9 +89,9 @@ func (r *Roster) Run(ctx context.Context, home *kube.Client, log *zap.Logger, te
 			stored[cluster.Cluster] = cluster
 		}
 		members := membersIn(secrets.Items(), r.hub)
-		peers := []engine.Peer{{Cluster: r.own, Status: stored[r.own.Name]}}
+		peers := []pathplan.Peer{{Cluster: r.own, Status: stored[r.own.Name]}}
 		for _, m := range members {
-			peers = append(peers, engine.Peer{Cluster: m.Cluster, Status: stored[m.Name]})
+			peers = append(peers, pathplan.Peer{Cluster: m.Cluster, Status: stored[m.Name]})
 			delete(stored, m.Name)
 		}
 		maps.DeleteFunc(stored, func(_ string, cluster status.Cluster) bool { return !cluster.Member || cluster.Left })

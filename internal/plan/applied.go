@@ -42,12 +42,12 @@ type MadeUpField struct {
 	Matters bool
 }
 
-// MadeUpFields compares a manifest with its marked twin, in which such fields are fields.Unknown.
+// MadeUpFields compares a manifest with a marked render of it, in which such fields are fields.Unknown.
 func MadeUpFields(declared, marked *Declared, live fields.Object) (found []MadeUpField) {
 	// Declare encoded both.
 	content, _ := resource.Decode(declared.JSON)
-	twin, _ := resource.Decode(marked.JSON)
-	for _, difference := range (fields.Differ{}).Diff(content, twin) {
+	probed, _ := resource.Decode(marked.JSON)
+	for _, difference := range (fields.Differ{}).Diff(content, probed) {
 		now, _ := fields.Get(live, difference.Path)
 		if difference.Op != fields.Changed || !fields.IsUnknown(difference.New) || now == nil || now == "" || reflect.DeepEqual(now, difference.Old) {
 			continue

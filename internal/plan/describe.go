@@ -143,7 +143,7 @@ func (d *decider) commitChanges() []fields.Change {
 func (d *decider) firstApplyDifferences() []fields.Difference {
 	payload := drift.Content(d.Write.Payload)
 	lastApplied, _ := resource.Decode([]byte(resource.Annotation(d.Live, resource.LastApplied))) // It is optional.
-	spared := drift.Irreplaceable(d.id, d.wanted)
+	irreplaceable := drift.Irreplaceable(d.id, d.wanted)
 	return slices.DeleteFunc(d.differ.Diff(drift.Content(d.Live), payload), func(difference fields.Difference) bool {
 		if difference.Op != fields.Removed {
 			return isZero(difference.New) && difference.Op == fields.Added
@@ -152,7 +152,7 @@ func (d *decider) firstApplyDifferences() []fields.Difference {
 		if difference.Path.EndsInItem() && len(at.Unit) < len(difference.Path) && fields.Has(payload, at.Unit) {
 			return false
 		}
-		return !fields.Has(lastApplied, difference.Path) || slices.ContainsFunc(spared, difference.Path.Within)
+		return !fields.Has(lastApplied, difference.Path) || slices.ContainsFunc(irreplaceable, difference.Path.Within)
 	})
 }
 

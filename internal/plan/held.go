@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/base64"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,9 +19,13 @@ type HeldError struct {
 	Reason status.Reason
 	// Loss says what the write would do, and Instead what else can be done. The latter may be empty.
 	Loss, Instead string
+	// Approve is the command that releases it.
+	Approve string
 }
 
-func (e *HeldError) Error() string { return e.Loss }
+func (e *HeldError) Error() string {
+	return strings.TrimSuffix(fmt.Sprintf("%s; it waits for `%s`; %s", e.Loss, e.Approve, e.Instead), "; ")
+}
 
 // guardWrite holds the write of a commit that would cost what Git cannot bring back.
 func (d *decider) guardWrite(w *Write) error {

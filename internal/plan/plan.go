@@ -36,6 +36,14 @@ const (
 	Unchanged Action = "unchanged"
 )
 
+// CreateOrUpdate is the action for an object that is not read, by whether it has a record.
+func CreateOrUpdate(record *Record) Action {
+	if record == nil {
+		return Create
+	}
+	return Update
+}
+
 // Step is one object's part of a plan. It holds no sensitive value. A step
 // that concerns a whole path has no kind.
 type Step struct {

@@ -26,8 +26,8 @@ type Leaving struct {
 	Live fields.Object
 	// Lost says that its entry was rebuilt from the cluster.
 	Lost bool
-	// Spared says why Git still wants it to exist, although no path applies it, or is empty.
-	Spared string
+	// StillWanted says why Git still wants it to exist, although no path applies it, or is empty.
+	StillWanted string
 	// Keys are those of its own whose values Git never had.
 	Keys []string
 	// Approved releases every hold. Reviewed, from a commit trailer, releases the guards but not the waits.
@@ -75,8 +75,8 @@ func Prune(in PruneInput) []Removal {
 	deleting, released := 0, map[resource.ID]bool{}
 	for i, leaving := range in.Leaving {
 		removals[i] = Removable(in.Instance, in.Settings, leaving.ID, leaving.Live)
-		if step := &removals[i].Step; step.Action == Delete && leaving.Spared != "" {
-			step.Action, step.Reason, removals[i].Unmark = Release, leaving.Spared, true
+		if step := &removals[i].Step; step.Action == Delete && leaving.StillWanted != "" {
+			step.Action, step.Reason, removals[i].Unmark = Release, leaving.StillWanted, true
 		}
 		if released[leaving.ID] = removals[i].Step.Action == Release; removals[i].Step.Action == Delete {
 			deleting++

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/preview"
 	"github.com/holdfast-gitops/holdfast/internal/report"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -93,7 +94,7 @@ func (r *Reviewer) Accept(ctx context.Context, e *engine.Engine, request state.R
 	// Values that are old by the time GitHub answers must not be proposed.
 	ctx, cancel := context.WithTimeout(ctx, acceptTimeout)
 	defer cancel()
-	proposal, err := e.Accept(ctx, r.Renderer, request, r.github.IsPrivateNow(ctx))
+	proposal, err := preview.Accept(ctx, e.Cluster, r.Renderer, request, r.github.IsPrivateNow(ctx))
 	answer := state.Answer{Refusals: proposal.Refusals}
 	if r.followsTag() {
 		err = errors.New("the daemon follows a tag, which no pull request can change")
@@ -110,7 +111,7 @@ func (r *Reviewer) Accept(ctx context.Context, e *engine.Engine, request state.R
 	}
 	showValues := pathOf(e, request.Path).ShowValues
 	for _, found := range proposal.Accepted {
-		e.Record(audit.Entry{
+		e.Journal.Record(audit.Entry{
 			Type: audit.Accept, Path: request.Path, Object: found.ID, Revision: proposal.Base, User: request.User,
 			Message: "proposed in " + answer.URL, Changes: found.Changes, ShowValues: showValues,
 		})

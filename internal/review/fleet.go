@@ -11,6 +11,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/fleet"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/preview"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 
 // previewAll gives one preview for the daemon's own cluster and those that it serves as a hub.
 func (p *previewer) previewAll(ctx context.Context, head string) (plan.Preview, error) {
-	own, err := p.engine.PreviewMerge(ctx, p.Remote, p.Renderer, head)
+	own, err := preview.Merge(ctx, p.engine.Cluster, p.Remote, p.Renderer, head)
 	if err != nil || p.Members == nil {
 		return own, err
 	}
@@ -45,9 +46,9 @@ func (p *previewer) previewAll(ctx context.Context, head string) (plan.Preview, 
 			if e.Status().Revision != own.Base {
 				_ = e.SyncTip(limited) // Without that, it previews against an earlier one.
 			}
-			preview, err := e.PreviewMerge(limited, p.Remote, p.Renderer, head)
+			member, err := preview.Merge(limited, e.Cluster, p.Remote, p.Renderer, head)
 			if err == nil {
-				previews[i] = &preview
+				previews[i] = &member
 			} else if fleet.Probe(ctx, e.Client) == nil {
 				return fmt.Errorf("cluster %s: %w", name, err)
 			}

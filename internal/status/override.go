@@ -27,12 +27,15 @@ func (o Override) Stops(id resource.ID, now time.Time) bool {
 	return o.Kind == Suspended || o.Kind == Unlocked && now.Before(o.Until) && (o.Object.Kind == "" || o.Object == id)
 }
 
+// HasEnded reports whether it is an unlock whose time is up.
+func (o Override) HasEnded(now time.Time) bool { return o.Kind == Unlocked && !now.Before(o.Until) }
+
 // String is such as "unlocked by alice until 2026-03-04 13:00:00 UTC: the outage".
 func (o Override) String() string {
 	text := "suspended"
 	switch {
 	case o.Kind == Pinned:
-		text = "pinned at " + o.Revision[:min(len(o.Revision), 7)]
+		text = "pinned at " + Abbreviate(o.Revision)
 	case o.Kind == Unlocked && o.Object.Kind != "":
 		text = "unlocked for " + o.Object.String()
 	case o.Kind == Unlocked:

@@ -1,0 +1,197 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/holdfast-gitops/holdfast/internal/cascade"
+	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/helm"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/state"
+)
+
+// hookRunAnnotation marks a hook's object as ours, and says for which run it was made.
+const hookRunAnnotation = resource.Prefix + "hook-run"
+
+// HookRun is one hook's object, for one event of one change.
+type HookRun struct {
+	desired.Hook
+	Event string
+	ps    *Pass
+	stamp string
+	kind  kube.Kind
+	live  fields.Object
+}
+
+// HookRun makes no request.
+func (ps *Pass) HookRun(h desired.Hook, event string, progress state.Hooks) *HookRun {
+	stamp := fmt.Sprintf("%s/%s/%d/%s", ps.Store.Instance.Label(), progress.Change, progress.Run, event)
+	return &HookRun{Hook: h, Event: event, ps: ps, stamp: stamp}
+}
+
+func (r *HookRun) read(ctx context.Context) (err error) {
+	r.kind, r.live, err = r.ps.Account.Find(ctx, r.APIVersion, r.ID)
+	return err
+}
+
+func (r *HookRun) isOurs() bool {
+	return strings.HasPrefix(resource.Annotation(r.live, hookRunAnnotation), r.ps.Store.Instance.Label()+"/")
+}
+
+// isManaged is true where an ordinary object of some path has the hook's name.
+func (r *HookRun) isManaged() bool { return r.ps.Store.Instance.PathOf(r.ID, r.live) != "" }
+
+// wasOrdinary is true where this change turns one of the path's objects into the hook. Its prune then finds it no longer marked.
+func (r *HookRun) wasOrdinary() bool {
+	return r.ps.Path().Object(r.ID).Leaving && r.ps.View().DeclaredBy(r.ID) == nil
+}
+
+// isDisposable is false for what would take data with it.
+func (r *HookRun) isDisposable(ctx context.Context) bool {
+	if plan.IsContainer(r.ID) || resource.KeptBy(r.live) != "" {
+		return false
+	}
+	// As in Helm, a hook's own keys are made anew with it.
+	loss, _ := cascade.Loss(ctx, r.ps.Cluster, r.ID, r.live, r.live, nil)
+	return loss == ""
+}
+
+// Age is that of the object, or zero for one that no run of ours has made.
+func (r *HookRun) Age() time.Duration {
+	if resource.Annotation(r.live, hookRunAnnotation) == "" {
+		return 0
+	}
+	return r.age()
+}
+
+func (r *HookRun) age() time.Duration {
+	created, err := time.Parse(time.RFC3339, resource.Text(r.live, "metadata", "creationTimestamp"))
+	if err != nil {
+		return 0
+	}
+	return time.Since(created)
+}
+
+// Advance creates the object in place of an earlier run's, and reports whether it has come to an end.
+func (r *HookRun) Advance(ctx context.Context) (finished bool, err error) {
+	if err := r.read(ctx); err != nil {
+		return false, err
+	}
+	switch {
+	case r.ps.Path().IsOvertaken() && resource.Annotation(r.live, hookRunAnnotation) != r.stamp:
+		return false, ErrSuperseded
+	case r.live == nil:
+	case resource.IsTerminating(r.live):
+		return false, nil
+	case resource.Annotation(r.live, hookRunAnnotation) == r.stamp:
+		return r.hasEnded(), nil
+	case r.isManaged() && !r.wasOrdinary():
+		r.live = nil
+		return true, nil
+	case !r.isOurs() && !r.isManaged() && (!r.ps.Target.Settings.Adopt || helm.HookOf(r.live) == nil):
+		return false, errors.New("it exists, and is no hook that Holdfast made; delete it, or set `adopt: true` if helm made it")
+	case !r.hasEnded() && r.age() < r.ps.Target.Settings.Timeout:
+		return false, nil // An earlier change's migration is not cut short.
+	case r.isPod(), r.ID.GroupKind() == resource.Job, !r.isManaged() && r.isDisposable(ctx):
+		err := r.ps.Account.Delete(ctx, r.kind, r.ID, r.live)
+		if r.live = nil; apierrors.IsConflict(err) {
+			err = nil
+		}
+		return false, fields.MaskError(err)
+	}
+	payload := r.payload()
+	// A Job that its TTL removes at once would take its result with it.
+	if r.ID.GroupKind() == resource.Job {
+		fields.Remove(payload, jobTTL)
+	}
+	err = r.send(ctx, payload)
+	return err == nil && r.hasEnded(), err
+}
+
+var jobTTL = fields.Keys("spec", "ttlSecondsAfterFinished")
+
+func (r *HookRun) payload() fields.Object {
+	payload := r.Content()
+	resource.Annotations(plan.WithoutMarks(payload))[hookRunAnnotation] = r.stamp
+	return payload
+}
+
+// send writes only to the object that was read, or creates one where there was none.
+func (r *HookRun) send(ctx context.Context, payload fields.Object) error {
+	if metadata := resource.Map(payload, "metadata"); r.live == nil {
+		metadata["resourceVersion"] = absent
+	} else {
+		metadata["uid"] = resource.UID(r.live)
+	}
+	hidden := r.ps.View().Sealer.For(r.ID.Key()).Hiding(r.Hidden).HiddenIn(payload)
+	reply, err := r.ps.Account.Apply(ctx, r.kind, r.ID, payload, false, hidden)
+	if err == nil {
+		r.live, err = resource.Decode(reply)
+	}
+	return fields.MaskError(err, payload, hidden)
+}
+
+func (r *HookRun) isPod() bool { return r.ID.Group == "" && r.ID.Kind == "Pod" }
+
+// hasEnded is true at once for all but Jobs and Pods.
+func (r *HookRun) hasEnded() bool {
+	if r.isPod() {
+		return slices.Contains([]string{"Succeeded", "Failed"}, resource.Text(r.live, "status", "phase"))
+	}
+	return r.ID.GroupKind() != resource.Job || plan.IsFinishedJob(r.live)
+}
+
+// Ran is false for a hook that was left out, since an ordinary object has its name.
+func (r *HookRun) Ran() bool { return r.live != nil }
+
+// Failure is "" for a hook that succeeded.
+func (r *HookRun) Failure() string {
+	switch {
+	case r.isPod() && resource.Text(r.live, "status", "phase") == "Failed":
+		return "see the Pod's log"
+	case r.ID.GroupKind() == resource.Job && plan.HasCondition(r.live, "Failed"):
+		return "see the Job's conditions and its Pods' logs"
+	}
+	return ""
+}
+
+// RestoreTTL lets a Job go once its result is stored. If that fails, the next run replaces it.
+func (r *HookRun) RestoreTTL(ctx context.Context) {
+	if payload := r.payload(); r.live != nil && r.ID.GroupKind() == resource.Job && fields.Has(payload, jobTTL) {
+		_ = r.send(ctx, payload)
+	}
+}
+
+// Remove deletes the object if it is ours, and takes no data with it.
+func (r *HookRun) Remove(ctx context.Context) error {
+	if err := r.read(ctx); err != nil || !r.isOurs() || r.isManaged() || !r.isDisposable(ctx) {
+		return err
+	}
+	return fields.MaskError(r.ps.Account.Delete(ctx, r.kind, r.ID, r.live))
+}
+
+// IsInstall is true until the release has been through all its hooks once, unless it was there before them.
+func (ps *Pass) IsInstall(ctx context.Context, r *desired.Release) (bool, error) {
+	if before := ps.Path().Notes.Hooks[r.Name]; before != nil && before.Change != "" {
+		return before.Install && !before.Complete, nil
+	}
+	for _, m := range r.Objects {
+		if plan.IsContainer(m.ID) || m.UnknownKind != nil {
+			continue
+		}
+		if _, live, err := ps.Account.Find(ctx, m.APIVersion, m.ID); live != nil || err != nil && !errors.Is(err, kube.ErrUnknownKind) {
+			return false, fields.MaskError(err)
+		}
+	}
+	return true, nil
+}

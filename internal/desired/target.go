@@ -1,0 +1,106 @@
+// Package desired says what a commit wants of one path in one cluster: its objects, their order and its hooks.
+// Nothing in it changes once it is made, and it knows nothing of what was applied.
+package desired
+
+import (
+	"cmp"
+	"reflect"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/sops"
+	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/source"
+)
+
+// Target is what a path is to reach.
+type Target struct {
+	// Seq counts the commits that the process has taken on, up to this one.
+	Seq int
+	// Snapshot and Configuration are nil where Git could not be used since the start. The
+	// path then handles drift from its stored state, and neither applies nor prunes.
+	Snapshot      *source.Snapshot
+	Configuration *config.Config
+	Settings      config.Path
+	Request       render.Request
+	// Unlisted says that the configuration no longer has the path, and Dropped that no pin keeps it either.
+	Unlisted, Dropped bool
+	// Unselected says that the configuration still has the path, for other clusters.
+	Unselected bool
+	// Pin is the earlier commit that the path is rendered from, or "".
+	Pin string
+	// Fetched is when the commit was first seen.
+	Fetched time.Time
+}
+
+// PinnedAt returns the target with another pin, or with none for "".
+func (t Target) PinnedAt(revision string) *Target {
+	if t.Pin, t.Dropped = revision, t.Unlisted && revision == ""; t.Unlisted {
+		t.Settings.DependsOn = nil // They may be gone too.
+	}
+	return &t
+}
+
+// Revision is the newest commit, or "" if there is none.
+func (t *Target) Revision() string { return t.Snapshot.Revision() }
+
+// Applied is the commit that the path's objects come from.
+func (t *Target) Applied() string { return cmp.Or(t.Pin, t.Revision()) }
+
+// RendersLike reports whether the same files would give the same declaration for both targets.
+// A chart also depends on the account that it looks things up with.
+func (t *Target) RendersLike(other *Target, charted bool) bool {
+	a, b := t.Settings, other.Settings
+	return (a.Drift == config.DriftBlock) == (b.Drift == config.DriftBlock) && a.Substitute == b.Substitute &&
+		a.Observes() == b.Observes() && (!charted || a.ServiceAccount == b.ServiceAccount) &&
+		reflect.DeepEqual(a.Terraform, b.Terraform) && reflect.DeepEqual(t.Request, other.Request) && t.Pin == other.Pin
+}
+
+// RequestFor says how to render a path. A plain folder leaves out what it holds
+// and does not own: the configuration file, and other paths.
+func RequestFor(configuration *config.Config, file string, settings config.Path) render.Request {
+	chart := settings.Helm
+	request := render.Request{
+		Path: settings.Path, Type: string(settings.Type), Skip: []string{config.DefaultFile}, Namespace: settings.Namespace,
+		Helm: render.Helm{
+			ReleaseName: chart.ReleaseName, Chart: chart.Chart, Repo: chart.Repo, Version: chart.Version,
+			ValuesFiles: chart.ValuesFiles, Values: chart.Values,
+			Generation: chart.Generation, CertificateGeneration: chart.CertificateGeneration,
+		},
+	}
+	if account := settings.ServiceAccount; account.Name != "" {
+		request.Confinement = sops.Confinement{Account: settings.User(), Namespaces: []string{account.Namespace}}
+		// Every path has the default one, so that says nothing of a team.
+		if settings.Namespace != metav1.NamespaceDefault {
+			request.Confinement.Namespaces = append(request.Confinement.Namespaces, settings.Namespace)
+		}
+	}
+	if file != "" {
+		request.Skip = append(request.Skip, config.CleanPath(file))
+	}
+	for _, other := range configuration.Folders {
+		if other != settings.Path && config.Contains(settings.Path, other) {
+			request.Skip = append(request.Skip, other)
+		}
+	}
+	return request
+}
+
+// AmongOthers tells the request of a confined path whose the other folders are. That is no
+// part of a target's request, or each new path would have all confined ones rendered again.
+func AmongOthers(request render.Request, configuration *config.Config) render.Request {
+	if request.Confinement.Account == "" || configuration == nil {
+		return request
+	}
+	accounts := make(map[string]string, len(configuration.Folders))
+	for _, folder := range configuration.Folders {
+		accounts[folder] = configuration.Elsewhere[folder].User()
+	}
+	for _, settings := range configuration.Paths {
+		accounts[settings.Path] = settings.User()
+	}
+	request.Confinement.Accounts = accounts
+	return request
+}

@@ -1,0 +1,213 @@
+package managed
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/benbjohnson/immutable"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/state"
+	"github.com/holdfast-gitops/holdfast/internal/status"
+	"github.com/holdfast-gitops/holdfast/internal/terraform"
+	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/source"
+)
+
+// Path is one folder of the repository and all that it owns.
+type Path struct {
+	Name string
+	// Target is nil until the first commit, or until it is known that there is none to be had.
+	Target *desired.Target
+	// Settings are those in force, which follow Target once it is rendered.
+	Settings config.Path
+	Render
+	// Frozen says that `apply: once` has applied it.
+	Frozen bool
+	// Observed says that it is compared and never applied. What it applied before stays in its inventory, unwatched.
+	Observed    bool
+	Observation Observation
+	Outcome     Outcome
+	Loop
+	Past
+
+	// Notes go into the inventory with its next write, and Listed is what the last one listed.
+	Notes  state.Notes
+	Listed map[resource.ID]bool
+	// Inventory and Records write the stored state. They are nil in a fork.
+	Inventory *state.Inventory
+	Records   *state.Records
+
+	objects *immutable.Map[resource.ID, *Object]
+	// unstored lists the objects whose records are ahead of what Records knows.
+	unstored []resource.ID
+}
+
+// Render is where a path's rendering stands.
+type Render struct {
+	// Rendered is the target that the rest is current for, or nil.
+	Rendered *desired.Target
+	// Declaration is from the last render that succeeded, and RenderErr from the last one.
+	Declaration *desired.Declaration
+	RenderErr   error
+	// RenderMayPass says that the reason for that error lies outside the repository.
+	RenderMayPass bool
+	// Inputs is what the last render read. Sources stands for that where the type is terraform.
+	Inputs  render.Inputs
+	Sources terraform.Sources
+}
+
+// RenderedSeq is zero until a commit has been rendered.
+func (r Render) RenderedSeq() int {
+	if r.Rendered == nil {
+		return 0
+	}
+	return r.Rendered.Seq
+}
+
+// ReadsTheSame reports whether the snapshot has the files that the last render read.
+func (r Render) ReadsTheSame(snapshot *source.Snapshot) bool {
+	return r.Inputs.Unchanged(snapshot) || r.Sources.Unchanged(snapshot)
+}
+
+// Loop is where a path's goroutine stands.
+type Loop struct {
+	// Known is the last target whose render the records take account of, and Concluded the last that a whole pass ran for.
+	Known, Concluded *desired.Target
+	// CatchingUp lets a pass write although a newer commit has arrived.
+	CatchingUp bool
+	// Unread says that an outage keeps the path from rendering Known, so that what that replaces is not known.
+	Unread bool
+	// Due says that a pass has been asked for, and Busy that one runs.
+	Due, Busy bool
+	// WaitsForOthers asks to be woken when another path gets on.
+	WaitsForOthers bool
+	// AwaitsHealth is true from a write until all objects are healthy.
+	AwaitsHealth bool
+	// Requests counts the demands for a fresh pass, and Answered those met.
+	Requests, Answered int
+	// RetryHooks asks for a hook that failed to be run again.
+	RetryHooks bool
+
+	// checksPutOff says that some objects wait to be checked until the path has got on.
+	checksPutOff bool
+	woken        chan struct{}
+}
+
+// Woken delivers when a pass has been asked for.
+func (l Loop) Woken() <-chan struct{} { return l.woken }
+
+// Past is what the status tells of things that are over.
+type Past struct {
+	LastRevert  *status.Drift
+	Overwritten []status.Drift
+	// Damage says that the inventory was rebuilt, at DamagedAt.
+	Damage    string
+	DamagedAt time.Time
+	// RecordDamage says that the start found records that it could not read.
+	RecordDamage string
+	// LastScan and NextScan are those of the schedule.
+	LastScan, NextScan time.Time
+}
+
+// Observation is what a path that is never applied shows.
+type Observation struct {
+	Findings
+	Checked bool
+	// A change in one of Watches, to an object of Compared, wakes the path.
+	Watches  []*kube.Watch
+	Compared *desired.Declaration
+	// Accepted lists the lost Terraform state that someone has approved of.
+	Accepted []resource.ID
+}
+
+// Findings is what one round of comparing found in a path.
+type Findings struct {
+	Objects int
+	Drifted []status.Drift
+	Pending []status.Pending
+	Unknown []status.Unknown
+	// Blind says that nothing could be compared.
+	Blind bool
+}
+
+// Object returns the zero value for one that the path does not own. The path may be nil.
+func (p *Path) Object(id resource.ID) Object {
+	if p != nil {
+		if obj, found := p.objects.Get(id); found {
+			return *obj
+		}
+	}
+	return Object{}
+}
+
+// Objects yields those that the path owns, in no order.
+func (p *Path) Objects() iter.Seq[Object] {
+	return func(yield func(Object) bool) {
+		for obj := range values(p.objects.Iterator) {
+			if !yield(*obj) {
+				return
+			}
+		}
+	}
+}
+
+// ObjectCount counts the entries of its inventory.
+func (p *Path) ObjectCount() int { return p.objects.Len() }
+
+// Select lists the matching objects in order.
+func (p *Path) Select(matches func(Object) bool) (selected []Object) {
+	for obj := range p.Objects() {
+		if matches(obj) {
+			selected = append(selected, obj)
+		}
+	}
+	slices.SortFunc(selected, func(a, b Object) int { return resource.Compare(a.ID, b.ID) })
+	return selected
+}
+
+// Count counts the matching objects.
+func (p *Path) Count(matches func(Object) bool) (count int) {
+	for obj := range p.Objects() {
+		if matches(obj) {
+			count++
+		}
+	}
+	return count
+}
+
+// HasLeaving reports whether it owns objects that it no longer declares.
+func (p *Path) HasLeaving() bool { return p.Count(func(obj Object) bool { return obj.Leaving }) > 0 }
+
+// Declares reports whether the path is to apply the object.
+func (p *Path) Declares(id resource.ID) bool { return !p.Observed && p.Declaration.Find(id) != nil }
+
+// IsConfined reports whether the path acts with the rights of a service account.
+func (p *Path) IsConfined() bool { return p.Settings.ServiceAccount.Name != "" }
+
+// IsUnlisted reports whether the path has left the configuration.
+func (p *Path) IsUnlisted() bool { return p.Target != nil && p.Target.Unlisted }
+
+// hasCurrentSettings is false from the start until a commit is rendered, or is known not to be had.
+func (p *Path) hasCurrentSettings() bool {
+	return p.RenderedSeq() > 0 || p.Target != nil && p.Target.Snapshot == nil
+}
+
+// Guards reports whether admission looks after the path's object. The stored settings guard from the start.
+func (p *Path) Guards(obj Object) bool {
+	return obj.Record != nil && !obj.Leaving && !obj.Stale && p.Settings.Drift != config.DriftOff
+}
+
+// Watches reports whether the path's object is checked for drift.
+func (p *Path) Watches(obj Object) bool { return p.Guards(obj) && p.hasCurrentSettings() }
+
+// IsSettled reports whether nothing more will happen without a new commit or someone's help.
+func (p *Path) IsSettled() bool {
+	return p.Concluded == p.Target && !p.Busy && !p.Due && p.Outcome.Ready.Status != metav1.ConditionUnknown && !p.Outcome.Transient &&
+		p.Count(func(obj Object) bool { return p.Watches(obj) && !obj.Checked }) == 0
+}

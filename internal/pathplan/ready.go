@@ -1,0 +1,194 @@
+package pathplan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/status"
+)
+
+// Attempt is a path's try at a target. Its methods say how the path stands, the Ready condition included, if the try ends there.
+type Attempt struct {
+	View   *managed.View
+	Path   *managed.Path
+	Target *desired.Target
+	// FailingFor is how long the tries before it have failed.
+	FailingFor time.Duration
+}
+
+// Unfinished is the outcome of an attempt that goes on. Holds stand until a prune judges them again.
+func (a Attempt) Unfinished(message string) managed.Outcome {
+	last := a.Path.Outcome
+	held := slices.DeleteFunc(slices.Clone(last.Held), func(hold status.Hold) bool {
+		return !a.Path.Object(hold.ID).Leaving || hold.Reason.HoldsWrite()
+	})
+	return managed.Outcome{
+		Ready: status.Progressing(status.Applying, message), Held: held, Revision: last.Revision, Attempted: last.Attempted, Changed: last.Changed,
+	}
+}
+
+// Ended is the outcome of an attempt that is over or only waits, unless the condition says that it is still being applied.
+func (a Attempt) Ended(condition status.Condition) managed.Outcome {
+	outcome := a.Unfinished("")
+	if outcome.Ready = condition; condition.Reason != status.Applying {
+		outcome.Attempted = a.Target.Revision()
+	}
+	return outcome
+}
+
+// Failed is the outcome of an error. Dependants and `holdfast sync` wait for an outage to pass, until the path's timeout.
+func (a Attempt) Failed(reason status.Reason, err error) managed.Outcome {
+	outcome := a.Ended(status.Failing(reason, err.Error()))
+	outcome.Retries = reason != status.RenderFailed || a.Path.RenderMayPass
+	causes := []error{err}
+	if joined, isJoined := err.(interface{ Unwrap() []error }); isJoined {
+		causes = joined.Unwrap()
+	}
+	outcome.Transient = a.FailingFor <= a.Target.Settings.Timeout &&
+		slices.ContainsFunc(causes, func(cause error) bool { return kube.IsTransient(cause) || errors.Is(cause, plan.ErrTerminating) })
+	return outcome
+}
+
+// FailedObjects is the outcome where some objects could not be applied or pruned.
+func (a Attempt) FailedObjects(reason status.Reason, failures managed.Failures) managed.Outcome {
+	const shown = 10
+	var problems []error
+	var held []status.Hold
+	conflicts, onlyConflicts := map[string]string{}, true
+	for _, id := range slices.SortedFunc(maps.Keys(failures), resource.Compare) {
+		f := failures[id]
+		if hold, ok := errors.AsType[*plan.HeldError](f.Err); ok {
+			held = append(held, status.Hold{ID: id, Reason: hold.Reason, Message: hold.Error()})
+		}
+		conflict, isConflict := errors.AsType[*desired.ConflictError](f.Err)
+		if onlyConflicts = onlyConflicts && isConflict; isConflict {
+			message := f.Describe(id).Error()
+			conflicts[conflict.Holder] = min(message, cmp.Or(conflicts[conflict.Holder], message))
+		}
+		if len(problems) < shown {
+			problems = append(problems, f.Describe(id))
+		}
+	}
+	if len(failures) > shown {
+		problems = append(problems, fmt.Errorf("and %d more", len(failures)-shown))
+	}
+	if onlyConflicts {
+		reason = status.DeclaredTwice
+	}
+	outcome := a.Failed(reason, errors.Join(problems...))
+	outcome.Held, outcome.Conflicts, outcome.Failures = append(outcome.Held, held...), conflicts, failures
+	return outcome
+}
+
+// Pruned is what is left of a path's deletions.
+type Pruned struct {
+	Held     []status.Hold
+	Failures managed.Failures
+	// Early says that other paths have yet to render the commit.
+	Early bool
+}
+
+// IsComplete reports whether nothing is left.
+func (p Pruned) IsComplete() bool { return len(p.Held) == 0 && len(p.Failures) == 0 && !p.Early }
+
+// Applied is the outcome once everything is applied. Unhealthy says what the path still waits for, or is nil.
+func (a Attempt) Applied(unhealthy *status.Condition, pruned Pruned) (outcome managed.Outcome) {
+	switch {
+	case len(pruned.Failures) > 0:
+		outcome = a.FailedObjects(status.PruneFailed, pruned.Failures)
+	case pruned.Early:
+		outcome = a.Unfinished("its prune waits for the other paths to render")
+	case slices.ContainsFunc(pruned.Held, func(hold status.Hold) bool { return hold.Reason != status.WaitingForHealth }):
+		outcome = a.Ended(status.Failing(status.PruneHeld, a.explainHolds(pruned.Held)))
+	case unhealthy != nil:
+		outcome = a.Ended(*unhealthy)
+	case a.Path.Frozen:
+		outcome = a.Ended(status.Succeeding(status.Frozen, "applied once; later commits are not applied"))
+	default:
+		outcome = a.Ended(status.Succeeding(status.Applied, ""))
+	}
+	if pruned.IsComplete() {
+		outcome.Revision = a.Target.Applied()
+	}
+	outcome.Held, outcome.Available = pruned.Held, unhealthy == nil
+	return outcome
+}
+
+func (a Attempt) explainHolds(held []status.Hold) string {
+	ids := make([]resource.ID, len(held))
+	var reasons []string
+	for i, hold := range held {
+		if ids[i] = hold.ID; !slices.Contains(reasons, string(hold.Reason)) {
+			reasons = append(reasons, string(hold.Reason))
+		}
+	}
+	return fmt.Sprintf("%d held (%s): %s; to delete, run `%s`",
+		len(ids), strings.Join(reasons, ", "), plan.Enumerate(ids), a.View.Command("approve", a.Path.Name))
+}
+
+const gitMovedOn = "Git has changed, and is not applied: "
+
+// Frozen is the outcome of a path that applies nothing any more. It says whether Git has moved on.
+func (a Attempt) Frozen(unhealthy *status.Condition, skipped []plan.Step) managed.Outcome {
+	outcome := a.Applied(unhealthy, Pruned{})
+	if outcome.Skipped = skipped; len(skipped) > 0 {
+		if outcome.Revision = a.Path.Outcome.Revision; outcome.Ready.Reason == status.Frozen {
+			outcome.Ready.Message = gitMovedOn + "`apply: once` froze the path at " + status.Abbreviate(a.Path.Notes.FrozenAt)
+		}
+	}
+	return outcome
+}
+
+// Paused is the outcome where an unlock or a suspension keeps some changes back.
+func (a Attempt) Paused(unhealthy *status.Condition, skipped []plan.Step) managed.Outcome {
+	if len(skipped) == 0 {
+		return a.Unfinished("") // The unlock has just ended, which wakes the path.
+	}
+	outcome := a.Ended(*cmp.Or(unhealthy, new(status.Succeeding(status.Applied, ""))))
+	outcome.Skipped, outcome.Paused = skipped, true
+	return outcome
+}
+
+// Observed is the outcome of a path that is only compared.
+func (a Attempt) Observed() managed.Outcome {
+	if a.Path.RenderErr != nil {
+		return a.Failed(status.RenderFailed, a.Path.RenderErr)
+	}
+	outcome := a.Ended(status.Succeeding(status.Observed, "Git is compared, and not applied: "+a.View.WhyObserved(a.Target.Settings)))
+	outcome.Revision, outcome.Available = a.Target.Applied(), true
+	return outcome
+}
+
+// WithOverrides has a path that is ready say what is in force, and whether Git has moved on.
+func (a Attempt) WithOverrides(outcome managed.Outcome) managed.Outcome {
+	t, overrides := a.Target, a.View.Overrides[a.Path.Name]
+	outcome.Behind = t.Snapshot != nil && t.Pin != "" && !a.Path.ReadsTheSame(t.Snapshot)
+	if len(overrides) == 0 && !outcome.Paused || t.Snapshot == nil || outcome.Ready.Status != metav1.ConditionTrue {
+		return outcome
+	}
+	if len(overrides) == 0 {
+		outcome.Ready = status.Succeeding(status.Suspended, outcome.Skipped[0].Reason)
+	} else {
+		o := cmp.Or(a.View.PauseOf(a.Path.Name), &overrides[0])
+		outcome.Ready = status.Succeeding(o.Kind, o.String())
+	}
+	if outcome.Behind {
+		outcome.Skipped = append(outcome.Skipped, plan.Step{Path: a.Path.Name, Action: plan.Skip, Reason: "pinned at " + status.Abbreviate(t.Pin)})
+	}
+	if len(outcome.Skipped) > 0 {
+		outcome.Ready.Message = gitMovedOn + outcome.Ready.Message
+	}
+	return outcome
+}

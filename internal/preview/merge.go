@@ -1,0 +1,99 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/pathplan"
+	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/prepare"
+	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/source"
+)
+
+// Merge returns what merging the commit head into the one in force would do, under the settings in force. The
+// remote and the renderer should not be the cluster's, so that no change that is merely proposed delays a sync.
+// An error is worth another try; what is wrong with the change is a step that fails.
+func Merge(
+	ctx context.Context, cluster *installation.Cluster, remote *source.Remote, renderer *render.Renderer, head string,
+) (preview plan.Preview, err error) {
+	base, err := cluster.Await(ctx, func(v *managed.View) bool {
+		return v.Head != nil && pathplan.Rendering(v) == "" || v.Head == nil && v.Cluster.ConfigError != ""
+	})
+	if err != nil {
+		return preview, err
+	}
+	refuse := func(cause error) (plan.Preview, error) {
+		preview.Add(plan.Step{Action: plan.Fail, Reason: cause.Error()})
+		return preview, nil
+	}
+	preview.Base = cmp.Or(base.Head.Revision(), base.Cluster.Revision)
+	merged, conflicts, err := remote.Merge(ctx, preview.Base, head)
+	if errors.Is(err, source.ErrNoMergeBase) {
+		return refuse(source.ErrNoMergeBase)
+	} else if err != nil {
+		return preview, err
+	}
+	proposed, err := cluster.Configuration(merged)
+	if preview.Conflicts = conflicts; err != nil {
+		return refuse(err)
+	}
+	pl, inForce := newPlanner(cluster.Fork(base, remote, renderer), prepare.Untrusted), settingsInForce(base, cluster.Identity(), merged)
+	preview.Policy = config.Changes(inForce, proposed.Paths)
+	if err := pl.standAt(ctx, preview.Base); err != nil {
+		return preview, err
+	}
+	change, trusted := newProposal(proposed, inForce)
+	passes, err := change.render(ctx, pl, merged, trusted)
+	if err != nil {
+		return preview, err
+	}
+	if preview.Plan = pl.plan(ctx, passes, change); ctx.Err() != nil {
+		return preview, ctx.Err()
+	}
+	for _, ps := range passes {
+		preview.Affected, preview.MayPass = append(preview.Affected, ps.Name), preview.MayPass || ps.Path().RenderMayPass
+	}
+	change.addExposure(&preview, base, pl.cluster.View())
+	pl.cluster.View().MaskSteps(preview.Steps)
+	return preview, pl.outage
+}
+
+// standAt has every path stand at the base, so that a change is measured against what that declares, and not what a pin does.
+func (pl *planner) standAt(ctx context.Context, base string) error {
+	for p := range pl.cluster.View().Paths() {
+		pl.cluster.EditPath(p.Name, func(p *managed.Path) { p.Outcome.Revision = base })
+		if p.Rendered != nil && p.Rendered.Pin != "" {
+			ps, err := pl.passFor(p.Name, p.Rendered.PinnedAt(""))
+			if err != nil {
+				return err
+			}
+			ps.prepare(ctx)
+		}
+	}
+	return ctx.Err()
+}
+
+// settingsInForce resolves the head's configuration against the merged folders, so that its patterns cover new ones.
+func settingsInForce(v *managed.View, identity config.Cluster, merged *source.Snapshot) (inForce []config.Path) {
+	if v.Head != nil {
+		file := config.CleanPath(cmp.Or(v.ConfigFile, config.DefaultFile))
+		content, readErr := v.Head.ReadFile(file)
+		if mixed, err := merged.With(map[string][]byte{file: content}); err == nil && readErr == nil {
+			if configuration, err := config.LoadFor(mixed, v.ConfigFile, identity); err == nil {
+				return configuration.Paths
+			}
+		}
+	}
+	for p := range v.Paths() {
+		// A path that never had an object has no stored settings.
+		if v.Head != nil && !p.Target.Dropped || v.Head == nil && len(p.Listed) > 0 {
+			inForce = append(inForce, p.Settings)
+		}
+	}
+	return inForce
+}

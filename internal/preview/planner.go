@@ -1,0 +1,188 @@
+// Package preview says what a sync would do, without doing it: for `diff`, `scan`, a pull request,
+// and the pull request that accepts drift. It starts no loop, and needs no lease.
+package preview
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/holdfast-gitops/holdfast/internal/apply"
+	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/lanes"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/pathplan"
+	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/prepare"
+	"github.com/holdfast-gitops/holdfast/internal/prune"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/source"
+)
+
+// change is what is being previewed: a work tree, or a pull request.
+type change interface {
+	// touches reports whether a step for the path's object is the change's doing.
+	touches(p *managed.Path, id resource.ID) bool
+	// excuses reports whether the path's failure to render says nothing about the change.
+	excuses(p *managed.Path) bool
+	// observed returns the steps of a path that is never applied.
+	observed(ctx context.Context, ps *pass) []plan.Step
+	// try returns the step for an object that Git changes.
+	try(ctx context.Context, ps *pass, m *desired.Manifest) (plan.Step, error)
+	// unchanged lists the objects to look for drift in, of those that have no step.
+	unchanged(ps *pass, steps []plan.Step) []managed.Object
+	// runsHooks reports whether the change has a release's hooks run, and whether as those of an install.
+	runsHooks(ctx context.Context, ps *pass, r *desired.Release) (runs, install bool)
+}
+
+// planner makes the passes of one preview.
+type planner struct {
+	cluster  *installation.Cluster
+	renderer *prepare.Renderer
+	writer   *apply.Writer
+	// outage is set where the cluster, and not the change, made a step fail.
+	outage error
+}
+
+func newPlanner(cluster *installation.Cluster, access prepare.Access) *planner {
+	return &planner{cluster: cluster, renderer: prepare.NewRenderer(cluster, access), writer: apply.NewWriter(cluster)}
+}
+
+func (pl *planner) noteFailure(err error) {
+	if kube.IsTransient(err) {
+		pl.outage = err
+	}
+}
+
+type pass struct {
+	*apply.Pass
+	preparer *prepare.Preparer
+	// fails says that the path's changes would not all go through.
+	fails bool
+}
+
+// passFor gives the path a target, and renders nothing yet.
+func (pl *planner) passFor(name string, t *desired.Target) (*pass, error) {
+	pl.cluster.Update(func(c *managed.Change) { c.Retarget(name, t) })
+	ps, err := pl.cluster.NewPass(name, t)
+	return &pass{Pass: pl.writer.For(ps), preparer: pl.renderer.NewPreparer()}, err
+}
+
+// passesFor makes the snapshot the head, and returns a pass for each path, by name. With pins, a path's target is its pinned commit.
+func (pl *planner) passesFor(snapshot *source.Snapshot, configuration *config.Config, pins bool) (passes []*pass, err error) {
+	var targets map[string]*desired.Target
+	pl.cluster.Update(func(c *managed.Change) { targets = c.Advance(snapshot, configuration, nil) })
+	for _, name := range slices.Sorted(maps.Keys(targets)) {
+		t := targets[name]
+		if pins {
+			t = t.PinnedAt(pl.cluster.View().PinOf(name))
+		}
+		ps, err := pl.passFor(name, t)
+		if err != nil {
+			return nil, err
+		}
+		passes = append(passes, ps)
+	}
+	return passes, nil
+}
+
+func (ps *pass) prepare(ctx context.Context) { ps.preparer.Prepare(ctx, ps.Pass.Pass) }
+
+// plan returns the steps of the passes, once all paths have rendered.
+func (pl *planner) plan(ctx context.Context, passes []*pass, of change) plan.Plan {
+	steps := make([][]plan.Step, len(passes))
+	for i, ps := range passes {
+		steps[i] = pl.writes(ctx, ps, of)
+	}
+	result := plan.Plan{Steps: []plan.Step{}}
+	// Prunes come last, when each object that moves has found its new path.
+	for i, ps := range passes {
+		next := ps.Next()
+		if next.Course == pathplan.Deploy {
+			removals, failures := prune.New(pl.renderer).DryRun(ctx, ps.Pass, next, !ps.fails)
+			for _, f := range failures {
+				pl.noteFailure(f.Err)
+			}
+			steps[i] = append(steps[i], removals...)
+		}
+		for _, step := range steps[i] {
+			if step.Kind == "" || step.Action == plan.Run || of.touches(ps.Path(), step.ID) {
+				result.Add(next.KeptBack(step))
+			}
+		}
+	}
+	result.Sort()
+	return result
+}
+
+// writes returns all the path's steps but those of its prune.
+func (pl *planner) writes(ctx context.Context, ps *pass, of change) (steps []plan.Step) {
+	p, next := ps.Path(), ps.Next()
+	switch {
+	case errors.Is(p.RenderErr, render.ErrEncrypted), p.RenderErr != nil && of.excuses(p):
+		return []plan.Step{{Path: p.Name, Action: plan.Skip, Reason: plan.NotChecked + ": " + p.RenderErr.Error()}}
+	case next.Course == pathplan.StayFrozen:
+		steps = next.Skipped
+	case p.RenderErr != nil:
+		return []plan.Step{{Path: p.Name, Action: plan.Fail, Reason: p.RenderErr.Error()}}
+	case next.Course == pathplan.Observe:
+		return of.observed(ctx, ps)
+	default:
+		steps = pl.deploy(ctx, ps, next, of)
+	}
+	objects := of.unchanged(ps, steps)
+	checked := make([]plan.Step, len(objects))
+	lanes.Each(ctx, ps.Lanes, objects, func(i int, obj managed.Object) {
+		step, err := ps.DryCheck(ctx, obj.ID)
+		checked[i] = ps.complete(step, obj.ID, err)
+	})
+	return append(steps, checked...)
+}
+
+func (pl *planner) deploy(ctx context.Context, ps *pass, next pathplan.Steps, of change) (steps []plan.Step) {
+	p, failures, held := ps.Path(), managed.Failures{}, ps.preparer.Held(ps.Pass.Pass)
+	prune.NoteSize(ps.Pass, next)
+	queue, _ := ps.Reserve(ctx, slices.DeleteFunc(next.Changed, func(m *desired.Manifest) bool { return !of.touches(p, m.ID) }), failures)
+	for id, hold := range held {
+		steps = append(steps, plan.Step{Path: p.Name, ID: id, Action: plan.Hold, File: hold.File, Reason: hold.Err.Error()})
+	}
+	for id, f := range failures {
+		step := plan.Step{Path: p.Name, ID: id, Action: plan.Fail, File: f.File, Reason: f.Err.Error()}
+		if errors.Is(f.Err, kube.ErrUnknownKind) && apply.BringsKindOf(ps.View(), p.Declaration.Find(id).Declared) {
+			step.Action, step.Reason = plan.Create, apply.NotCheckable
+		}
+		steps = append(steps, step)
+	}
+	queue = slices.DeleteFunc(queue, func(m *desired.Manifest) bool { return held[m.ID].Err != nil })
+	tried, errs := make([]plan.Step, len(queue)), make([]error, len(queue))
+	lanes.Each(ctx, ps.Lanes, queue, func(i int, m *desired.Manifest) { tried[i], errs[i] = of.try(ctx, ps, m) })
+	for i, m := range queue {
+		pl.noteFailure(errs[i])
+		tried[i].File = m.File
+		steps = append(steps, ps.complete(tried[i], m.ID, errs[i]))
+	}
+	ps.fails = slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Action == plan.Fail || step.Action == plan.Hold })
+	for _, r := range next.Releases {
+		if runs, install := of.runsHooks(ctx, ps, r); runs {
+			for _, event := range []string{desired.BeforeApply.Event(install), desired.AfterApply.Event(install)} {
+				for _, h := range r.HooksFor(event) {
+					steps = append(steps, h.Step(event))
+				}
+			}
+		}
+	}
+	return steps
+}
+
+// complete has the step name its object, and show the error if there is one.
+func (ps *pass) complete(step plan.Step, id resource.ID, err error) plan.Step {
+	if step.Path, step.ID = ps.Name, id; err != nil {
+		step.Action, step.Reason = plan.Fail, err.Error()
+	}
+	return step
+}

@@ -1,0 +1,181 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/holdfast-gitops/holdfast/internal/audit"
+	"github.com/holdfast-gitops/holdfast/internal/compare"
+	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
+	"github.com/holdfast-gitops/holdfast/internal/journal"
+	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/prepare"
+	"github.com/holdfast-gitops/holdfast/internal/state"
+	"github.com/holdfast-gitops/holdfast/internal/status"
+	"github.com/holdfast-gitops/holdfast/source"
+)
+
+const (
+	pathsAtOnce = 8
+	// leaseTime is how long a scan tries to become the writer, to store its result.
+	leaseTime = 5 * time.Second
+)
+
+// ScanOptions says what to scan.
+type ScanOptions struct {
+	// Folders select the paths that they are or hold. Without any, all are scanned but those with `drift: off`.
+	Folders []string
+	// Progress hears of each path, one call at a time.
+	Progress func(done, total int, path plan.PathScan)
+	// Record stores the scan in the history.
+	Record bool
+	// Lenient allows folders that this cluster has no path in.
+	Lenient bool
+}
+
+// scanned is one path with its result.
+type scanned struct {
+	*pass
+	comparer *compare.Comparer
+	result   plan.PathScan
+}
+
+// Scan compares the remote's tip with the cluster. It needs no daemon and no right to write to a workload.
+func Scan(ctx context.Context, options installation.Options, what ScanOptions) (plan.Scan, error) {
+	snapshot, err := fetchAsWriter(ctx, options)
+	if err != nil {
+		return plan.Scan{}, err
+	}
+	cluster, err := installation.Open(ctx, options)
+	if err != nil {
+		return plan.Scan{}, err
+	}
+	defer cluster.Close()
+	paths, err := what.selectPaths(ctx, cluster, snapshot)
+	if err != nil {
+		return plan.Scan{}, err
+	}
+	scan := plan.Scan{
+		Cluster: cluster.Store.Instance.Cluster, Revision: snapshot.Revision(), Time: time.Now().UTC().Truncate(time.Second), Paths: []plan.PathScan{},
+	}
+	if err := what.compareAll(ctx, paths); err != nil {
+		return scan, err
+	}
+	for _, path := range paths {
+		cluster.View().MaskSteps(path.result.Steps)
+		scan.Paths = append(scan.Paths, path.result)
+	}
+	if what.Record {
+		if err := record(ctx, cluster, paths); err != nil {
+			cluster.Logger.Warn("the scan is not in the history", zap.Error(err))
+		}
+	}
+	return scan, nil
+}
+
+// fetchAsWriter returns the commit that the writer would deploy.
+func fetchAsWriter(ctx context.Context, options installation.Options) (*source.Snapshot, error) {
+	stored, _ := options.Store.ReadStatus(ctx) // Opening the state meets the same error, or takes it for damage.
+	options.ResumeBranch(stored)
+	snapshot, err := options.Fetch(ctx, time.Time{})
+	if position := options.Remote.Position(); err == nil && options.Home == nil {
+		for _, note := range (status.Cluster{Branch: position.Branch, DefaultBranch: position.Default}).BranchNotes() {
+			options.Logger.Warn(note)
+		}
+	}
+	return snapshot, err
+}
+
+func (o ScanOptions) selectPaths(ctx context.Context, cluster *installation.Cluster, snapshot *source.Snapshot) (paths []*scanned, _ error) {
+	configuration, err := cluster.ConfigurationToCompare(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	passes, err := newPlanner(cluster, prepare.ToCompare).passesFor(snapshot, configuration, true)
+	if err != nil {
+		return nil, err
+	}
+	for _, ps := range passes {
+		isNamed := slices.ContainsFunc(o.Folders, func(folder string) bool { return config.Contains(config.CleanPath(folder), ps.Name) })
+		if !ps.Target.Unlisted && (isNamed || len(o.Folders) == 0 && ps.Target.Settings.Drift != config.DriftOff) {
+			paths = append(paths, &scanned{pass: ps, comparer: compare.New(cluster.View(), ps.Name)})
+		}
+	}
+	for _, folder := range o.Folders {
+		if !o.Lenient && !slices.ContainsFunc(paths, func(path *scanned) bool { return config.Contains(config.CleanPath(folder), path.Name) }) {
+			return nil, fmt.Errorf("%s is no path of the configuration and holds none; check its spelling in %s", folder, config.DefaultFile)
+		}
+	}
+	return paths, nil
+}
+
+func (o ScanOptions) compareAll(ctx context.Context, paths []*scanned) error {
+	finished := make(chan *scanned)
+	go workqueue.ParallelizeUntil(context.WithoutCancel(ctx), pathsAtOnce, len(paths), func(i int) {
+		path := paths[i]
+		if path.prepare(ctx); ctx.Err() == nil {
+			_, path.result = path.comparer.Scan(ctx, path.Pass.Pass)
+			path.result.Cluster, path.result.ShowValues = path.Store.Instance.Cluster, path.Target.Settings.ShowValues
+		}
+		finished <- path
+	})
+	for done := range paths {
+		if path := <-finished; ctx.Err() == nil {
+			o.Progress(done+1, len(paths), path.result)
+		}
+	}
+	return ctx.Err()
+}
+
+// record hands the entries to the writer, or is the writer for a moment where there is none.
+func record(ctx context.Context, cluster *installation.Cluster, paths []*scanned) error {
+	store := cluster.Store
+	request := state.Request{Action: state.Scanned, User: store.User(ctx)}
+	for _, path := range paths {
+		entry := journal.ScanEntry(path.Target, "scan", path.result)
+		entry.Time, entry.Cluster, entry.User = time.Now().UTC().Truncate(time.Millisecond), store.Instance.Cluster, request.User
+		request.Entries = append(request.Entries, entry)
+	}
+	if err := store.EnsureNamespace(ctx); err != nil {
+		return err
+	}
+	holder, err := store.Holder(ctx)
+	if err != nil {
+		return err
+	} else if holder == "" {
+		campaign, cancel := context.WithTimeout(ctx, leaseTime)
+		defer cancel()
+		err := store.Lead(campaign, func(held context.Context) error { return storeScan(held, cluster, paths, request.Entries) })
+		if !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+	}
+	_, err = store.File(ctx, request)
+	return err
+}
+
+func storeScan(ctx context.Context, cluster *installation.Cluster, paths []*scanned, entries []audit.Entry) error {
+	history, err := cluster.Store.History(ctx, state.Retention{})
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		history.Add(entry)
+	}
+	err = history.Flush(ctx)
+	// The Terraform state of another branch says nothing of the daemon's.
+	if stored := cluster.View().Cluster.Source; stored.Repo == "" || cluster.Follows(stored) {
+		for _, path := range paths {
+			err = cmp.Or(err, path.comparer.StoreTerraform(ctx, path.Pass.Pass))
+		}
+	}
+	return err
+}

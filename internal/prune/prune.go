@@ -1,0 +1,179 @@
+// Package prune removes what no path declares any more. It gathers the facts
+// that plan.Prune judges by, from the cluster, the other paths and Git's history.
+package prune
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/apply"
+	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/pathplan"
+	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/prepare"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/retry"
+	"github.com/holdfast-gitops/holdfast/internal/status"
+)
+
+// holdRecheck, for each held object, is how long a result stands.
+const holdRecheck = 100 * time.Millisecond
+
+// Pruner prunes one path. It is not safe for concurrent use.
+type Pruner struct {
+	renderer *prepare.Renderer
+	// last stands until it expires, for as long as its basis does. It is nil while nothing has been judged.
+	last *result
+	// cleared says which uncertain paths cannot have taken what leaves this one at the target clearedFor.
+	cleared    map[string]bool
+	clearedFor *desired.Target
+}
+
+type result struct {
+	pathplan.Pruned
+	basis   basis
+	expires time.Time
+}
+
+type basis struct {
+	wait                           status.Hold
+	seq, leaving, demand, progress int
+}
+
+// New returns a pruner that uses the renderer for other paths and earlier commits.
+func New(renderer *prepare.Renderer) *Pruner { return &Pruner{renderer: renderer} }
+
+// HasJudged reports whether the objects that are leaving have been looked at.
+func (p *Pruner) HasJudged() bool { return p.last != nil }
+
+// Forget has the next prune judge all anew.
+func (p *Pruner) Forget() { p.last = nil }
+
+type pass struct {
+	*apply.Pass
+	*Pruner
+}
+
+// Prune removes the leaving objects, as far as nothing holds them.
+func (p *Pruner) Prune(ctx context.Context, of *apply.Pass, next pathplan.Steps, healthy bool) pathplan.Pruned {
+	ps := pass{of, p}
+	candidates := ps.candidates(ctx, next.Leaving)
+	if len(candidates) == 0 {
+		setBase(of, 0)
+		p.last = nil
+		return pathplan.Pruned{}
+	}
+	v := ps.View()
+	if rendering := pathplan.Rendering(v); rendering != "" {
+		return ps.tooEarly(candidates, rendering)
+	}
+	now := basis{seq: ps.Target.Seq, leaving: len(candidates), demand: ps.Demand, wait: ps.wait(ctx, v, candidates)}
+	if now.wait.Reason == "" && !healthy {
+		now.wait = status.Hold{Reason: status.WaitingForHealth, Message: "the path is not healthy yet"}
+	}
+	// What other paths delete can empty a Namespace.
+	if slices.ContainsFunc(candidates, func(obj managed.Object) bool { return plan.IsContainer(obj.ID) }) {
+		now.progress = ps.Progress
+	}
+	if last := p.last; last != nil && last.basis == now && time.Now().Before(last.expires) && (len(last.Failures) == 0 || !ps.Fresh) {
+		ps.RunAgainIn(time.Until(last.expires))
+		return last.Pruned
+	}
+
+	judged := ps.judge(ctx, candidates, now.wait)
+	ps.heedSkippedMarks(ctx, judged)
+	pruned := pathplan.Pruned{Failures: judged.failures}
+	if len(pruned.Failures) == 0 && ctx.Err() == nil {
+		ps.carryOut(ctx, judged.removals(ps.Path().Declaration), &pruned)
+	}
+	if len(pruned.Failures) == 0 && !pruned.Early && !slices.ContainsFunc(pruned.Held, dependsOnBase) {
+		judged.Base = 0
+	}
+	setBase(of, judged.Base)
+	now.leaving = len(pruned.Held) + len(pruned.Failures)
+	if p.last = (&result{Pruned: pruned, basis: now}); pruned.Early {
+		p.last = nil
+	} else if !pruned.IsComplete() {
+		// No watch tells when a Namespace is emptied or a held object deleted, and a trailer may have been missed.
+		pause := max(retry.Default.Last, time.Duration(len(candidates))*holdRecheck)
+		if slices.ContainsFunc(pruned.Held, func(hold status.Hold) bool { return hold.Reason == status.WaitingForHistory }) {
+			pause = min(max(time.Since(ps.Target.Fetched)/2, retry.Default.First), pause)
+		}
+		p.last.expires = time.Now().Add(pause)
+		ps.RunAgainIn(pause)
+	}
+	return pruned
+}
+
+// DryRun returns the steps that Prune would take once the path is healthy, and why it could not tell for some objects.
+// All paths must have rendered. Applies says that the path's own changes would go through.
+func (p *Pruner) DryRun(ctx context.Context, of *apply.Pass, next pathplan.Steps, applies bool) (steps []plan.Step, _ managed.Failures) {
+	ps := pass{of, p}
+	candidates := ps.candidates(ctx, next.Leaving)
+	wait := ps.wait(ctx, ps.View(), candidates)
+	if wait.Reason != status.NotSelected && !applies {
+		wait = status.Hold{Reason: status.ApplyFailed, Message: "the path fails to apply"}
+	}
+	judged := ps.judge(ctx, candidates, wait)
+	for _, r := range judged.removals(ps.Path().Declaration) {
+		if f, failed := judged.failures[r.Step.ID]; failed {
+			r.Step.Action, r.Step.Reason = plan.Fail, f.Err.Error()
+		}
+		if r.Step.Action != plan.Unchanged {
+			steps = append(steps, r.Step)
+		}
+	}
+	return steps, judged.failures
+}
+
+// wait returns the hold that is on all the path's deletions for reasons outside it, if there is one.
+func (ps pass) wait(ctx context.Context, v *managed.View, candidates []managed.Object) status.Hold {
+	if hold := pathplan.UnselectedHold(v, v.Path(ps.Name), ps.Target); hold.Reason != "" {
+		return hold
+	}
+	if other := ps.mayHaveTaken(ctx, pathplan.UncertainRenders(v), candidates); other != "" {
+		return status.Hold{
+			Reason:  status.WaitingForRender,
+			Message: "it may have moved to " + other + ", which fails to render, is pinned, or is a chart that waits for a CRD or a dependency",
+		}
+	}
+	return status.Hold{}
+}
+
+// tooEarly keeps the reasons that are known, so that a commit elsewhere does not blur them.
+func (ps pass) tooEarly(candidates []managed.Object, rendering string) pathplan.Pruned {
+	known := map[resource.ID]status.Hold{}
+	for _, hold := range ps.Path().Outcome.Held {
+		known[hold.ID] = hold
+	}
+	pruned := pathplan.Pruned{Early: true}
+	for _, obj := range candidates {
+		hold := status.Hold{ID: obj.ID, Reason: status.WaitingForRender, Message: "no longer in Git, but " + rendering + " has yet to render"}
+		pruned.Held = append(pruned.Held, cmp.Or(known[obj.ID], hold))
+	}
+	return pruned
+}
+
+// NoteSize comes before a path's writes. It keeps the size that the prune limit measures against
+// for as long as objects are leaving, so that new ones cannot water a deletion down.
+func NoteSize(ps *apply.Pass, next pathplan.Steps) {
+	if p := ps.Path(); len(next.Leaving) == 0 {
+		setBase(ps, 0)
+	} else if p.Notes.Base == 0 && len(next.Changed) > 0 {
+		setBase(ps, p.Count(managed.Object.IsApplied))
+	}
+}
+
+func setBase(ps *apply.Pass, base int) {
+	if ps.Path().Notes.Base != base {
+		ps.EditPath(ps.Name, func(p *managed.Path) { p.Notes.Base = base })
+	}
+}
+
+// dependsOnBase is false for an object that is held for its own sake.
+func dependsOnBase(hold status.Hold) bool {
+	return hold.Reason != status.HoldsData && hold.Reason != status.NotEmpty && hold.Reason != status.NeedsConfirmation
+}

@@ -1,0 +1,84 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/retry"
+	"github.com/holdfast-gitops/holdfast/internal/state"
+)
+
+// storeInventory writes what changed of the path's records and inventory. The records go first, so that none is left without an entry.
+func (ps *pass) storeInventory(ctx context.Context) error {
+	if err := ps.Path().Records.Flush(ctx); err != nil {
+		return err
+	}
+	v := ps.View()
+	p := v.Path(ps.Name)
+	listed, notes := inventoryOf(v, p, ps.Target.Settings)
+	if maps.Equal(listed, p.Listed) && reflect.DeepEqual(&notes, ps.storedNotes) {
+		return nil
+	}
+	ps.storedNotes = nil
+	if err := p.Inventory.Write(ctx, slices.SortedFunc(maps.Keys(listed), resource.Compare), notes); err != nil {
+		return err
+	}
+	ps.storedNotes = &notes
+	ps.Update(func(c *managed.Change) {
+		p := c.Edit(ps.Name)
+		p.Listed, p.Notes = listed, notes
+		c.WakeOthers(ps.Name)
+	})
+	return nil
+}
+
+// inventoryOf returns what the path's inventory must list and note. An object that moved away stays until its new path has listed it.
+func inventoryOf(v *managed.View, p *managed.Path, settings config.Path) (map[resource.ID]bool, state.Notes) {
+	listed, notes := make(map[resource.ID]bool, p.ObjectCount()), p.Notes
+	notes.Settings, notes.Labels, notes.Stale, notes.Lost = settings, v.Labels(), false, nil
+	for obj := range p.Objects() {
+		if listed[obj.ID] = true; obj.Leaving {
+			notes.Labels = p.Notes.Labels
+		}
+		if notes.Stale = notes.Stale || obj.Stale; obj.Lost {
+			notes.Lost = append(notes.Lost, obj.ID)
+		}
+	}
+	for id := range p.Listed {
+		if listed[id] {
+			continue
+		} else if owner, _ := v.Find(id); owner != nil && !owner.Listed[id] {
+			listed[id] = true
+		}
+	}
+	slices.SortFunc(notes.Lost, resource.Compare)
+	return listed, notes
+}
+
+// retire removes a dropped path that has nothing left, and reports whether it did.
+func (ps *pass) retire(ctx context.Context) (gone bool) {
+	isEmpty := func(v *managed.View) bool {
+		p := v.Path(ps.Name)
+		return p.Target == ps.Target && p.ObjectCount()+len(p.Listed)+len(v.Overrides[ps.Name]) == 0
+	}
+	if !isEmpty(ps.View()) {
+		return false
+	}
+	ps.storedNotes = nil
+	if errors.Join(ps.Store.ReleaseGenerated(ctx, ps.Name), ps.Store.ForgetTerraform(ctx, ps.Name), ps.Path().Inventory.Delete(ctx)) != nil {
+		ps.RunAgainIn(retry.Default.Last)
+		return false
+	}
+	ps.Update(func(c *managed.Change) {
+		if gone = isEmpty(c.View); gone {
+			c.RemovePath(ps.Name)
+		}
+	})
+	return gone
+}

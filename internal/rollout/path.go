@@ -1,0 +1,159 @@
+// Package rollout takes one path to its commit: render, hooks, apply, health and prune.
+//
+// It never blocks on a wait. A pass does what can be done now, notes why it cannot go on, and the next one starts from the top.
+package rollout
+
+import (
+	"context"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/apply"
+	"github.com/holdfast-gitops/holdfast/internal/compare"
+	"github.com/holdfast-gitops/holdfast/internal/installation"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/pathplan"
+	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/prepare"
+	"github.com/holdfast-gitops/holdfast/internal/prune"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/state"
+	"github.com/holdfast-gitops/holdfast/internal/status"
+)
+
+// catchUpAfter is how long commits may arrive faster than a path renders them before it deploys the one that it has.
+const catchUpAfter = time.Minute
+
+// Path is what one path keeps from pass to pass, beside what it publishes in the view. It belongs to one goroutine.
+type Path struct {
+	cluster  *installation.Cluster
+	name     string
+	writer   *apply.Writer
+	renderer *prepare.Renderer
+	preparer *prepare.Preparer
+	pruner   *prune.Pruner
+	comparer *compare.Comparer
+
+	// storedNotes are those that the inventory is known to hold, or nil.
+	storedNotes *state.Notes
+	failures    managed.Failures
+	retry       managed.Retry
+	health      healthTracker
+	// behindSince is since when each render has been out of date when it ended.
+	behindSince time.Time
+	// done collects the steps since the last Event about them.
+	done plan.Plan
+	// toldHolds are those, without their messages, that have had an entry.
+	toldHolds map[status.Hold]bool
+	// askedLeftAlone is when the objects that are left alone were last given another try.
+	askedLeftAlone time.Time
+	sources        sourceRecovery
+}
+
+// New returns one for a path that has had no pass yet.
+func New(cluster *installation.Cluster, name string, renderer *prepare.Renderer, writer *apply.Writer) *Path {
+	return &Path{
+		cluster: cluster, name: name, writer: writer, renderer: renderer,
+		preparer: renderer.NewPreparer(), pruner: prune.New(renderer), comparer: compare.New(cluster.View(), name),
+		health: healthTracker{readings: map[resource.ID]reading{}}, sources: sourceRecovery{sought: map[string]time.Time{}},
+		toldHolds: holdKeys(cluster.View().Path(name).Outcome.Held),
+	}
+}
+
+// Run makes a pass whenever the path is woken, or the last pass has asked for one, until ctx ends or the path has ceased to exist.
+func (p *Path) Run(ctx context.Context) {
+	defer p.sources.running.Wait()
+	woken := p.cluster.View().Path(p.name).Woken()
+	for due := (<-chan time.Time)(nil); ; {
+		select {
+		case <-woken:
+		case <-due:
+		case <-ctx.Done():
+			return
+		}
+		ps, err := p.begin()
+		var outcome managed.Outcome
+		if err != nil {
+			outcome = ps.attempt().Failed(status.ApplyFailed, err)
+		} else {
+			outcome = ps.reconcile(ctx)
+		}
+		outcome = ps.attempt().WithOverrides(outcome)
+		if outcome.Held = ps.withHeldReverts(ctx, outcome); ctx.Err() != nil || ps.conclude(ctx, outcome) {
+			return
+		}
+		if err == nil {
+			ps.scanIfDue(ctx)
+		}
+		if due = nil; ps.Again > 0 {
+			due = time.After(ps.Again)
+		}
+	}
+}
+
+// pass is one run of the loop.
+type pass struct {
+	*apply.Pass
+	*path
+	// superseded says that a write was left to the next pass.
+	superseded bool
+	// skipping holds the objects that were not applied because they were unlocked or suspended.
+	skipping map[resource.ID]bool
+}
+
+// path lets a pass embed the Path beside its method of that name.
+type path = Path
+
+func (p *Path) begin() (*pass, error) {
+	var began managed.Path
+	var progress int
+	p.cluster.Update(func(c *managed.Change) {
+		now := c.Edit(p.name)
+		// Whatever the pass reads of other paths may change behind it, so it listens until it knows better.
+		now.Due, now.Busy, now.WaitsForOthers = false, true, true
+		began, progress = *now, c.Progress
+	})
+	ps, err := p.cluster.NewPass(p.name, began.Target)
+	ps.Demand, ps.Progress, ps.Fresh = began.Requests, progress, began.Requests != began.Answered || p.retry.IsDue(progress)
+	// Every change to an object wakes a path that compares it, and is no reason to look for missing kinds again.
+	if began.Observed && p.retry.At.IsZero() && progress == p.retry.Progress {
+		ps.Fresh = p.comparer.MissesKindsFor() <= 0
+	}
+	return &pass{Pass: p.writer.For(ps), path: p}, err
+}
+
+func (ps *pass) attempt() pathplan.Attempt {
+	v := ps.View()
+	a := pathplan.Attempt{View: v, Path: v.Path(ps.Name), Target: ps.Target}
+	if !ps.retry.Since.IsZero() {
+		a.FailingFor = time.Since(ps.retry.Since)
+	}
+	return a
+}
+
+// prepare renders the target, and lets the path write again, unless the next target is there already.
+func (ps *pass) prepare(ctx context.Context) {
+	isFirst := ps.Path().RenderedSeq() == 0 && ps.Target.Snapshot != nil
+	if ps.preparer.Prepare(ctx, ps.Pass.Pass) {
+		ps.retry = managed.Retry{}
+		ps.pruner.Forget()
+		ps.comparer.Replan()
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	ps.Update(func(c *managed.Change) {
+		p := c.Edit(ps.Name)
+		if isFirst {
+			ps.health.resume(p)
+		}
+		switch p.Known = ps.Target; {
+		case p.Target == ps.Target:
+			ps.behindSince = time.Time{}
+		case ps.behindSince.IsZero():
+			ps.behindSince = time.Now()
+		case time.Since(ps.behindSince) > catchUpAfter:
+			ps.behindSince, p.CatchingUp = time.Time{}, true
+		}
+		c.ResumeChecks(ps.Name)
+	})
+}

@@ -1,0 +1,205 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/apply"
+	"github.com/holdfast-gitops/holdfast/internal/compare"
+	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/health"
+	"github.com/holdfast-gitops/holdfast/internal/journal"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/pathplan"
+	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/status"
+)
+
+// reconcile does as much for the target as can be done without waiting.
+func (ps *pass) reconcile(ctx context.Context) managed.Outcome {
+	if ps.prepare(ctx); ctx.Err() != nil {
+		return managed.Outcome{}
+	}
+	ps.askLeftAloneAgain()
+	next := ps.Next()
+	if next.Course == pathplan.Observe {
+		return ps.observe(ctx)
+	}
+	ps.comparer.Stop(ps.Pass.Pass)
+	ps.recoverSources(ctx, next)
+	switch p := ps.Path(); next.Course {
+	case pathplan.AwaitCommit:
+		ps.doubtUnrecorded("it was being created or deleted when Holdfast stopped, and Git cannot be read")
+		return p.Outcome
+	case pathplan.StayFrozen:
+		return ps.stayFrozen(ctx, next)
+	case pathplan.FailRender:
+		if len(p.Listed) > 0 {
+			_ = ps.storeInventory(ctx) // Only the settings are at stake, and the next pass writes them again.
+		}
+		return ps.attempt().Failed(status.RenderFailed, p.RenderErr)
+	default:
+		return ps.deploy(ctx, next)
+	}
+}
+
+// deploy goes through its stages until one returns an outcome, which says why the path cannot go on.
+func (ps *pass) deploy(ctx context.Context, next pathplan.Steps) managed.Outcome {
+	if ps.Path().Declaration.Charted {
+		if stop := ps.beforeCharts(ctx, next); stop != nil {
+			return *stop
+		}
+		next = ps.Next()
+	}
+	if stop := ps.apply(ctx, next, func(resource.ID) bool { return true }); stop != nil {
+		return *stop
+	}
+	unhealthy := ps.checkHealth(ctx, len(next.Leaving) > 0)
+	if len(ps.skipping)+len(ps.View().Overrides[ps.Name]) > 0 {
+		if skipped := ps.Next().Skipped; len(skipped)+len(ps.skipping) > 0 {
+			return ps.stayPaused(ctx, skipped, unhealthy)
+		}
+	}
+	if stop := ps.afterCharts(ctx, unhealthy); stop != nil {
+		return *stop
+	}
+	pruned := ps.pruner.Prune(ctx, ps.Pass, next, len(unhealthy) == 0)
+	if pruned.IsComplete() && ps.Target.Settings.Apply == config.ApplyOnce && !ps.Target.Dropped {
+		ps.freeze()
+	}
+	if err := ps.storeInventory(ctx); err != nil {
+		return *ps.failed(err)
+	}
+	if len(pruned.Failures) > 0 {
+		ps.failures = pruned.Failures
+	}
+	return ps.attempt().Applied(ps.awaited(status.WaitingForHealth, unhealthy), pruned)
+}
+
+func (ps *pass) failed(err error) *managed.Outcome {
+	return new(ps.attempt().Failed(status.ApplyFailed, err))
+}
+
+func (ps *pass) ended(condition status.Condition) *managed.Outcome {
+	return new(ps.attempt().Ended(condition))
+}
+
+func (ps *pass) unfinished(message string) *managed.Outcome {
+	return new(ps.attempt().Unfinished(message))
+}
+
+// startOver leaves the rest to a pass that follows at once.
+func (ps *pass) startOver() *managed.Outcome {
+	ps.Update(func(c *managed.Change) { c.Wake(ps.Name) })
+	return ps.unfinished("")
+}
+
+func (ps *pass) observe(ctx context.Context) managed.Outcome {
+	if ps.comparer.Observe(ctx, ps.Pass.Pass); ps.Target.Snapshot == nil {
+		return ps.Path().Outcome
+	}
+	outcome := ps.attempt().Observed()
+	if err := errors.Join(ps.storeInventory(ctx), ps.comparer.StoreTerraform(ctx, ps.Pass.Pass)); err != nil {
+		outcome = *ps.failed(err)
+	}
+	outcome.Held = nil
+	return outcome
+}
+
+func (ps *pass) freeze() {
+	ps.EditPath(ps.Name, func(p *managed.Path) {
+		p.Frozen, p.Notes.FrozenAt = true, cmp.Or(p.Notes.FrozenAt, ps.Target.Revision())
+	})
+}
+
+func (ps *pass) stayFrozen(ctx context.Context, next pathplan.Steps) managed.Outcome {
+	ps.freeze()
+	if err := ps.storeInventory(ctx); err != nil {
+		return *ps.failed(err)
+	}
+	ps.doubtUnrecorded("its applied record is lost, and the path is frozen; set `apply: always` for one commit")
+	unhealthy := ps.checkHealth(ctx, len(next.Leaving) > 0)
+	return ps.attempt().Frozen(ps.awaited(status.WaitingForHealth, unhealthy), next.Skipped)
+}
+
+// doubtUnrecorded says why the objects without a record, which the pass cannot apply, are not checked.
+func (ps *pass) doubtUnrecorded(message string) {
+	ps.Update(func(c *managed.Change) {
+		p := c.Path(ps.Name)
+		for obj := range p.Objects() {
+			if !obj.IsApplied() && !obj.Leaving && p.Settings.Drift != config.DriftOff {
+				obj.Unknown = message
+				c.Put(obj)
+			}
+		}
+	})
+}
+
+func (ps *pass) stayPaused(ctx context.Context, skipped []plan.Step, unhealthy health.Unhealthy) managed.Outcome {
+	if err := ps.storeInventory(ctx); err != nil {
+		return *ps.failed(err)
+	}
+	if len(ps.skipping) > 0 {
+		ps.RunAgainIn(apply.UnseenRecheck)
+	}
+	return ps.attempt().Paused(ps.awaited(status.WaitingForHealth, unhealthy), skipped)
+}
+
+// askLeftAloneAgain gives another try to the objects that a mark kept from being applied, where no watch would tell that it is gone.
+func (ps *pass) askLeftAloneAgain() {
+	if time.Since(ps.askedLeftAlone) < apply.UnseenRecheck {
+		return
+	}
+	ps.askedLeftAlone = time.Now()
+	p := ps.Path()
+	for _, obj := range p.Select(func(obj managed.Object) bool { return obj.LeftBy != "" && !p.Watches(obj) }) {
+		ps.EditObject(obj.ID, func(obj *managed.Object) { obj.LeftBy = "" })
+	}
+}
+
+// withHeldReverts carries out the reverts that have been approved, and returns the outcome's holds with those that still wait.
+func (ps *pass) withHeldReverts(ctx context.Context, outcome managed.Outcome) []status.Hold {
+	held := slices.DeleteFunc(slices.Clone(outcome.Held), func(hold status.Hold) bool {
+		_, ofCommit := outcome.Failures[hold.ID]
+		return hold.Reason == status.DeletesData && !ofCommit
+	})
+	for _, obj := range ps.Path().Select(func(obj managed.Object) bool { return obj.HeldRevert != "" }) {
+		if _, failed := outcome.Failures[obj.ID]; failed || !ps.Path().Watches(obj) {
+			continue
+		} else if obj.Approved {
+			ps.RevertApproved(ctx, obj.ID)
+		}
+		if atRisk := ps.Path().Object(obj.ID).HeldRevert; atRisk != "" {
+			held = append(held, status.Hold{ID: obj.ID, Reason: status.DeletesData, Message: "to revert it would delete " + atRisk})
+		}
+	}
+	return held
+}
+
+// scanIfDue runs on the path's own goroutine, so no two scans of it overlap. The
+// next is counted from the end of this one, so any number of missed ones make one.
+func (ps *pass) scanIfDue(ctx context.Context) {
+	p, t := ps.Path(), ps.Target
+	if p.NextScan.IsZero() || !ps.View().Polling || t.Snapshot == nil || t.Dropped || t.Settings.Drift == config.DriftOff {
+		return
+	}
+	if started := time.Now(); !started.Before(p.NextScan) {
+		found, scan := ps.comparer.Scan(ctx, ps.Pass.Pass)
+		if ctx.Err() != nil {
+			return
+		}
+		if p.Observed {
+			compare.Show(ps.Pass.Pass, found)
+			ps.RunAgainIn(0) // It stores what the scan has learnt.
+		}
+		ps.Journal.Record(journal.ScanEntry(t, "scheduled scan", scan))
+		ps.EditPath(ps.Name, func(p *managed.Path) {
+			p.LastScan, p.NextScan = started.UTC().Truncate(time.Second), t.Settings.NextScan(time.Now())
+		})
+	}
+	ps.RunAgainIn(time.Until(ps.Path().NextScan))
+}
