@@ -7,18 +7,18 @@ package dashboard
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"embed"
-	"fmt"
 	"html/template"
 	"net"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/internal/digest"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 )
 
@@ -122,7 +122,7 @@ func render[Page any](w http.ResponseWriter, r *http.Request, name string, page 
 
 // send answers 304 where the browser has the content already. The name gives its type.
 func send(w http.ResponseWriter, r *http.Request, name string, content []byte) {
-	w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(content)))
+	w.Header().Set("ETag", strconv.Quote(digest.Of(content)))
 	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
 }
 

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/retry"
 	"github.com/holdfast-gitops/holdfast/webhook"
 )
 
@@ -22,11 +22,11 @@ const (
 	pendingAfter = 2 * time.Second
 	// lag is how long GitHub's API is given to catch up with a delivery.
 	lag = 3 * time.Second
-	// Failed attempts are spaced from firstRetry to lastRetry. A merge group's end after groupPatience.
-	firstRetry    = time.Second
-	lastRetry     = 5 * time.Minute
+	// groupPatience is when the attempts at a merge group end.
 	groupPatience = time.Hour
 )
+
+var previewBackoff = retry.Backoff{First: time.Second, Last: 5 * time.Minute}
 
 // previewer previews one change at a time, and each head once.
 type previewer struct {
@@ -44,7 +44,7 @@ type job struct {
 	forge.Pull
 	maybeDone, saidPending, saidWhy bool
 	queued, due                     time.Time
-	delay                           time.Duration
+	attempts                        int
 }
 
 func newPreviewer(r *Reviewer, e *engine.Engine) *previewer {
@@ -88,13 +88,13 @@ func (p *previewer) poll(ctx context.Context) error {
 	}
 	maps.DeleteFunc(p.seen, func(number int, _ forge.Pull) bool { return isClosed(number) })
 	// A list may lag behind a delivery, so each job gets one attempt.
-	p.queue = slices.DeleteFunc(p.queue, func(j *job) bool { return j.Number != 0 && j.delay > 0 && isClosed(j.Number) })
+	p.queue = slices.DeleteFunc(p.queue, func(j *job) bool { return j.Number != 0 && j.attempts > 0 && isClosed(j.Number) })
 	for _, pull := range open {
 		if pull.Base == branch {
 			p.add(pull, !p.listed)
 		}
 	}
-	if p.listed = true; slices.ContainsFunc(p.queue, func(j *job) bool { return j.delay == 0 }) {
+	if p.listed = true; slices.ContainsFunc(p.queue, func(j *job) bool { return j.attempts == 0 }) {
 		// The branch may hold commits of the base that the other poll has yet to find.
 		return p.engine.SyncTip(ctx)
 	}
@@ -141,8 +141,8 @@ func (p *previewer) attempt(ctx context.Context, j *job) error {
 	if err == nil || j.Number == 0 && time.Since(j.queued) > groupPatience {
 		p.queue = slices.DeleteFunc(p.queue, func(other *job) bool { return other == j })
 	}
-	j.delay = min(max(2*j.delay, firstRetry), lastRetry)
-	j.due = time.Now().Add(wait.Jitter(j.delay, 0.3))
+	j.attempts++
+	j.due = time.Now().Add(previewBackoff.After(j.attempts))
 	return err
 }
 
@@ -159,7 +159,7 @@ func (p *previewer) preview(ctx context.Context, j *job) error {
 		return p.github.SkipFork(ctx, j.Pull)
 	}
 	preview, err := p.plan(ctx, j)
-	if err == nil && preview.MayPass && j.delay <= 2*firstRetry {
+	if err == nil && preview.MayPass && j.attempts <= 2 {
 		return errors.New("a render was cut short")
 	}
 	if err == nil {
@@ -167,7 +167,7 @@ func (p *previewer) preview(ctx context.Context, j *job) error {
 		return p.github.PostPreview(ctx, j.Pull, preview)
 	}
 	// The first failures are mostly of a commit that GitHub does not serve yet.
-	if j.delay > firstRetry && !j.saidWhy && ctx.Err() == nil {
+	if j.attempts > 1 && !j.saidWhy && ctx.Err() == nil {
 		j.saidWhy, j.saidPending = true, true
 		p.Logger.Warn("cannot preview; trying again", zap.Int("pull", j.Number), zap.String("revision", j.Head), zap.Error(err))
 		return errors.Join(err, p.github.DelayPreview(ctx, j.Pull, "Trying again: "+err.Error()))
