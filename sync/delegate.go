@@ -24,7 +24,8 @@ func delegate(ctx context.Context, options installation.Options) (Plan, error) {
 		return Plan{}, err
 	}
 	refusal := options.CheckSource(cluster)
-	if layout := cluster.Layout; refusal == nil && options.ConfigFile != "" && layout != nil && layout.File != config.FileName(options.ConfigFile) {
+	layout := cluster.Layout
+	if refusal == nil && options.ConfigFile != "" && layout != nil && layout.File != config.FileName(options.ConfigFile) {
 		refusal = fmt.Errorf("the writer does not use the configuration %q; leave out --config", options.ConfigFile)
 	}
 	if refusal != nil && !options.ChangeSource {

@@ -65,8 +65,8 @@ func (o Options) connect(ctx context.Context) (installation.Options, error) {
 		}
 	}
 	options, err := installation.Connect(o.Config, instance, cmp.Or(o.Logger, zap.NewNop()))
-	options.Renderer, options.ConfigFile, options.Concurrency, options.ChangeSource = o.Renderer, o.ConfigFile, o.Concurrency, o.ChangeSource
-	options.Labels = o.ClusterLabels
+	options.Renderer, options.ConfigFile, options.Concurrency = o.Renderer, o.ConfigFile, o.Concurrency
+	options.Labels, options.ChangeSource = o.ClusterLabels, o.ChangeSource
 	return options, err
 }
 

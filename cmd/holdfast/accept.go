@@ -33,7 +33,9 @@ func (r *acceptRequest) accept(ctx context.Context) error {
 	if !r.running {
 		return errNoDaemon
 	}
-	request := state.Request{Action: state.Accept, Path: r.path.Path, Covers: state.CoverageOf(r.path), Only: r.only, AllClusters: r.allClusters}
+	request := state.Request{
+		Action: state.Accept, Path: r.path.Path, Covers: state.CoverageOf(r.path), Only: r.only, AllClusters: r.allClusters,
+	}
 	if _, err := r.ask(ctx, request); err != nil {
 		return err
 	}

@@ -69,7 +69,8 @@ func (r *pathRequest) approve(ctx context.Context) error {
 	for _, hold := range after.Held {
 		delete(approved, hold.ID)
 	}
-	if ready := after.Condition(status.Ready); len(approved) < len(steps) || ready.Reason == status.PruneFailed || ready.Reason == status.ApplyFailed {
+	ready := after.Condition(status.Ready)
+	if len(approved) < len(steps) || ready.Reason == status.PruneFailed || ready.Reason == status.ApplyFailed {
 		return fmt.Errorf("approved, but not all is carried out yet: %s", ready.Message)
 	}
 	stdout.Linef("")

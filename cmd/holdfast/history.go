@@ -134,7 +134,8 @@ func printHistory(entries []audit.Entry, isFleet bool) error {
 			entry.Path = strings.TrimSpace(entry.Cluster + ": " + entry.Path)
 		}
 		cells := []string{
-			entry.Time.Local().Format(time.DateTime), string(entry.Type), entry.Path, status.Abbreviate(entry.Revision), fields.Actor(entry.User, entry.Manager), entry.Summary(),
+			entry.Time.Local().Format(time.DateTime), string(entry.Type), entry.Path,
+			status.Abbreviate(entry.Revision), fields.Actor(entry.User, entry.Manager), entry.Summary(),
 		}
 		for i, cell := range cells {
 			cells[i] = cmp.Or(fields.Printable(cell), "-")

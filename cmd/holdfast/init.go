@@ -79,7 +79,8 @@ func (c *initCommand) run(ctx context.Context, args []string) (err error) {
 	}
 	active := len(draft.Active())
 	if searched := filepath.Join(root, c.tree.folder); len(draft.Entries) == 0 {
-		return fmt.Errorf("%s has no manifest, kustomization, chart or Terraform module, so nothing was written; name the folder that has them", searched)
+		return fmt.Errorf("%s has no manifest, kustomization, chart or Terraform module, so nothing was written; "+
+			"name the folder that has them", searched)
 	} else if active == 0 {
 		return fmt.Errorf("every path in %s is left out, so nothing was written; mend what is listed above, and run this again", searched)
 	}

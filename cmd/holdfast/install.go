@@ -53,7 +53,8 @@ under the names that 'holdfast run --help' lists.`,
 	flags.StringArrayVar(&c.images, "image", nil, "the daemon's image, or NAME=IMAGE for that of a component (required with --apply)")
 	flags.StringSliceVar(&c.components, "component", nil, "optional parts: "+strings.Join(install.Components(), ", "))
 	flags.StringArrayVar(&c.settings, "set", nil, "a flag of 'holdfast run', as NAME=VALUE, or as NAME to turn it on")
-	flags.StringArrayVar(&c.shards, "shard", nil, "a further hub, as NAME=SELECTOR, for the members that the first one's cluster-selector leaves")
+	flags.StringArrayVar(&c.shards, "shard", nil,
+		"a further hub, as NAME=SELECTOR, for the members that the first one's cluster-selector leaves")
 	flags.BoolVar(&c.apply, "apply", false, "apply the manifests to the cluster, and do not print them")
 	return command
 }
@@ -74,7 +75,8 @@ func (c *installCommand) run(ctx context.Context) error {
 		if options.Images[image] != "" {
 			continue
 		}
-		advice := fmt.Sprintf("no image of %s is published; build one, and name it with --image %sIMAGE", image, strings.TrimPrefix(image+"=", "holdfast="))
+		advice := fmt.Sprintf("no image of %s is published; build one, and name it with --image %sIMAGE",
+			image, strings.TrimPrefix(image+"=", "holdfast="))
 		if c.apply {
 			return usage("%s", advice)
 		}
@@ -132,7 +134,8 @@ func (c *installCommand) options() (install.Options, error) {
 	for _, text := range c.shards {
 		name, selector, _ := strings.Cut(text, "=")
 		if len(validation.IsDNS1123Label(name)) > 0 || len(name) > maxShardName || selector == "" || options.Shards[name] != "" {
-			return options, usage("--shard takes NAME=SELECTOR, such as eu=region=eu, with a name of its own in up to %d lower-case letters, digits and dashes", maxShardName)
+			return options, usage("--shard takes NAME=SELECTOR, such as eu=region=eu, "+
+				"with a name of its own in up to %d lower-case letters, digits and dashes", maxShardName)
 		}
 		options.Shards[name] = selector
 	}
@@ -153,7 +156,8 @@ func checkDaemons(objects []*unstructured.Unstructured, settings map[string]stri
 		case selectors[0] == "":
 			return usage("with --shard, the first hub needs its part of the fleet too; add --set cluster-selector=SELECTOR")
 		case own.Matches(daemon.selector) || slices.Contains(selectors, daemon.selector):
-			return usage("the shard for %q needs a selector of its own, which leaves the hub's own cluster to the first hub", daemon.selector)
+			return usage("the shard for %q needs a selector of its own, which leaves the hub's own cluster to the first hub",
+				daemon.selector)
 		}
 		selectors = append(selectors, daemon.selector)
 	}
@@ -167,7 +171,8 @@ func daemonFlag(text string) (name, value string, _ error) {
 	flag := newRun().Flags().Lookup(name)
 	switch {
 	case flag == nil:
-		return "", "", usage("--set: 'holdfast run' has no flag %.24q; its --help lists the flags, and the secrets that go into the Secret holdfast", name)
+		return "", "", usage("--set: 'holdfast run' has no flag %.24q; "+
+			"its --help lists the flags, and the secrets that go into the Secret holdfast", name)
 	case slices.Contains([]string{"repo", "branch", "cluster", "namespace"}, name):
 		return "", "", usage("--set %s: write --%[1]s instead", name)
 	case name == "kubeconfig" || name == "context":

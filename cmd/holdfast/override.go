@@ -67,9 +67,10 @@ func newSuspend() *cobra.Command {
 
 func newPin() *cobra.Command {
 	r, command := newOverride(state.Pin, &cobra.Command{
-		Use:     "pin PATH --revision SHA",
-		Short:   "Hold a path at an earlier commit until it is resumed",
-		Long:    "The path is deployed from that commit, which must be in the history of the followed ref. Its settings stay those of the newest.",
+		Use:   "pin PATH --revision SHA",
+		Short: "Hold a path at an earlier commit until it is resumed",
+		Long: "The path is deployed from that commit, " +
+			"which must be in the history of the followed ref. Its settings stay those of the newest.",
 		Example: `  holdfast pin apps/web --revision 1a2b3c4 --reason "1.5 leaks memory"`,
 		PreRunE: func(command *cobra.Command, _ []string) error {
 			if revision, _ := command.Flags().GetString("revision"); revision == "" {

@@ -19,7 +19,8 @@ func newRevert() *cobra.Command {
 	return r.bind(&cobra.Command{
 		Use:   "revert PATH",
 		Short: "Undo a path's reported drift now",
-		Long:  "Ask the daemon to undo the path's drift, whatever its policy, and to run a chart's\nfailed hook again. Exits with 1 if some drift stands.",
+		Long: "Ask the daemon to undo the path's drift, whatever its policy, " +
+			"and to run a chart's\nfailed hook again. Exits with 1 if some drift stands.",
 		Example: `  holdfast status apps/web
   holdfast revert apps/web`,
 	}, r.revert)

@@ -77,10 +77,14 @@ Secrets come from the environment, or from the file that <NAME>_FILE names:
 	flags.BoolVar(&c.options.Review.Previews, "previews", true, "preview pull requests on GitHub")
 	flags.BoolVar(&c.options.Review.Forks, "preview-forks", false, "also render and dry-run pull requests from forks")
 	flags.StringVar(&c.eventsURL, "events-url", "", "URL that gets every event as signed JSON")
-	flags.StringVar(&c.options.Admission.Listen, "admission-listen", "", "address for the admission webhook, which block needs (default: off)")
-	flags.StringVar(&c.options.Admission.URL, "admission-url", "", "HTTPS URL at which the API server reaches that address (default: the Service)")
-	flags.StringVar(&c.options.Admission.Service, "admission-service", "holdfast", "Service in --namespace whose port 443 leads to that address")
-	flags.BoolVar(&c.options.Admission.FailClosed, "admission-fail-closed", false, "refuse edits to blocked objects while the daemon does not answer")
+	flags.StringVar(&c.options.Admission.Listen, "admission-listen", "",
+		"address for the admission webhook, which block needs (default: off)")
+	flags.StringVar(&c.options.Admission.URL, "admission-url", "",
+		"HTTPS URL at which the API server reaches that address (default: the Service)")
+	flags.StringVar(&c.options.Admission.Service, "admission-service", "holdfast",
+		"Service in --namespace whose port 443 leads to that address")
+	flags.BoolVar(&c.options.Admission.FailClosed, "admission-fail-closed", false,
+		"refuse edits to blocked objects while the daemon does not answer")
 	flags.DurationVar(&c.options.Admission.Lifetime, "admission-cert-lifetime", 365*24*time.Hour, "lifetime of the webhook's certificate")
 	flags.DurationVar(&c.historyAge, "history-max-age", state.DefaultRetention.Age, "how long the history keeps an entry")
 	flags.Var(&c.historySize, "history-max-size", "limit on the history, compressed")

@@ -100,7 +100,8 @@ func (c *scanCommand) print(scan plan.Scan) error {
 	rows := []string{"PATH\tRESULT\tOBJECTS\tDRIFTED\tPENDING\tUNKNOWN"}
 	for _, path := range scan.Paths {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%d",
-			fields.Printable(scan.Name(path)), path.Result, path.Objects, path.Count(plan.Drift), path.Count(plan.Skip), path.Count(plan.Unknown)))
+			fields.Printable(scan.Name(path)), path.Result, path.Objects,
+			path.Count(plan.Drift), path.Count(plan.Skip), path.Count(plan.Unknown)))
 	}
 	printRows(rows)
 	printer := stepPrinter()

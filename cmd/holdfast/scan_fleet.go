@@ -54,7 +54,9 @@ func (c *scanCommand) scanAll(ctx context.Context, own installation.Options, hom
 		scanning.Go(func() error {
 			part, err := scanMember(ctx, m, own, home, what)
 			if parts[i] = part.Paths; err != nil {
-				parts[i] = []plan.PathScan{{Cluster: m.Name, Result: plan.Unchecked, Steps: []plan.Step{{Path: ".", Action: plan.Unknown, Reason: err.Error()}}}}
+				parts[i] = []plan.PathScan{
+					{Cluster: m.Name, Result: plan.Unchecked, Steps: []plan.Step{{Path: ".", Action: plan.Unknown, Reason: err.Error()}}},
+				}
 			}
 			return ctx.Err()
 		})
@@ -68,7 +70,9 @@ func (c *scanCommand) scanAll(ctx context.Context, own installation.Options, hom
 
 const clustersAtOnce = 8
 
-func scanMember(ctx context.Context, m fleet.Member, hub installation.Options, home *rest.Config, what preview.ScanOptions) (plan.Scan, error) {
+func scanMember(
+	ctx context.Context, m fleet.Member, hub installation.Options, home *rest.Config, what preview.ScanOptions,
+) (plan.Scan, error) {
 	options, err := m.Connect(hub, home)
 	if err == nil {
 		err = fleet.Probe(ctx, options.Client)

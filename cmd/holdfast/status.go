@@ -110,7 +110,9 @@ func (c *statusCommand) read(ctx context.Context) (stores []*state.Store, cluste
 }
 
 // await passes over the clusters of a fleet that cannot be reached, or have left it.
-func (c *statusCommand) await(ctx context.Context, stores []*state.Store, clusters []status.Cluster, args []string) ([]*state.Store, []status.Cluster, error) {
+func (c *statusCommand) await(
+	ctx context.Context, stores []*state.Store, clusters []status.Cluster, args []string,
+) ([]*state.Store, []status.Cluster, error) {
 	ready := false
 	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, c.timeout, true, func(ctx context.Context) (bool, error) {
 		if currentStores, current, err := c.read(ctx); err == nil {
@@ -126,7 +128,9 @@ func (c *statusCommand) await(ctx context.Context, stores []*state.Store, cluste
 			settled := cluster.Refused != "" || cluster.Revision != "" && strings.HasPrefix(cluster.Revision, c.revision) &&
 				!slices.ContainsFunc(cluster.Paths, func(path status.Path) bool { return !path.IsSettled(cluster.Revision) })
 			failed := cluster.Refused+cluster.ConfigError != "" ||
-				slices.ContainsFunc(cluster.Paths, func(path status.Path) bool { return path.Condition(status.Ready).Status != metav1.ConditionTrue })
+				slices.ContainsFunc(cluster.Paths, func(path status.Path) bool {
+					return path.Condition(status.Ready).Status != metav1.ConditionTrue
+				})
 			if (failed || !settled) && len(clusters) > 1 && isAway(ctx, stores[i], cluster) {
 				unreachable = unreachable || !cluster.Left && cluster.Member
 				continue
@@ -166,7 +170,9 @@ func selectPaths(clusters []status.Cluster, args []string) ([]status.Cluster, er
 	for i, cluster := range clusters {
 		path, err := findPath(cluster, args[0])
 		if clusters[i].Paths = []status.Path{path}; err != nil {
-			clusters[i].Paths = slices.DeleteFunc(slices.Clone(cluster.Paths), func(path status.Path) bool { return !config.Contains(config.CleanPath(args[0]), path.Path) })
+			clusters[i].Paths = slices.DeleteFunc(slices.Clone(cluster.Paths), func(path status.Path) bool {
+				return !config.Contains(config.CleanPath(args[0]), path.Path)
+			})
 		}
 		if found = found || len(clusters[i].Paths) > 0; len(cluster.Paths) > 0 {
 			missing = err
@@ -193,7 +199,8 @@ func markNotRunning(paths []status.Path) {
 		for i, condition := range path.Conditions {
 			if condition.Type == status.Synced && path.Drift != config.DriftOff {
 				path.Conditions[i] = status.Condition{
-					Type: status.Synced, Status: metav1.ConditionFalse, Reason: status.NotRunning, Message: "no daemon is running, so drift is not watched",
+					Type: status.Synced, Status: metav1.ConditionFalse, Reason: status.NotRunning,
+					Message: "no daemon is running, so drift is not watched",
 				}
 			}
 		}

@@ -64,7 +64,9 @@ func (c *syncCommand) run(ctx context.Context) error {
 }
 
 func syncOptions(cluster *clusterFlags, render *renderFlags, log *logFlags) (options sync.Options, err error) {
-	options = sync.Options{Namespace: cluster.Namespace, Cluster: cluster.Cluster, ClusterLabels: cluster.labels, ConfigFile: render.configFile}
+	options = sync.Options{
+		Namespace: cluster.Namespace, Cluster: cluster.Cluster, ClusterLabels: cluster.labels, ConfigFile: render.configFile,
+	}
 	if options.Logger, err = log.logger(); err != nil {
 		return options, err
 	}

@@ -55,7 +55,8 @@ func printRemarks(cluster status.Cluster, prefix string) {
 	if cluster.ConfigError != "" {
 		printSection(prefix+"Commit "+status.Abbreviate(cluster.Revision)+" deploys nothing:", cluster.ConfigError)
 	}
-	if slices.ContainsFunc(cluster.Paths, func(path status.Path) bool { return path.Condition(status.Synced).Reason == status.NotRunning }) {
+	if slices.ContainsFunc(cluster.Paths,
+		func(path status.Path) bool { return path.Condition(status.Synced).Reason == status.NotRunning }) {
 		printSection(prefix + "No daemon is running, so drift is not watched.")
 	}
 	if len(cluster.Notes) > 0 {

@@ -25,7 +25,8 @@ holds the passwords that charts generated; a later install takes it up again.`,
 		Args: cobra.NoArgs,
 	}
 	cluster.register(command.Flags())
-	command.Flags().BoolVar(&removal.DeleteState, "delete-state", false, "also delete the state of every cluster in the namespace, with the values that charts generated")
+	command.Flags().BoolVar(&removal.DeleteState, "delete-state", false,
+		"also delete the state of every cluster in the namespace, with the values that charts generated")
 	command.Flags().DurationVar(&removal.Timeout, "timeout", 2*time.Minute, "how long to wait for the daemon to stop")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if removal.Timeout <= 0 {
@@ -50,10 +51,12 @@ holds the passwords that charts generated; a later install takes it up again.`,
 		}
 		var notes []string
 		if removed.StateKept {
-			notes = append(notes, "the state is kept for a later install; --delete-state deletes it, with the passwords that charts generated")
+			notes = append(notes, "the state is kept for a later install; "+
+				"--delete-state deletes it, with the passwords that charts generated")
 		}
 		for _, binding := range removed.Bindings {
-			notes = append(notes, binding.String()+" still names the daemon's account, and is not from the manifests; delete it if nothing else needs it")
+			notes = append(notes, binding.String()+" still names the daemon's account, and is not from the manifests; "+
+				"delete it if nothing else needs it")
 		}
 		printNotes(notes)
 		return nil

@@ -63,7 +63,8 @@ func (f *renderFlags) openWorkTree(args []string) (workTree, error) {
 
 // registerIdentity is for the commands that need no cluster, and may render for one.
 func (f *renderFlags) registerIdentity(flags *pflag.FlagSet) {
-	flags.StringVar(&f.clusterName, "cluster", "", "render for the cluster of this name (default: every path, with variables left as they are)")
+	flags.StringVar(&f.clusterName, "cluster", "",
+		"render for the cluster of this name (default: every path, with variables left as they are)")
 	flags.Var(&f.clusterLabels, "cluster-labels", "that cluster's labels, as env=prod,region=eu")
 }
 
@@ -85,7 +86,9 @@ func (f *renderFlags) renderWorkTree(ctx context.Context, args []string) (render
 	if err != nil {
 		return nil, nil, []error{err}
 	}
-	paths := slices.DeleteFunc(slices.Clone(configuration.Paths), func(path config.Path) bool { return !config.Contains(tree.folder, path.Path) })
+	paths := slices.DeleteFunc(slices.Clone(configuration.Paths), func(path config.Path) bool {
+		return !config.Contains(tree.folder, path.Path)
+	})
 	if len(paths) == 0 && tree.folder != "." {
 		paths = []config.Path{config.Defaults(tree.folder)}
 	}

@@ -34,10 +34,12 @@ type Options struct {
 // Check returns what is wrong with the options.
 func (o Options) Check() error {
 	address, err := url.Parse(o.URL)
+	isPlain := err == nil && address.Scheme == "https" && address.Hostname() != "" &&
+		address.User == nil && address.RawQuery == "" && address.Fragment == ""
 	switch {
 	case o.Listen == "" && (o.URL != "" || o.FailClosed):
 		return errors.New("--admission-url and --admission-fail-closed need --admission-listen")
-	case o.URL != "" && (err != nil || address.Scheme != "https" || address.Hostname() == "" || address.User != nil || address.RawQuery != "" || address.Fragment != ""):
+	case o.URL != "" && !isPlain:
 		return errors.New("--admission-url is not of the form https://HOST:PORT")
 	case o.Lifetime < 3*time.Second:
 		return errors.New("--admission-cert-lifetime is too short")
@@ -74,7 +76,8 @@ func Listen(options Options, logger *zap.Logger) (*Server, error) {
 	s := &Server{Options: options, log: logger, address: listener.Addr()}
 	handshakes, _ := zap.NewStdLogAt(logger, zap.DebugLevel) // The level is valid.
 	s.http = &http.Server{
-		Handler: s, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: s, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second,
+		WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: handshakes,
 		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			return s.certificate.Load(), nil

@@ -33,7 +33,9 @@ const (
 )
 
 // cleaners delete what has lost its owner or its namespace. To deny them would leave that stuck.
-var cleaners = []string{"system:serviceaccount:kube-system:generic-garbage-collector", "system:serviceaccount:kube-system:namespace-controller"}
+var cleaners = []string{
+	"system:serviceaccount:kube-system:generic-garbage-collector", "system:serviceaccount:kube-system:namespace-controller",
+}
 
 // controllerManager is the user of all Kubernetes' controllers where they have no accounts of their own.
 const controllerManager = "system:kube-controller-manager"
@@ -67,43 +69,55 @@ func (b blueprint) webhooks() (webhooks []registration.ValidatingWebhook, probe 
 		// Nothing that repairs or removes Holdfast, and no clean-up, depends on its answer.
 		block.NamespaceSelector = matches(corev1.LabelMetadataName, metav1.LabelSelectorOpNotIn, b.instance.Namespace)
 		block.MatchConditions = append(block.MatchConditions, registration.MatchCondition{Name: "not-a-clean-up", Expression: fmt.Sprintf(
-			`!(request.userInfo.username in [%q, %q]) && !(request.userInfo.username == %q && request.operation == "DELETE")`, cleaners[0], cleaners[1], controllerManager)})
+			`!(request.userInfo.username in [%q, %q]) && !(request.userInfo.username == %q && request.operation == "DELETE")`,
+			cleaners[0], cleaners[1], controllerManager)})
 		if b.FailClosed {
 			block.FailurePolicy = new(registration.Fail)
 		}
 		webhooks = append(webhooks, block, b.webhook(containersEntry, []registration.RuleWithOperations{
-			rule("", "v1", "namespaces", registration.Delete), rule(resource.CRD.Group, "v1", "customresourcedefinitions", registration.Delete),
+			rule("", "v1", "namespaces", registration.Delete),
+			rule(resource.CRD.Group, "v1", "customresourcedefinitions", registration.Delete),
 		}, nil))
 	}
 	unblocked := matches(resource.InstanceLabel, metav1.LabelSelectorOpIn, ours)
-	unblocked.MatchExpressions = append(unblocked.MatchExpressions, matches(resource.BlockLabel, metav1.LabelSelectorOpDoesNotExist).MatchExpressions...)
+	unblocked.MatchExpressions = append(unblocked.MatchExpressions,
+		matches(resource.BlockLabel, metav1.LabelSelectorOpDoesNotExist).MatchExpressions...)
 	if webhooks = append(webhooks, b.webhook(recordEntry, all, unblocked)); len(scales) > 0 {
 		// A Scale has no labels to select by.
 		webhooks = append(webhooks, b.webhook(scaleEntry, scales, nil))
 	}
 	encoded, _ := json.Marshal(webhooks) // They always encode.
 	probe = digest.Of(encoded)[:32]
-	last := b.webhook(probeEntry, []registration.RuleWithOperations{rule("", "v1", "configmaps", registration.Create)}, matches(probeLabel, metav1.LabelSelectorOpIn, probe))
+	last := b.webhook(probeEntry, []registration.RuleWithOperations{rule("", "v1", "configmaps", registration.Create)},
+		matches(probeLabel, metav1.LabelSelectorOpIn, probe))
 	last.MatchConditions = nil
 	return append(webhooks, last), probe
 }
 
-func (b blueprint) webhook(name entry, rules []registration.RuleWithOperations, objects *metav1.LabelSelector) registration.ValidatingWebhook {
+func (b blueprint) webhook(
+	name entry, rules []registration.RuleWithOperations, objects *metav1.LabelSelector,
+) registration.ValidatingWebhook {
 	slices.SortFunc(rules, func(x, y registration.RuleWithOperations) int {
-		return cmp.Or(slices.Compare(x.APIGroups, y.APIGroups), slices.Compare(x.Resources, y.Resources), slices.Compare(x.APIVersions, y.APIVersions))
+		return cmp.Or(slices.Compare(x.APIGroups, y.APIGroups), slices.Compare(x.Resources, y.Resources),
+			slices.Compare(x.APIVersions, y.APIVersions))
 	})
 	path := "/" + b.token + "/" + string(name)
 	client := registration.WebhookClientConfig{CABundle: b.bundle, URL: new(strings.TrimSuffix(b.URL, "/") + path)}
 	if b.URL == "" {
-		client.URL, client.Service = nil, &registration.ServiceReference{Namespace: b.instance.Namespace, Name: b.Service, Path: &path, Port: new(int32(443))}
+		client.URL, client.Service = nil, &registration.ServiceReference{
+			Namespace: b.instance.Namespace, Name: b.Service, Path: &path, Port: new(int32(443)),
+		}
 	}
 	// The server's defaults are spelt out, so that what it returns can be compared.
 	return registration.ValidatingWebhook{
 		Name: string(name) + ".holdfast.dev", ClientConfig: client, Rules: rules,
 		ObjectSelector: cmp.Or(objects, &metav1.LabelSelector{}), NamespaceSelector: &metav1.LabelSelector{},
-		FailurePolicy: new(registration.Ignore), MatchPolicy: new(registration.Equivalent), SideEffects: new(registration.SideEffectClassNoneOnDryRun),
+		FailurePolicy: new(registration.Ignore), MatchPolicy: new(registration.Equivalent),
+		SideEffects:    new(registration.SideEffectClassNoneOnDryRun),
 		TimeoutSeconds: new(int32(timeoutSeconds)), AdmissionReviewVersions: []string{"v1"},
-		MatchConditions: []registration.MatchCondition{{Name: "not-holdfast", Expression: "request.userInfo.username != " + strconv.Quote(b.user)}},
+		MatchConditions: []registration.MatchCondition{
+			{Name: "not-holdfast", Expression: "request.userInfo.username != " + strconv.Quote(b.user)},
+		},
 	}
 }
 

@@ -40,7 +40,8 @@ const (
 var troubleBackoff = retry.Backoff{First: 250 * time.Millisecond, Last: time.Minute}
 
 var configurationKind = kube.Kind{
-	GroupVersionKind: registration.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"), Resource: "validatingwebhookconfigurations",
+	GroupVersionKind: registration.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"),
+	Resource:         "validatingwebhookconfigurations",
 }
 
 // registrar keeps the certificate fresh, and the configuration as the guarded kinds need it.
@@ -159,7 +160,10 @@ func (r *registrar) register(ctx context.Context, kinds managed.Kinds) (repaired
 	if err := r.identify(ctx); err != nil {
 		return false, err
 	}
-	b := blueprint{Options: r.Options, instance: r.instance, user: r.user, token: r.current.Token, bundle: slices.Concat(r.current.Certificate, r.trusted), kinds: map[kube.Kind]bool{}}
+	b := blueprint{
+		Options: r.Options, instance: r.instance, user: r.user, token: r.current.Token,
+		bundle: slices.Concat(r.current.Certificate, r.trusted), kinds: map[kube.Kind]bool{},
+	}
 	for gvk, blocked := range kinds {
 		kind, err := r.cluster.Client.Resolve(ctx, gvk)
 		if errors.Is(err, kube.ErrUnknownKind) {
@@ -184,7 +188,8 @@ func (r *registrar) register(ctx context.Context, kinds managed.Kinds) (repaired
 	}
 	if r.probed != probe || repaired {
 		if r.probed = ""; !r.probe(ctx, probe) {
-			return repaired, errors.New("the API server does not reach the webhook; check --admission-url or the Service, and any firewall between them")
+			return repaired, errors.New("the API server does not reach the webhook; " +
+				"check --admission-url or the Service, and any firewall between them")
 		}
 	}
 	// Only now is the new certificate known to be trusted.
@@ -202,7 +207,8 @@ func (r *registrar) identify(ctx context.Context) error {
 			return err
 		}
 		if r.user = store.User(ctx); r.user == "" {
-			return errors.New("the API server does not say who the daemon is, so its own writes could not be told apart; admission needs Kubernetes 1.28")
+			return errors.New("the API server does not say who the daemon is, so its own writes could not be told apart; " +
+				"admission needs Kubernetes 1.28")
 		}
 		r.current = parseIdentity(stored, r.host(r.instance))
 		r.certificate.Store(r.current.pair)
@@ -254,7 +260,9 @@ func (r *registrar) write(ctx context.Context, webhooks []registration.Validatin
 		// It goes with Holdfast's namespace.
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID}},
 	}}
-	entry := audit.Entry{Type: audit.Repair, Object: resource.ID{Group: configurationKind.Group, Kind: configurationKind.Kind, Name: r.name()}}
+	entry := audit.Entry{
+		Type: audit.Repair, Object: resource.ID{Group: configurationKind.Group, Kind: configurationKind.Kind, Name: r.name()},
+	}
 	if missing {
 		entry.Message = "it was deleted, and has been restored"
 		live, err = r.configurations.Create(ctx, wanted, metav1.CreateOptions{})

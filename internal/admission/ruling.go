@@ -62,7 +62,9 @@ func ruleOnObject(v *managed.View, a attempt, now time.Time) (ruling, error) {
 		return ruling{}, nil
 	}
 	in := v.InputFor(obj, p.Settings, obj.AsApplied())
-	in.Live, in.Rules.Autoscaled = a.after, func() bool { return v.IsScaleTarget(a.id) || a.isBySystem() && !v.Admission.KnowsAutoscalers() }
+	in.Live, in.Rules.Autoscaled = a.after, func() bool {
+		return v.IsScaleTarget(a.id) || a.isBySystem() && !v.Admission.KnowsAutoscalers()
+	}
 	judgement, err := plan.Judge(in, a.before, a.user, now)
 	if err != nil {
 		return ruling{}, err
@@ -70,13 +72,15 @@ func ruleOnObject(v *managed.View, a attempt, now time.Time) (ruling, error) {
 	if found := judgement.Drift; found != nil && !a.exempt && isBlocked(v, p, obj) {
 		return ruling{
 			entry: journal.DriftEntry(audit.Denial, p.Settings, obj.Record.Revision, "denied", found), denied: found,
-			denial: fmt.Sprintf("%s is managed from Git (%s), and its path has `drift: block`, so %s. Change it there, or break the glass: %s",
+			denial: fmt.Sprintf("%s is managed from Git (%s), and its path has `drift: block`, so %s. "+
+				"Change it there, or break the glass: %s",
 				a.id, originOf(v, obj), refusalOf(found), unlockCommand(v, p, a.id.Kind+"/"+a.id.Name)),
 		}, nil
 	}
 	r := ruling{authors: judgement.Authors}
 	if !a.exempt && (judgement.Drift != nil || judgement.Left != nil) {
-		r.warning = fmt.Sprintf("%s is managed from Git (%s): %s", a.id, obj.Record.File, fateOf(judgement, p.Settings, v.OverrideOf(p, a.id)))
+		r.warning = fmt.Sprintf("%s is managed from Git (%s): %s",
+			a.id, obj.Record.File, fateOf(judgement, p.Settings, v.OverrideOf(p, a.id)))
 	}
 	return r, nil
 }
@@ -100,7 +104,8 @@ func ruleOnContainer(v *managed.View, a attempt) ruling {
 		return ruling{}
 	}
 	p, first := v.Find(slices.MinFunc(blocked, resource.Compare))
-	entry := journal.Entry(audit.Denial, p.Settings, first.Record.Revision, "denied: the deletion would take with it "+plan.Enumerate(blocked))
+	entry := journal.Entry(audit.Denial, p.Settings, first.Record.Revision,
+		"denied: the deletion would take with it "+plan.Enumerate(blocked))
 	entry.Object, entry.User = a.id, a.user
 	return ruling{entry: entry, denial: fmt.Sprintf(
 		"%s holds what is managed from Git (%s) with `drift: block`: %s. Remove that there, or break the glass: %s",

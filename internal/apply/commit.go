@@ -118,7 +118,8 @@ func (ps *Pass) jobFor(m *desired.Manifest) *job {
 func (ps *Pass) write(ctx context.Context, m *desired.Manifest, memory *managed.Memory, lastWrite time.Time) Result {
 	// The server takes a moment to serve a CRD of this commit, and to use its new schema.
 	patience := time.Duration(0)
-	if slices.ContainsFunc(m.After, func(id resource.ID) bool { return id.GroupKind() == resource.CRD }) && time.Since(lastWrite) < settleTime {
+	if slices.ContainsFunc(m.After, func(id resource.ID) bool { return id.GroupKind() == resource.CRD }) &&
+		time.Since(lastWrite) < settleTime {
 		patience = 2 * time.Second
 	}
 	var j *job

@@ -36,7 +36,9 @@ type contestedClaim struct {
 
 // Reserve takes the objects for this path, as far as no other has them, and adds to failures why it
 // cannot have the rest. Contested names a path that has some and has not yet rendered this commit.
-func (ps *Pass) Reserve(ctx context.Context, wanted []*desired.Manifest, failures managed.Failures) (ours []*desired.Manifest, contested string) {
+func (ps *Pass) Reserve(
+	ctx context.Context, wanted []*desired.Manifest, failures managed.Failures,
+) (ours []*desired.Manifest, contested string) {
 	unvetted := ps.vet(ctx, ps.claimsAgainst(wanted))
 	ps.Update(func(c *managed.Change) {
 		for _, m := range wanted {

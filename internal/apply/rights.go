@@ -60,7 +60,8 @@ func (r *missingRights) lose(needed right, what string) string {
 	if r.missing == nil {
 		r.missing = map[right]*missingRight{}
 	}
-	message := fmt.Sprintf("%s may not %s, so drift is reported and left until that right is granted", cmp.Or(needed.user, "Holdfast"), what)
+	message := fmt.Sprintf("%s may not %s, so drift is reported and left until that right is granted",
+		cmp.Or(needed.user, "Holdfast"), what)
 	r.missing[needed] = &missingRight{message: message, nextTry: time.Now().Add(rightRetry)}
 	return message
 }

@@ -3,7 +3,6 @@ package apply
 import (
 	"bytes"
 	"context"
-	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
@@ -98,15 +97,16 @@ func (j *job) remember(result *converged, reply []byte) (err error) {
 				record = record.ReplacedBy(m.Declared, c.Sealer)
 			}
 		}
-		if before == nil || before.Digest != record.Digest || before.Path != record.Path || before.Blocked != record.Blocked ||
-			!slices.Equal(before.Hidden, record.Hidden) || !bytes.Equal(before.Baseline, record.Baseline) {
+		if before == nil || before.Digest != record.Digest || !before.IsMarkedAs(record.AsDeclared()) ||
+			!bytes.Equal(before.Baseline, record.Baseline) {
 			obj.Record = record
 		}
 		if obj.Source, obj.DeletedUnfinished = nil, false; j.input.Declared.JSON != nil {
 			obj.Source = j.input.Declared
 		}
 		c.Put(obj)
-		if watch := c.Watch(j.id, j.account, j.kind); watch != nil && resource.Labels(result.live)[resource.InstanceLabel] == c.Instance.Label() {
+		watch := c.Watch(j.id, j.account, j.kind)
+		if watch != nil && resource.Labels(result.live)[resource.InstanceLabel] == c.Instance.Label() {
 			watch.Offer(j.id, resource.Version(result.live), reply)
 		}
 	})

@@ -154,7 +154,9 @@ func (r *round) compareAll(ctx context.Context, declared *desired.Declaration) m
 }
 
 // compare goes by the record where there is one, and else by the manifest alone.
-func (r *round) compare(ctx context.Context, m *desired.Manifest, record *plan.Record, item *kube.Item, before verdict) (_ *status.Drift, err error) {
+func (r *round) compare(
+	ctx context.Context, m *desired.Manifest, record *plan.Record, item *kube.Item, before verdict,
+) (_ *status.Drift, err error) {
 	now := verdict{of: m, target: r.Target, drift: before.drift}
 	if item != nil {
 		now.version = item.ResourceVersion

@@ -109,7 +109,9 @@ func (d *daemon) reporters() (reporters []*report.Reporter) {
 // Run works until ctx ends, which is no error. While another process holds the
 // lease, it stands by and passes webhook deliveries on to that one.
 func Run(ctx context.Context, options Options) error {
-	d := &daemon{Options: options, log: options.Engine.Logger, triggers: make(chan struct{}, 1), events: make(chan webhook.Event, eventBacklog)}
+	d := &daemon{
+		Options: options, log: options.Engine.Logger, triggers: make(chan struct{}, 1), events: make(chan webhook.Event, eventBacklog),
+	}
 	listener, err := net.Listen("tcp", options.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
@@ -144,7 +146,8 @@ func Run(ctx context.Context, options Options) error {
 	if holder != "" {
 		d.log.Info("another process holds the lease; standing by", zap.String("holder", holder))
 		if stored, err := store.ReadStatus(ctx); err == nil && d.Hub != nil && stored.Cluster != "" && stored.Selector != d.Hub.Selector {
-			d.log.Error("that hub has another --cluster-selector, and both match their own cluster, so this one serves nothing while it runs; make only one match",
+			d.log.Error("that hub has another --cluster-selector, and both match their own cluster, "+
+				"so this one serves nothing while it runs; make only one match",
 				zap.String("selector", stored.Selector))
 		}
 	}

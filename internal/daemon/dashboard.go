@@ -51,7 +51,10 @@ func (d *daemon) serveDashboard() (stop func(), err error) {
 		host = "localhost"
 	}
 	stored := &storedFleet{daemon: d}
-	pages := dashboard.New(dashboard.Options{Clusters: func() []dashboard.Cluster { return d.shownClusters(stored) }, Hosts: append(slices.Clone(d.Dashboard.Hosts), host)})
+	pages := dashboard.New(dashboard.Options{
+		Clusters: func() []dashboard.Cluster { return d.shownClusters(stored) },
+		Hosts:    append(slices.Clone(d.Dashboard.Hosts), host),
+	})
 	server := &http.Server{
 		Handler: pages, MaxHeaderBytes: 64 << 10,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute,
@@ -85,7 +88,9 @@ func (d *daemon) shownClusters(stored *storedFleet) (clusters []dashboard.Cluste
 	}
 	for _, store := range stores {
 		name := store.Instance.Cluster
-		clusters = append(clusters, dashboard.Cluster{Name: name, Store: store, Writer: writers[name], LastEntry: d.metrics.lastEntry(name)})
+		clusters = append(clusters, dashboard.Cluster{
+			Name: name, Store: store, Writer: writers[name], LastEntry: d.metrics.lastEntry(name),
+		})
 	}
 	return clusters
 }

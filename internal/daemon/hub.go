@@ -147,7 +147,10 @@ func (h *hub) admit(ctx context.Context, members []fleet.Member, working *sync.W
 			continue
 		}
 		serving, stop := context.WithCancel(ctx)
-		next := &member{Member: m, cluster: h.newCluster(engine.Options{Options: options, History: h.Engine.History}), since: time.Now(), stop: stop, ended: make(chan struct{})}
+		next := &member{
+			Member: m, cluster: h.newCluster(engine.Options{Options: options, History: h.Engine.History}),
+			since: time.Now(), stop: stop, ended: make(chan struct{}),
+		}
 		h.running[m.Name] = next
 		working.Go(func() {
 			defer close(next.ended)

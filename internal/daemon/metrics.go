@@ -78,7 +78,8 @@ func newTally(cluster string) *tally {
 	}
 	for _, result := range []syncResult{syncApplied, syncHeld, syncFailed} {
 		t.syncs[result] = prometheus.NewCounter(prometheus.CounterOpts{
-			Name: "holdfast_syncs_total", Help: "Results of syncing a path.", ConstLabels: prometheus.Labels{"cluster": cluster, "result": string(result)},
+			Name: "holdfast_syncs_total", Help: "Results of syncing a path.",
+			ConstLabels: prometheus.Labels{"cluster": cluster, "result": string(result)},
 		})
 	}
 	t.toLive = prometheus.NewHistogram(prometheus.HistogramOpts{

@@ -51,7 +51,9 @@ func (f *fake) ReadHistory(ctx context.Context) ([]audit.Entry, []error, error) 
 func withPaths(names ...string) *fake {
 	f := &fake{}
 	for _, name := range names {
-		f.status.Paths = append(f.status.Paths, status.Path{Path: name, Checked: true, Conditions: []status.Condition{{Type: status.Ready, Status: metav1.ConditionTrue}}})
+		f.status.Paths = append(f.status.Paths, status.Path{
+			Path: name, Checked: true, Conditions: []status.Condition{{Type: status.Ready, Status: metav1.ConditionTrue}},
+		})
 	}
 	return f
 }
@@ -116,12 +118,20 @@ func TestHistoryMergesClustersAndFilters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, b := &fake{}, &fake{}
 		for i := range 30000 {
-			a.entries = append(a.entries, audit.Entry{Time: time.Now().Add(time.Duration(i-30000) * time.Minute), Cluster: "a", Type: audit.Sync, Path: "apps/web"})
+			a.entries = append(a.entries, audit.Entry{
+				Time: time.Now().Add(time.Duration(i-30000) * time.Minute), Cluster: "a", Type: audit.Sync, Path: "apps/web",
+			})
 		}
-		b.entries = []audit.Entry{{Time: time.Now().Add(-90 * time.Second), Cluster: "b", Type: audit.Denial, User: "alice", Object: resource.ID{Kind: "Service", Name: "web"}}}
+		b.entries = []audit.Entry{
+			{
+				Time: time.Now().Add(-90 * time.Second), Cluster: "b", Type: audit.Denial,
+				User: "alice", Object: resource.ID{Kind: "Service", Name: "web"},
+			},
+		}
 		d := serving(t, Cluster{Name: "a", Store: a}, Cluster{Name: "b", Store: b})
 		for query, want := range map[string]int{
-			"": 100, "limit=200": 200, "since=10m": 11, "since=10m&path=apps/": 10, "cluster=b": 1, "type=denial": 1, "user=alice": 1, "object=service/web": 1, "user=bob": 0,
+			"": 100, "limit=200": 200, "since=10m": 11, "since=10m&path=apps/": 10, "cluster=b": 1,
+			"type=denial": 1, "user=alice": 1, "object=service/web": 1, "user=bob": 0,
 		} {
 			assert.Equal(t, want, strings.Count(get(d, "/history?"+query).Body.String(), `class="entry"`), query)
 		}
@@ -132,7 +142,8 @@ func TestHistoryMergesClustersAndFilters(t *testing.T) {
 func TestBadRequestsAreRefused(t *testing.T) {
 	d := serving(t)
 	for target, want := range map[string]int{
-		"/": 200, "/history": 200, "/path?cluster=none": 200, "/nothing": 404, "/assets/none.js": 404, "/assets/..%2Fpages%2Fgrid.html": 404,
+		"/": 200, "/history": 200, "/path?cluster=none": 200, "/nothing": 404,
+		"/assets/none.js": 404, "/assets/..%2Fpages%2Fgrid.html": 404,
 		"/?state=odd": 400, "/history?type=odd": 400, "/history?since=odd": 400, "/history?limit=-1": 400, "/history?limit=999999": 400,
 	} {
 		assert.Equal(t, want, get(d, target).Code, target)
@@ -160,12 +171,15 @@ func TestAllTextFromAClusterIsEscaped(t *testing.T) {
 	f := &fake{
 		objects: []managed.ObjectHealth{{ID: id, File: text, Message: text}},
 		entries: []audit.Entry{{Cluster: text, Type: text, Path: text, Object: id, User: text, Message: text, Changes: changes}},
-		status: status.Cluster{Source: status.Source{Repo: text, Ref: text}, Unreachable: text, FetchError: text, ConfigError: text, Notes: []string{text}, Paths: []status.Path{{
-			Path: text, Conditions: []status.Condition{{Type: status.Ready, Reason: text, Message: text}}, Notes: []string{text},
-			Drifted: []status.Drift{drift}, Overwritten: []status.Drift{drift}, LastRevert: &drift, Held: []status.Hold{{ID: id, Message: text}},
-			Pending: []status.Pending{{ID: id, Changes: changes}}, Unknown: []status.Unknown{{ID: id, Message: text}},
-			Overrides: []status.Override{{Kind: status.Pinned, User: text, Reason: text}}, LastScan: time.Now(), NextScan: time.Now(), Omitted: 1,
-		}}},
+		status: status.Cluster{Source: status.Source{Repo: text, Ref: text}, Unreachable: text, FetchError: text,
+			ConfigError: text, Notes: []string{text}, Paths: []status.Path{{
+				Path: text, Conditions: []status.Condition{{Type: status.Ready, Reason: text, Message: text}}, Notes: []string{text},
+				Drifted: []status.Drift{drift}, Overwritten: []status.Drift{drift},
+				LastRevert: &drift, Held: []status.Hold{{ID: id, Message: text}},
+				Pending: []status.Pending{{ID: id, Changes: changes}}, Unknown: []status.Unknown{{ID: id, Message: text}},
+				Overrides: []status.Override{{Kind: status.Pinned, User: text, Reason: text}},
+				LastScan:  time.Now(), NextScan: time.Now(), Omitted: 1,
+			}}},
 	}
 	synctest.Test(t, func(t *testing.T) {
 		d := serving(t, Cluster{Name: text, Store: f, Writer: f})

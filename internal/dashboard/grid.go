@@ -99,7 +99,10 @@ func firstOf(first string, count int) string {
 
 func (d *Dashboard) serveGrid(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
-	page := gridPage{frame: frame{Title: "Paths", Section: "paths"}, Path: query.Get("path"), Cluster: query.Get("cluster"), State: State(query.Get("state"))}
+	page := gridPage{
+		frame: frame{Title: "Paths", Section: "paths"}, Path: query.Get("path"),
+		Cluster: query.Get("cluster"), State: State(query.Get("state")),
+	}
 	if page.State != "" && !slices.Contains(States, page.State) {
 		http.Error(w, fmt.Sprintf("state is not one of %v", States), http.StatusBadRequest)
 		return

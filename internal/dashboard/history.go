@@ -121,7 +121,10 @@ func (page *historyPage) noteHistory(m member, history storedHistory, err error)
 		page.note(m.Name, notice{Problem: true, What: "Some entries are missing", Detail: history.damage.Error()})
 	}
 	if history.cut {
-		page.note(m.Name, notice{What: "Older entries are left out", Detail: fmt.Sprintf("This page searches a cluster's newest %d, and `holdfast history` all.", len(history.entries))})
+		page.note(m.Name, notice{
+			What:   "Older entries are left out",
+			Detail: fmt.Sprintf("This page searches a cluster's newest %d, and `holdfast history` all.", len(history.entries)),
+		})
 	}
 }
 

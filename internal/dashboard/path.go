@@ -61,7 +61,8 @@ func (d *Dashboard) servePath(w http.ResponseWriter, r *http.Request) {
 			page.Objects = objectRows(*path, members[0].Writer.Objects(page.Name))
 		}
 		if !query.Has("all") {
-			page.Hidden = cut(&page.Objects) + cut(&path.Drifted) + cut(&path.Held) + cut(&path.Pending) + cut(&path.Unknown) + cut(&path.Overwritten)
+			page.Hidden = cut(&page.Objects) + cut(&path.Drifted) + cut(&path.Held) + cut(&path.Pending) + cut(&path.Unknown) +
+				cut(&path.Overwritten)
 		}
 	}
 	render(w, r, "path.html", page)

@@ -31,7 +31,8 @@ const (
 var States = []State{failed, drifted, held, unlocked, suspended, pinned, unknown, pending, working, unwatched, synced}
 
 var symbols = map[State]string{
-	failed: "✕", drifted: "≠", held: "H", unlocked: "U", suspended: "S", pinned: "P", unknown: "?", pending: "+", working: "…", unwatched: "–", synced: "✓",
+	failed: "✕", drifted: "≠", held: "H", unlocked: "U", suspended: "S", pinned: "P",
+	unknown: "?", pending: "+", working: "…", unwatched: "–", synced: "✓",
 }
 
 // Symbol tells states apart without colour, where there is no room for the word.

@@ -111,7 +111,9 @@ func ScaleTarget(autoscaler []byte, namespace string) resource.ID {
 	}
 	_ = json.Unmarshal(autoscaler, &content) // What is malformed targets nothing.
 	ref := content.Spec.ScaleTargetRef
-	return resource.ID{Group: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, Kind: ref.Kind, Namespace: namespace, Name: ref.Name}
+	return resource.ID{
+		Group: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, Kind: ref.Kind, Namespace: namespace, Name: ref.Name,
+	}
 }
 
 // ConflictError says that another path declares an object too.

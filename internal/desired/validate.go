@@ -77,5 +77,6 @@ func checkFields(object render.Object, sensitive []string) error {
 		return fmt.Errorf("%s has no kind %s; check the spelling of apiVersion and kind", object.APIVersion, object.Kind)
 	}
 	content, _ := resource.Decode(object.JSON) // The renderer encoded it.
-	return errors.New(fields.MaskText(err.Error(), content, fields.Secrets(sensitive...)) + "; check the field's spelling, indentation and type")
+	masked := fields.MaskText(err.Error(), content, fields.Secrets(sensitive...))
+	return errors.New(masked + "; check the field's spelling, indentation and type")
 }

@@ -143,7 +143,8 @@ func (cs *commits) advance(snapshot *source.Snapshot) {
 func (cs *commits) reject(revision string, cause error) {
 	if before := cs.cluster.View().Cluster; before.Revision != revision || before.ConfigError != cause.Error() {
 		cs.cluster.Journal.Record(audit.Entry{
-			Type: audit.Sync, Revision: revision, Reason: status.ConfigInvalid, Message: "the commit deploys nothing: " + cause.Error(), Failed: true,
+			Type: audit.Sync, Revision: revision, Reason: status.ConfigInvalid,
+			Message: "the commit deploys nothing: " + cause.Error(), Failed: true,
 		})
 		cs.warn("ConfigInvalid", cause)
 	}

@@ -76,7 +76,9 @@ type Engine struct {
 // Start loads the stored state and starts the engine, which does nothing to the
 // cluster until SyncTip is called. It works until ctx ends or Stop is called.
 func Start(ctx context.Context, options Options) (*Engine, error) {
-	e := &Engine{options: options, checks: workqueue.NewTypedDelayingQueue[resource.ID](), notices: workqueue.NewTypedDelayingQueue[string]()}
+	e := &Engine{
+		options: options, checks: workqueue.NewTypedDelayingQueue[resource.ID](), notices: workqueue.NewTypedDelayingQueue[string](),
+	}
 	e.ctx, e.cancel = context.WithCancel(ctx)
 	if err := e.open(); err != nil {
 		e.halt()

@@ -97,7 +97,8 @@ func (o *overrides) carryOutOnce(ctx context.Context, configMap *corev1.ConfigMa
 	return outcome.(*requestOutcome).once(func() (*state.Answer, error) {
 		err := o.carryOut(ctx, request, configMap.CreationTimestamp.Time)
 		if _, refused := errors.AsType[refusal](err); refused {
-			o.cluster.Logger.Warn("refused a request", zap.String("action", string(request.Action)), zap.String("path", request.Path), zap.Error(err))
+			o.cluster.Logger.Warn("refused a request", zap.String("action", string(request.Action)),
+				zap.String("path", request.Path), zap.Error(err))
 			return &state.Answer{Refusals: []string{err.Error()}}, nil
 		} else if err != nil {
 			return nil, err

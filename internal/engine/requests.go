@@ -30,7 +30,8 @@ func isPendingRequest(item *kube.Item) bool {
 		return false
 	}
 	request, err := state.RequestIn(configMap)
-	return err == nil && (request.Action == state.Approve || request.Action == state.Revert || request.IsOverride() && request.Answer == nil)
+	return err == nil &&
+		(request.Action == state.Approve || request.Action == state.Revert || request.IsOverride() && request.Answer == nil)
 }
 
 // answer acts on a request, stores the status that results, and deletes the request or replies to it.

@@ -14,7 +14,9 @@ import (
 // watchState follows the instance's own ConfigMaps and Secrets, for requests and for damage.
 func (e *Engine) watchState() {
 	watch := func(kind kube.Kind) *kube.Watch {
-		return e.Watches.Acquire(cmp.Or(e.Home, e.Client), kube.Scope{Kind: kind, Namespace: e.Store.Instance.Namespace, Selector: e.Store.Selector()})
+		return e.Watches.Acquire(cmp.Or(e.Home, e.Client), kube.Scope{
+			Kind: kind, Namespace: e.Store.Instance.Namespace, Selector: e.Store.Selector(),
+		})
 	}
 	if e.stateWatch, e.keyWatch = watch(kube.ConfigMaps), watch(kube.Secrets); e.options.Admission {
 		e.Update(func(c *managed.Change) {
@@ -75,7 +77,8 @@ func (e *Engine) onOtherObject(w *kube.Watch, id resource.ID, item *kube.Item) {
 			c.SetScaleTarget(id, target)
 		}
 		c.WakeWhere(func(p *managed.Path) bool {
-			return slices.Contains(p.Observation.Watches, w) && (isAutoscaler || w.Scope.Selector != "" || p.Observation.Compared.Find(id) != nil)
+			return slices.Contains(p.Observation.Watches, w) &&
+				(isAutoscaler || w.Scope.Selector != "" || p.Observation.Compared.Find(id) != nil)
 		})
 	})
 }

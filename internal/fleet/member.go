@@ -73,7 +73,8 @@ func membersIn(items []*kube.Item, hub resource.Instance) (members []Member) {
 		m := Member{Cluster: config.Cluster{Name: name, Labels: secret.Labels, Member: true}, kubeconfig: secret.Data[kubeconfigKey]}
 		// It keeps its labels, and with them its wave and its hub.
 		if other, twice := byName[name]; twice {
-			m.Labels, m.problem = labels.Merge(other.Labels, m.Labels), errors.New("several Secrets have its name in "+config.NameLabel+"; keep one")
+			m.Labels = labels.Merge(other.Labels, m.Labels)
+			m.problem = errors.New("several Secrets have its name in " + config.NameLabel + "; keep one")
 		}
 		if name != "" && name != hub.Cluster {
 			byName[name] = m

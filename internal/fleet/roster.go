@@ -63,7 +63,9 @@ func (r *Roster) signal() {
 
 // Run calls tell after each change, until ctx ends. While the Secrets cannot be read, nobody is taken to have left.
 func (r *Roster) Run(ctx context.Context, home *kube.Client, log *zap.Logger, tell func([]Member)) {
-	watches := kube.NewWatches(ctx, kube.Observer{Changed: func(*kube.Watch, *kube.Item, kube.Change) { r.signal() }, Interrupted: func(*kube.Watch) { r.signal() }})
+	watches := kube.NewWatches(ctx, kube.Observer{
+		Changed: func(*kube.Watch, *kube.Item, kube.Change) { r.signal() }, Interrupted: func(*kube.Watch) { r.signal() },
+	})
 	defer watches.Wait()
 	secrets := watches.Acquire(home, secretsOf(r.hub.Namespace))
 	statuses := watches.Acquire(home, kube.Scope{

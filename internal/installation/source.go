@@ -36,7 +36,8 @@ func (o Options) CheckSource(stored status.Cluster) error {
 	if len(stored.Paths) == 0 || o.Follows(stored.Source) {
 		return nil
 	}
-	return fmt.Errorf("%w: cluster %q follows %s at %s, not %s at %s; pass --change-source to switch, or use another --namespace or --cluster",
+	return fmt.Errorf("%w: cluster %q follows %s at %s, not %s at %s; "+
+		"pass --change-source to switch, or use another --namespace or --cluster",
 		ErrOtherSource, stored.Cluster, stored.Source.Repo, stored.Source.Ref, o.Remote.URL(), o.Remote.Ref())
 }
 

@@ -38,9 +38,9 @@ type Outputs struct {
 
 // Journal masks the values of known Secrets in all that it passes on.
 type Journal struct {
-	setup  *managed.Setup
-	log    *zap.Logger
-	out    Outputs
+	setup      *managed.Setup
+	log        *zap.Logger
+	out        Outputs
 	aggregator audit.Aggregator
 }
 
@@ -54,7 +54,8 @@ func New(setup *managed.Setup, log *zap.Logger, out Outputs) *Journal {
 }
 
 func (j *Journal) recorders() []*kube.Events {
-	return slices.DeleteFunc(slices.Compact([]*kube.Events{j.out.Events, j.out.ObjectEvents}), func(e *kube.Events) bool { return e == nil })
+	return slices.DeleteFunc(slices.Compact([]*kube.Events{j.out.Events, j.out.ObjectEvents}),
+		func(e *kube.Events) bool { return e == nil })
 }
 
 // Record tells of something that happened.

@@ -54,7 +54,9 @@ func (c *Change) Edit(name string) *Path {
 // AddPath returns the path of that name to assign to, which is new if there was none. The store may be nil where nothing is to be stored.
 func (c *Change) AddPath(name string, store *state.Store) *Path {
 	if c.Touch(); c.Path(name) == nil {
-		p := &Path{Name: name, Settings: config.Defaults(name), Observed: c.ReadOnly, objects: immutable.NewMap[resource.ID, *Object](idHasher{})}
+		p := &Path{
+			Name: name, Settings: config.Defaults(name), Observed: c.ReadOnly, objects: immutable.NewMap[resource.ID, *Object](idHasher{}),
+		}
 		p.Outcome.Ready, p.woken = status.Progressing(status.Applying, ""), make(chan struct{}, 1)
 		if store != nil {
 			p.Inventory, p.Records = store.Inventory(name), store.Records(name, c.Sealer)

@@ -17,7 +17,8 @@ import (
 func (c *Change) Advance(snapshot *source.Snapshot, configuration *config.Config, store *state.Store) map[string]*desired.Target {
 	cluster := c.EditCluster()
 	c.Head, c.Seq = snapshot, c.Seq+1
-	cluster.Revision, cluster.ConfigError, cluster.Notes = snapshot.Revision(), "", slices.Concat(configuration.Notes, cluster.BranchNotes())
+	cluster.Revision, cluster.ConfigError = snapshot.Revision(), ""
+	cluster.Notes = slices.Concat(configuration.Notes, cluster.BranchNotes())
 	layout, notPlain := cmp.Or(cluster.Layout, &config.Layout{}).Next(snapshot, c.ConfigFile, configuration)
 	cluster.Layout = &layout
 	targets := map[string]*desired.Target{}

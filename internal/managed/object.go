@@ -2,7 +2,6 @@ package managed
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -67,8 +66,7 @@ func (obj Object) HasDrift() bool { return obj.Drift != nil }
 
 // Holds reports whether the manifest, which may be nil, is what was last applied.
 func (obj Object) Holds(m *desired.Manifest) bool {
-	r := obj.Record
-	return r != nil && m != nil && r.Digest == m.Digest && r.Path == m.Path && r.Blocked == m.Blocked && slices.Equal(r.Hidden, m.Hidden)
+	return obj.Record != nil && m != nil && obj.Record.Digest == m.Digest && obj.Record.IsMarkedAs(m.Declared)
 }
 
 // GVK is the kind in the version that was applied. It needs a record.

@@ -98,7 +98,8 @@ func (c *Change) restoreStatus(stored status.Path, store *state.Store) {
 		c.NoteDamage(p.Name, "ConfigMap "+c.Instance.InventoryID(p.Name)+" is missing")
 	}
 	p.Outcome = Outcome{
-		Ready: stored.Condition(status.Ready), Revision: stored.Revision, Attempted: stored.AttemptedRevision, Changed: stored.ChangedRevision,
+		Ready: stored.Condition(status.Ready), Revision: stored.Revision,
+		Attempted: stored.AttemptedRevision, Changed: stored.ChangedRevision,
 	}
 	p.LastRevert, p.Overwritten, p.LastScan, p.NextScan = stored.LastRevert, stored.Overwritten, stored.LastScan, stored.NextScan
 	if stored.Observed {

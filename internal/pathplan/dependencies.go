@@ -50,7 +50,8 @@ func awaitsApply(name string) *status.Condition {
 }
 
 func notApplied(name string, reason status.Reason) *status.Condition {
-	return new(status.Failing(status.WaitingForDependency, fmt.Sprintf("it depends on %s, whose changes are not applied (%s)", name, reason)))
+	return new(status.Failing(status.WaitingForDependency,
+		fmt.Sprintf("it depends on %s, whose changes are not applied (%s)", name, reason)))
 }
 
 // pinnedDependency names one of the paths, or of those that they depend on, that a pin keeps from the commit, or returns "".

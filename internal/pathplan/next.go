@@ -133,7 +133,9 @@ func (s Steps) KeptBack(step plan.Step) plan.Step {
 		return step
 	}
 	own := slices.IndexFunc(s.overrides, func(o status.Override) bool { return o.Kind == status.Pinned || o.Stops(step.ID, o.Since) })
-	_, leaves := slices.BinarySearchFunc(s.Leaving, step.ID, func(obj managed.Object, id resource.ID) int { return resource.Compare(obj.ID, id) })
+	_, leaves := slices.BinarySearchFunc(s.Leaving, step.ID, func(obj managed.Object, id resource.ID) int {
+		return resource.Compare(obj.ID, id)
+	})
 	var cause string
 	switch {
 	case own >= 0:

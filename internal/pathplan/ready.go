@@ -35,7 +35,8 @@ func (a Attempt) Unfinished(message string) managed.Outcome {
 		return !a.Path.Object(hold.ID).Leaving || hold.Reason.HoldsWrite()
 	})
 	return managed.Outcome{
-		Ready: status.Progressing(status.Applying, message), Held: held, Revision: last.Revision, Attempted: last.Attempted, Changed: last.Changed,
+		Ready: status.Progressing(status.Applying, message), Held: held,
+		Revision: last.Revision, Attempted: last.Attempted, Changed: last.Changed,
 	}
 }
 
@@ -185,7 +186,9 @@ func (a Attempt) WithOverrides(outcome managed.Outcome) managed.Outcome {
 		outcome.Ready = status.Succeeding(o.Kind, o.String())
 	}
 	if outcome.Behind {
-		outcome.Skipped = append(outcome.Skipped, plan.Step{Path: a.Path.Name, Action: plan.Skip, Reason: "pinned at " + status.Abbreviate(t.Pin)})
+		outcome.Skipped = append(outcome.Skipped, plan.Step{
+			Path: a.Path.Name, Action: plan.Skip, Reason: "pinned at " + status.Abbreviate(t.Pin),
+		})
 	}
 	if len(outcome.Skipped) > 0 {
 		outcome.Ready.Message = gitMovedOn + outcome.Ready.Message

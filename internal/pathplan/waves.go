@@ -90,7 +90,8 @@ func progressOf(other status.Cluster, t *desired.Target) (progress waveProgress)
 		if path.AttemptedRevision == revision && ready.Status == metav1.ConditionFalse {
 			progress.failure = ready.Reason
 		}
-		progress.done = progress.done && ready.Status == metav1.ConditionTrue && (path.Revision == revision || ready.Reason == status.Frozen)
+		progress.done = progress.done && ready.Status == metav1.ConditionTrue &&
+			(path.Revision == revision || ready.Reason == status.Frozen)
 	}
 	return progress
 }

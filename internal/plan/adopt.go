@@ -31,11 +31,17 @@ func (tool otherTool) manages(live fields.Object, ownership *fields.Ownership) b
 		slices.ContainsFunc(ownership.Writers(), func(w *fields.Writer) bool { return slices.Contains(tool.managers, w.Manager) })
 }
 
-var flux = otherTool{"Flux", []string{"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"}, []string{"kustomize-controller", "helm-controller"}}
+var flux = otherTool{
+	"Flux", []string{"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"},
+	[]string{"kustomize-controller", "helm-controller"},
+}
 
 var otherTools = []otherTool{
 	flux,
-	{"Argo CD", []string{"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"}, []string{"argocd-controller", "argocd-application-controller"}},
+	{
+		"Argo CD", []string{"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"},
+		[]string{"argocd-controller", "argocd-application-controller"},
+	},
 	{"Helm", []string{"meta.helm.sh/release-name"}, []string{"helm"}},
 }
 

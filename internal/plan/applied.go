@@ -49,11 +49,13 @@ func MadeUpFields(declared, marked *Declared, live fields.Object) (found []MadeU
 	probed, _ := resource.Decode(marked.JSON)
 	for _, difference := range (fields.Differ{}).Diff(content, probed) {
 		now, _ := fields.Get(live, difference.Path)
-		if difference.Op != fields.Changed || !fields.IsUnknown(difference.New) || now == nil || now == "" || reflect.DeepEqual(now, difference.Old) {
+		if difference.Op != fields.Changed || !fields.IsUnknown(difference.New) || now == nil || now == "" ||
+			reflect.DeepEqual(now, difference.Old) {
 			continue
 		}
 		found = append(found, MadeUpField{
-			Path: difference.Path, Declared: fmt.Sprint(difference.Old), Live: fmt.Sprint(now), Matters: !isLabelOrAnnotation(difference.Path),
+			Path: difference.Path, Declared: fmt.Sprint(difference.Old),
+			Live: fmt.Sprint(now), Matters: !isLabelOrAnnotation(difference.Path),
 		})
 	}
 	return found

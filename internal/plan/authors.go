@@ -62,7 +62,9 @@ func (d *decider) keepAuthors(keys ...string) {
 
 func (d *decider) deletion() *status.Drift {
 	author := d.Heard[deletionKey]
-	deleted := &status.Drift{ID: d.id, File: d.Declared.File, Deleted: true, Cause: status.Manual, User: author.User, Time: author.Time.Truncate(time.Second)}
+	deleted := &status.Drift{
+		ID: d.id, File: d.Declared.File, Deleted: true, Cause: status.Manual, User: author.User, Time: author.Time.Truncate(time.Second),
+	}
 	if author.Automation {
 		deleted.Cause = status.Automation
 	}
@@ -89,7 +91,8 @@ func Judge(in Input, before fields.Object, user string, now time.Time) (Judgemen
 	if in.Live == nil {
 		if d.Live = before; !d.isExpiredJob() {
 			// A deletion names no client, so only Kubernetes' own accounts are known not to be kubectl.
-			d.Heard[deletionKey] = Author{User: user, Time: now, Automation: strings.HasPrefix(user, serviceAccounts+"kube-system:") || user == "system:kube-controller-manager"}
+			isKubernetes := strings.HasPrefix(user, serviceAccounts+"kube-system:") || user == "system:kube-controller-manager"
+			d.Heard[deletionKey] = Author{User: user, Time: now, Automation: isKubernetes}
 			judgement.Drift = d.deletion()
 		}
 		return judgement, nil

@@ -63,7 +63,8 @@ func cascadeOf(id resource.ID, live fields.Object) string {
 			return "all that Argo CD deployed for it"
 		case isFlux && id.Kind == "HelmRelease":
 			return "its Helm release"
-		case isFlux && id.Kind == "Kustomization" && spec["deletionPolicy"] != "Orphan" && (spec["prune"] == true || spec["deletionPolicy"] == "Delete"):
+		case isFlux && id.Kind == "Kustomization" && spec["deletionPolicy"] != "Orphan" &&
+			(spec["prune"] == true || spec["deletionPolicy"] == "Delete"):
 			return "all that Flux deployed for it"
 		case finalizer == "finalizer.managedresource.crossplane.io" && spec["deletionPolicy"] != "Orphan":
 			return "the resource that Crossplane made for it"
@@ -75,7 +76,8 @@ func cascadeOf(id resource.ID, live fields.Object) string {
 // UnrestorableKeys lists the keys of a Secret, or of a ConfigMap that Git declares empty, whose live value Git never had.
 // The record may be nil, and so may next, which is a manifest that is to take the object's place.
 func UnrestorableKeys(id resource.ID, live, next fields.Object, record *Record, sealer fields.Sealer) (keys []string) {
-	if id.GroupKind() != resource.Secret && id.GroupKind() != resource.ConfigMap || live["type"] == string(corev1.SecretTypeServiceAccountToken) {
+	if id.GroupKind() != resource.Secret && id.GroupKind() != resource.ConfigMap ||
+		live["type"] == string(corev1.SecretTypeServiceAccountToken) {
 		return nil
 	}
 	var before fields.Object

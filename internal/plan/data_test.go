@@ -35,7 +35,8 @@ func TestClaimsThatScalingDeletes(t *testing.T) {
 		{deletes + "replicas: 3", deletes, ""},
 		{"replicas: 3", "replicas: 2", ""},
 	} {
-		assert.Equal(t, c.want, claimsLostByScaling(resource.ID{Group: "apps", Kind: "StatefulSet", Name: "db"}, set(c.live), set(c.next)), "%s -> %s", c.live, c.next)
+		assert.Equal(t, c.want, claimsLostByScaling(resource.ID{Group: "apps", Kind: "StatefulSet", Name: "db"}, set(c.live), set(c.next)),
+			"%s -> %s", c.live, c.next)
 	}
 }
 
@@ -60,7 +61,8 @@ func TestOwnedObjectsThatAreALoss(t *testing.T) {
 		{"Namespace", "team", "Tenant", true},
 		{"ConfigMap", "settings", "Database", false},
 	} {
-		assert.Equal(t, c.want, IsOwnedData(resource.ID{Kind: c.kind, Name: c.name}, []metav1.OwnerReference{{Kind: c.ownerKind, Name: "web"}}), "%+v", c)
+		assert.Equal(t, c.want, IsOwnedData(resource.ID{Kind: c.kind, Name: c.name},
+			[]metav1.OwnerReference{{Kind: c.ownerKind, Name: "web"}}), "%+v", c)
 	}
 }
 

@@ -75,7 +75,7 @@ func Decide(in Input) (Decision, error) {
 	in.Sealer = in.ObjectSealer()
 	d := decider{Input: in, id: in.Declared.ID}
 	d.edited = in.Record == nil || in.Record.Digest != in.Declared.Digest
-	d.moved = in.Record != nil && (in.Record.Path != in.Declared.Path || in.Record.Blocked != in.Declared.Blocked || !slices.Equal(in.Record.Hidden, in.Declared.Hidden))
+	d.moved = in.Record != nil && !in.Record.IsMarkedAs(in.Declared)
 	d.Step = Step{Path: in.Declared.Path, ID: d.id, File: in.Declared.File, Action: Unchanged}
 	if err := d.decode(); err != nil {
 		return Decision{}, err

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
@@ -59,6 +60,11 @@ func (r *Record) AsDeclared() *Declared {
 	return &Declared{ID: r.ID, APIVersion: r.APIVersion, Path: r.Path, File: r.File, Digest: r.Digest, Blocked: r.Blocked, Hidden: r.Hidden}
 }
 
+// IsMarkedAs reports whether the manifest has the same marks of Holdfast, and hides the same values.
+func (r *Record) IsMarkedAs(d *Declared) bool {
+	return r.Path == d.Path && r.Blocked == d.Blocked && slices.Equal(r.Hidden, d.Hidden)
+}
+
 // serverMetadata is what an exported manifest carries and an apply must not.
 var serverMetadata = []string{
 	"resourceVersion", "uid", "managedFields", "creationTimestamp", "generation", "selfLink",
@@ -67,7 +73,10 @@ var serverMetadata = []string{
 
 // Declare normalises and marks a rendered object, which it changes. The ID
 // decides the namespace, so that of a cluster-scoped object is dropped.
-func Declare(obj fields.Object, id resource.ID, instance resource.Instance, settings config.Path, file string, sealer fields.Sealer, taint fields.Taint) (*Declared, error) {
+func Declare(
+	obj fields.Object, id resource.ID, instance resource.Instance, settings config.Path,
+	file string, sealer fields.Sealer, taint fields.Taint,
+) (*Declared, error) {
 	path, blocked := settings.Path, settings.Drift == config.DriftBlock
 	metadata := resource.Map(obj, "metadata")
 	for _, key := range serverMetadata {

@@ -41,12 +41,16 @@ func (d *decider) guardWrite(w *Write) error {
 	}
 	if len(inUse) > 0 {
 		return &HeldError{
-			Reason: status.ValueInUse, Loss: "it would replace " + EnumerateFields(inUse) + ", whose live value Holdfast did not write" + hintFor(w.Payload, inUse),
+			Reason:  status.ValueInUse,
+			Loss:    "it would replace " + EnumerateFields(inUse) + ", whose live value Holdfast did not write" + hintFor(w.Payload, inUse),
 			Instead: "to keep the live value, put it into Git, take the field or the file out, or list the field in ignoreFields",
 		}
 	}
 	if volumes := volumesLostByWrite(d.id, d.Live, w.Payload); volumes != "" && !d.MayLoseData {
-		return &HeldError{Reason: status.DeletesData, Loss: "to apply it would delete " + volumes, Instead: "to keep that, set the policy to Retain first"}
+		return &HeldError{
+			Reason: status.DeletesData, Loss: "to apply it would delete " + volumes,
+			Instead: "to keep that, set the policy to Retain first",
+		}
 	}
 	return nil
 }

@@ -28,7 +28,9 @@ func (d *decider) decideLeftAlone(mark string) {
 func (d *decider) decideCreateOnly(mayWrite bool) {
 	var sorted sortedFindings
 	if d.Record != nil && !d.edited && !d.moved {
-		sorted.standing = slices.DeleteFunc(drift.Compare(d.subjectFor(d.Live)), func(f drift.Finding) bool { return !drift.IsOwnMark(f.Path) })
+		sorted.standing = slices.DeleteFunc(drift.Compare(d.subjectFor(d.Live)), func(f drift.Finding) bool {
+			return !drift.IsOwnMark(f.Path)
+		})
 	}
 	if d.Revert && mayWrite {
 		sorted.standing, sorted.reverted = nil, sorted.standing

@@ -28,7 +28,10 @@ func Outstanding(path status.Path, withFailure bool) []Step {
 
 // PendingStep shows a change in Git that is not applied.
 func PendingStep(path string, pending status.Pending) Step {
-	return Step{Path: path, ID: pending.ID, Action: Skip, File: pending.File, Reason: "in Git, and not applied: " + pending.Action, Changes: pending.Changes}
+	return Step{
+		Path: path, ID: pending.ID, Action: Skip, File: pending.File,
+		Reason: "in Git, and not applied: " + pending.Action, Changes: pending.Changes,
+	}
 }
 
 // DriftStep shows a drift as a step.

@@ -43,7 +43,8 @@ func TestRevertNeverWritesWhatACommitHasReplaced(t *testing.T) {
 			if want != resource.Text(newer, "data", key) {
 				want = resource.Text(live, "data", key)
 			}
-			require.Equal(t, want, resource.Text(after, "data", key), "applied %v, newer %v, live %v", old["data"], newer["data"], live["data"])
+			require.Equal(t, want, resource.Text(after, "data", key),
+				"applied %v, newer %v, live %v", old["data"], newer["data"], live["data"])
 		}
 		recreated, err := Decide(Input{Instance: instance, Declared: applied, Record: record, Revert: true})
 		require.NoError(t, err)

@@ -58,7 +58,8 @@ func (p *Preview) AddCluster(name string, own Preview) {
 		p.Add(step)
 	}
 	for i, part := range p.Parts {
-		if reflect.DeepEqual(part.Steps, own.Steps) && reflect.DeepEqual(part.InGit, own.InGit) && maps.Equal(part.ShowValues, own.ShowValues) {
+		if reflect.DeepEqual(part.Steps, own.Steps) && reflect.DeepEqual(part.InGit, own.InGit) &&
+			maps.Equal(part.ShowValues, own.ShowValues) {
 			p.Parts[i].Clusters = append(part.Clusters, name)
 			return
 		}

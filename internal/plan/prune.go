@@ -99,7 +99,9 @@ func Prune(in PruneInput) []Removal {
 		going[removal.Step.ID] = removal.Step.Action == Delete
 	}
 	hold(func(l Leaving) (status.Reason, string) {
-		kept := slices.DeleteFunc(slices.Clone(l.Contents.Objects), func(id resource.ID) bool { return !released[id] || slices.Contains(l.Contents.Protected, id) })
+		kept := slices.DeleteFunc(slices.Clone(l.Contents.Objects), func(id resource.ID) bool {
+			return !released[id] || slices.Contains(l.Contents.Protected, id)
+		})
 		l.Contents.Protected = slices.Concat(l.Contents.Protected, kept)
 		return in.contentGuard(l, going)
 	})
@@ -203,7 +205,8 @@ func (in PruneInput) sizeGuard(l Leaving, deleting int) (status.Reason, string) 
 	case in.Declared == 0:
 		return status.RemovesAll, "the path would be left with no object"
 	case deleting > smallPrune && deleting*100 > in.Settings.PruneLimit*base:
-		return status.OverPruneLimit, fmt.Sprintf("%d of %d objects would go, over the pruneLimit of %d%%", deleting, base, in.Settings.PruneLimit)
+		return status.OverPruneLimit, fmt.Sprintf("%d of %d objects would go, over the pruneLimit of %d%%",
+			deleting, base, in.Settings.PruneLimit)
 	}
 	return "", ""
 }

@@ -18,7 +18,8 @@ var instance = resource.Instance{Namespace: "holdfast-system", Cluster: "default
 
 func leaving(t *testing.T, kind, name string) Leaving {
 	id := resource.ID{Kind: kind, Name: name}
-	declared, err := Declare(fields.Object{"metadata": fields.Object{}}, id, instance, config.Defaults("app"), "", fields.Sealer{}, fields.Taint{})
+	declared, err := Declare(fields.Object{"metadata": fields.Object{}}, id, instance,
+		config.Defaults("app"), "", fields.Sealer{}, fields.Taint{})
 	require.NoError(t, err)
 	live, err := resource.Decode(declared.JSON)
 	require.NoError(t, err)

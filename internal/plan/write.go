@@ -64,7 +64,8 @@ func (d *decider) compose(payload fields.Object, subject drift.Subject, sorted s
 	}
 	for _, c := range d.commit {
 		// A field that left Git goes only if nobody else still owns it.
-		if at := d.differ.Ownership.Locate(d.Live, c.Path); c.Op == fields.Removed && (at.Parts || len(at.Unit) == len(c.Path)) && !d.staysLive(c.Path) {
+		at := d.differ.Ownership.Locate(d.Live, c.Path)
+		if c.Op == fields.Removed && (at.Parts || len(at.Unit) == len(c.Path)) && !d.staysLive(c.Path) {
 			handover.Take(at, func(writer *fields.Writer) bool { return writer.Subresource != "status" })
 		}
 	}
@@ -128,7 +129,8 @@ func (d *decider) staysLive(path fields.Path) bool {
 func (d *decider) leaveToControllers(w *Write, undone []drift.Finding) {
 	for _, difference := range slices.Backward(d.differ.Diff(drift.Content(w.Payload), drift.Content(d.Live))) {
 		path := difference.Path
-		if difference.Op == fields.Removed || slices.ContainsFunc(undone, func(f drift.Finding) bool { return f.Path.Is(path) && !f.Declared }) {
+		if difference.Op == fields.Removed ||
+			slices.ContainsFunc(undone, func(f drift.Finding) bool { return f.Path.Is(path) && !f.Declared }) {
 			continue
 		}
 		if _, listed := fields.Get(w.Payload, path); listed && difference.Op == fields.Changed {

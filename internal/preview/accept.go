@@ -92,7 +92,9 @@ func acceptable(v *managed.View, request state.Request) ([]status.Drift, error) 
 		return nil, fmt.Errorf("there is no path %q", request.Path)
 	}
 	t := p.Target
-	drifted := slices.DeleteFunc(v.StatusOf(p).Drifted, func(found status.Drift) bool { return request.Only != "" && !found.IsNamed(request.Only) })
+	drifted := slices.DeleteFunc(v.StatusOf(p).Drifted, func(found status.Drift) bool {
+		return request.Only != "" && !found.IsNamed(request.Only)
+	})
 	// Every daemon has a path without a selector, and labels or variables are the sign that there are several.
 	unselective := t.Settings.Clusters == "" && t.Settings.Template == ""
 	mayShare := t.Settings.IsShared() || unselective && !v.InFleet && (t.Settings.Substitute || len(v.Cluster.Labels) > 0)
@@ -163,7 +165,8 @@ func (a *acceptance) try(ctx context.Context, files accept.Files, in plan.Input)
 		return errors.New("it cannot be mapped back, since the edited files do not render: " + fields.Quote(err.Error()))
 	}
 	for _, other := range slices.Concat(slices.Collect(maps.Keys(declared.Objects)), slices.Collect(maps.Keys(a.declared.Objects))) {
-		if before, after := a.declared.Find(other), declared.Find(other); other != id && (before == nil || after == nil || before.Digest != after.Digest) {
+		before, after := a.declared.Find(other), declared.Find(other)
+		if other != id && (before == nil || after == nil || before.Digest != after.Digest) {
 			return fmt.Errorf("it cannot be mapped back, since the edit would also change %s, as an anchor or a generated name does", other)
 		}
 	}
@@ -189,7 +192,8 @@ func equalsLive(m *desired.Manifest, in plan.Input) error {
 	}
 	if err == nil && len(left) > 0 {
 		err = fmt.Errorf("it cannot be mapped back, since %s would still differ; "+
-			"a kustomization's images, replicas and labels win over a patch, so change those yourself", fields.NoValues.Change(left[0]).Path)
+			"a kustomization's images, replicas and labels win over a patch, "+
+			"so change those yourself", fields.NoValues.Change(left[0]).Path)
 	}
 	return err
 }

@@ -98,7 +98,8 @@ func (c *proposal) unchanged(*pass, []plan.Step) []managed.Object { return nil }
 // runsHooks goes by the inventory, and not by the cluster.
 func (c *proposal) runsHooks(_ context.Context, ps *pass, r *desired.Release) (runs, install bool) {
 	listed := ps.Path().Listed
-	return c.base[ps.Name].ChangeOf(r.Name) != r.Change, !slices.ContainsFunc(r.Objects, func(m *desired.Manifest) bool { return listed[m.ID] })
+	install = !slices.ContainsFunc(r.Objects, func(m *desired.Manifest) bool { return listed[m.ID] })
+	return c.base[ps.Name].ChangeOf(r.Name) != r.Change, install
 }
 
 // publicBase is nil where the path's declaration holds what the repository's readers may not see.

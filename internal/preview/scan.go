@@ -64,7 +64,8 @@ func Scan(ctx context.Context, options installation.Options, what ScanOptions) (
 		return plan.Scan{}, err
 	}
 	scan := plan.Scan{
-		Cluster: cluster.Store.Instance.Cluster, Revision: snapshot.Revision(), Time: time.Now().UTC().Truncate(time.Second), Paths: []plan.PathScan{},
+		Cluster: cluster.Store.Instance.Cluster, Revision: snapshot.Revision(),
+		Time: time.Now().UTC().Truncate(time.Second), Paths: []plan.PathScan{},
 	}
 	if err := what.compareAll(ctx, paths); err != nil {
 		return scan, err
@@ -94,7 +95,9 @@ func fetchAsWriter(ctx context.Context, options installation.Options) (*source.S
 	return snapshot, err
 }
 
-func (o ScanOptions) selectPaths(ctx context.Context, cluster *installation.Cluster, snapshot *source.Snapshot) (paths []*scanned, _ error) {
+func (o ScanOptions) selectPaths(
+	ctx context.Context, cluster *installation.Cluster, snapshot *source.Snapshot,
+) (paths []*scanned, _ error) {
 	configuration, err := cluster.ConfigurationToCompare(ctx, snapshot)
 	if err != nil {
 		return nil, err
@@ -110,8 +113,10 @@ func (o ScanOptions) selectPaths(ctx context.Context, cluster *installation.Clus
 		}
 	}
 	for _, folder := range o.Folders {
-		if !o.Lenient && !slices.ContainsFunc(paths, func(path *scanned) bool { return config.Contains(config.CleanPath(folder), path.Name) }) {
-			return nil, fmt.Errorf("%s is no path of the configuration and holds none; check its spelling in %s", folder, config.DefaultFile)
+		if !o.Lenient &&
+			!slices.ContainsFunc(paths, func(path *scanned) bool { return config.Contains(config.CleanPath(folder), path.Name) }) {
+			return nil, fmt.Errorf("%s is no path of the configuration and holds none; check its spelling in %s",
+				folder, config.DefaultFile)
 		}
 	}
 	return paths, nil

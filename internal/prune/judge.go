@@ -107,7 +107,8 @@ func (ps pass) handEdits(obj managed.Object, live fields.Object) *status.Drift {
 
 // wouldDelete reports whether only a guard stands between the object and its deletion.
 func (ps pass) wouldDelete(l plan.Leaving) bool {
-	return !l.Approved && l.StillWanted == "" && plan.Removable(ps.Store.Instance, ps.Target.Settings, l.ID, l.Live).Step.Action == plan.Delete
+	return !l.Approved && l.StillWanted == "" &&
+		plan.Removable(ps.Store.Instance, ps.Target.Settings, l.ID, l.Live).Step.Action == plan.Delete
 }
 
 // addDependents completes the contents of all but Namespaces and CRDs. An outage is an error, which is tried again sooner than a hold.

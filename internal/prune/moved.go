@@ -61,7 +61,8 @@ func (ps pass) receiverOf(v *managed.View, id resource.ID) *managed.Path {
 // stillWanted says why Git still wants a leaving object to exist, or returns "".
 func (ps pass) stillWanted(id resource.ID, live fields.Object) string {
 	for p := range ps.View().Paths() {
-		inRelease := p.Settings.Type == config.TypeHelmRelease && p.Settings.Namespace == resource.Annotation(live, "meta.helm.sh/release-namespace")
+		inRelease := p.Settings.Type == config.TypeHelmRelease &&
+			p.Settings.Namespace == resource.Annotation(live, "meta.helm.sh/release-namespace")
 		switch {
 		case ps.IsVoid(p.Name, id):
 		case p.Observed && (inRelease || p.Declaration.Find(id) != nil):
@@ -116,7 +117,8 @@ func (ps pass) cannotHaveTaken(ctx context.Context, other pathplan.Uncertain, ob
 		return false
 	}
 	before, err := ps.Remote.At(ctx, applied)
-	return err == nil && before.Hash(other.Name) == now.Hash(other.Name) && other.Inputs.Unchanged(before) && !namesAny(now, other.Name, objects)
+	return err == nil && before.Hash(other.Name) == now.Hash(other.Name) && other.Inputs.Unchanged(before) &&
+		!namesAny(now, other.Name, objects)
 }
 
 // namesAny reports whether a manifest in the folder has the name of one of the objects as a word.

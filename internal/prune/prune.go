@@ -136,8 +136,9 @@ func (ps pass) wait(ctx context.Context, v *managed.View, candidates []managed.O
 	}
 	if other := ps.mayHaveTaken(ctx, pathplan.UncertainRenders(v), candidates); other != "" {
 		return status.Hold{
-			Reason:  status.WaitingForRender,
-			Message: "it may have moved to " + other + ", which fails to render, is pinned, or is a chart that waits for a CRD or a dependency",
+			Reason: status.WaitingForRender,
+			Message: "it may have moved to " + other + ", which fails to render, is pinned, " +
+				"or is a chart that waits for a CRD or a dependency",
 		}
 	}
 	return status.Hold{}
@@ -151,7 +152,9 @@ func (ps pass) tooEarly(candidates []managed.Object, rendering string) pathplan.
 	}
 	pruned := pathplan.Pruned{Early: true}
 	for _, obj := range candidates {
-		hold := status.Hold{ID: obj.ID, Reason: status.WaitingForRender, Message: "no longer in Git, but " + rendering + " has yet to render"}
+		hold := status.Hold{
+			ID: obj.ID, Reason: status.WaitingForRender, Message: "no longer in Git, but " + rendering + " has yet to render",
+		}
 		pruned.Held = append(pruned.Held, cmp.Or(known[obj.ID], hold))
 	}
 	return pruned

@@ -57,7 +57,9 @@ func (r *Reviewer) obey(ctx context.Context, e *engine.Engine, event webhook.Eve
 	return r.github.Reply(ctx, command, text, details...)
 }
 
-func (r *Reviewer) carryOut(ctx context.Context, e *engine.Engine, command report.Command, auth report.Authorization) (string, []string, error) {
+func (r *Reviewer) carryOut(
+	ctx context.Context, e *engine.Engine, command report.Command, auth report.Authorization,
+) (string, []string, error) {
 	switch {
 	case auth.Closed:
 		return "Nothing was done: this issue is closed, or was when you commented. Use the `holdfast` program.", nil, nil

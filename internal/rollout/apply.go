@@ -51,7 +51,9 @@ func (ps *pass) apply(ctx context.Context, next pathplan.Steps, which func(resou
 }
 
 // write leaves out what has failed earlier, until that is worth another try.
-func (ps *pass) write(ctx context.Context, changed []*desired.Manifest, unwritten map[resource.ID]bool, earlier managed.Failures) *managed.Outcome {
+func (ps *pass) write(
+	ctx context.Context, changed []*desired.Manifest, unwritten map[resource.ID]bool, earlier managed.Failures,
+) *managed.Outcome {
 	queue, contested := ps.Reserve(ctx, changed, ps.failures)
 	queue = slices.DeleteFunc(queue, func(m *desired.Manifest) bool {
 		known, failed := earlier[m.ID]
@@ -83,7 +85,9 @@ func (ps *pass) write(ctx context.Context, changed []*desired.Manifest, unwritte
 }
 
 // writeInOrder writes stage after stage, and returns what still waits for a dependency, with the dependencies that are not healthy.
-func (ps *pass) writeInOrder(ctx context.Context, queue []*desired.Manifest, unwritten map[resource.ID]bool) ([]*desired.Manifest, health.Unhealthy) {
+func (ps *pass) writeInOrder(
+	ctx context.Context, queue []*desired.Manifest, unwritten map[resource.ID]bool,
+) ([]*desired.Manifest, health.Unhealthy) {
 	for {
 		dependencies := map[resource.ID]bool{}
 		for _, m := range queue {

@@ -208,7 +208,8 @@ func (ps *pass) hookFailed(progress state.Hooks) *managed.Outcome {
 func (ps *pass) awaitHook(run *apply.HookRun) *managed.Outcome {
 	ps.RunAgainIn(min(max(run.Age()/4, 250*time.Millisecond), 10*time.Second))
 	if timeout := ps.Target.Settings.Timeout; run.Age() > timeout {
-		return ps.ended(status.Failing(status.HookFailed, fmt.Sprintf("the %s hook %s has not finished after %s", run.Event, run.ID, timeout)))
+		return ps.ended(status.Failing(status.HookFailed,
+			fmt.Sprintf("the %s hook %s has not finished after %s", run.Event, run.ID, timeout)))
 	}
 	return ps.ended(status.Progressing(status.WaitingForHook, fmt.Sprintf("it waits for the %s hook %s", run.Event, run.ID)))
 }

@@ -77,7 +77,8 @@ func (ps *pass) recordResult(outcome managed.Outcome) {
 	p, t := ps.Path(), ps.Target
 	before, now, written := p.Outcome.Ready, outcome.Ready, len(ps.done.Steps)
 	// What a path waits for changes with every step of a rollout.
-	isSame := now.Reason == before.Reason && (now.Message == before.Message || now.Reason == status.Unhealthy || now.Status == metav1.ConditionUnknown)
+	isSame := now.Reason == before.Reason &&
+		(now.Message == before.Message || now.Reason == status.Unhealthy || now.Status == metav1.ConditionUnknown)
 	if now.Reason == status.Applying || written == 0 && isSame {
 		return
 	}

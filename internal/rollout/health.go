@@ -41,7 +41,8 @@ func (ps *pass) setAwaitsHealth(awaits bool) {
 	}
 }
 
-// checkHealth returns the objects that keep the path from being healthy. Once all were healthy, it looks no more until the next write or prune.
+// checkHealth returns the objects that keep the path from being healthy. Once
+// all were healthy, it looks no more until the next write or prune.
 func (ps *pass) checkHealth(ctx context.Context, hasLeaving bool) health.Unhealthy {
 	p := ps.Path()
 	awaits := p.AwaitsHealth

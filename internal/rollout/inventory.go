@@ -71,7 +71,8 @@ func (ps *pass) retire(ctx context.Context) (gone bool) {
 		return false
 	}
 	ps.storedNotes = nil
-	if errors.Join(ps.Store.ReleaseGenerated(ctx, ps.Name), ps.Store.ForgetTerraform(ctx, ps.Name), ps.Path().Inventory.Delete(ctx)) != nil {
+	err := errors.Join(ps.Store.ReleaseGenerated(ctx, ps.Name), ps.Store.ForgetTerraform(ctx, ps.Name), ps.Path().Inventory.Delete(ctx))
+	if err != nil {
 		ps.RunAgainIn(retry.Default.Last)
 		return false
 	}

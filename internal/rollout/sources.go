@@ -53,7 +53,8 @@ func (p *Path) attachSources(ctx context.Context, revisions []string) {
 	for _, revision := range revisions {
 		declared, err := p.renderer.DeclaredAt(ctx, p.name, revision)
 		if err != nil {
-			p.cluster.Logger.Debug("cannot render an earlier commit", zap.String("path", p.name), zap.String("revision", revision), zap.Error(err))
+			p.cluster.Logger.Debug("cannot render an earlier commit", zap.String("path", p.name),
+				zap.String("revision", revision), zap.Error(err))
 			continue
 		}
 		missing := false
