@@ -14,6 +14,7 @@ linters:
     - forbidigo
     - govet
     - ineffassign
+    - lll
     - misspell
     - staticcheck
     - unused
@@ -35,6 +36,9 @@ linters:
               desc: the library packages do not depend on the application above them
     exhaustive:
       default-signifies-exhaustive: true
+    lll:
+      line-length: 140
+      tab-width: 4
     forbidigo:
       forbid:
         - pattern: ^(fmt\.Print.*|os\.Std(out|err))$

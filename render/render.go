@@ -187,7 +187,7 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 			Path: request.Path, Type: request.Type, Skip: request.Skip, MaxObjects: r.options.MaxObjects,
 			Namespace: cmp.Or(request.Namespace, "default"), Helm: build.Helm(request.Helm),
 			NotPlain: request.NotPlain, Namespaces: request.Confinement.Namespaces,
-			Concealed: request.Surroundings.Concealed, Comparing: request.Surroundings.Comparing,
+			NoDecrypt: request.Surroundings.NoDecrypt, Comparing: request.Surroundings.Comparing,
 		},
 		MemoryBytes: r.options.MemoryBytes,
 	})
@@ -213,7 +213,7 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 
 func (r *Renderer) unwrapFor(request Request) func(sops.Demand) ([]byte, error) {
 	refusal := r.keyErr
-	if request.Surroundings.Concealed {
+	if request.Surroundings.NoDecrypt {
 		refusal = ErrEncrypted
 	}
 	if refusal != nil {

@@ -107,7 +107,7 @@ func (c *initCommand) check(ctx context.Context, configuration *config.Config, s
 		return nil, err
 	}
 	request := desired.RequestFor(configuration, c.flags.configFile, settings)
-	request.Surroundings.Concealed = true
+	request.Surroundings.NoDecrypt = true
 	result, err := c.renderer.Render(ctx, c.tree.Snapshot, request)
 	if errors.Is(err, render.ErrEncrypted) {
 		return nil, nil

@@ -25,8 +25,8 @@ type renderFlags struct {
 	fileSize       size
 	registryConfig string
 	ageKeys        []string
-	// concealed puts stand-ins where values would be decrypted.
-	concealed bool
+	// noDecrypt puts stand-ins where values would be decrypted.
+	noDecrypt bool
 	// These say which cluster a work tree is rendered for.
 	clusterName   string
 	clusterLabels labelSet

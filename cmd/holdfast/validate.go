@@ -35,7 +35,7 @@ Exits with 1 if anything is wrong.
 	}
 	flags.register(command.Flags())
 	flags.registerIdentity(command.Flags())
-	command.Flags().BoolVar(&flags.concealed, "no-decrypt", false,
+	command.Flags().BoolVar(&flags.noDecrypt, "no-decrypt", false,
 		"check SOPS files with stand-ins for their values, where there is no key")
 	format := addOutput(command.Flags(), "text", "json")
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -106,7 +106,7 @@ func (f *renderFlags) renderWorkTree(ctx context.Context, args []string) (render
 				return
 			}
 			request := desired.AmongOthers(desired.RequestFor(configuration, f.configFile, settings), configuration)
-			request.Surroundings.Concealed, request.Surroundings.Substitute = f.concealed, cluster.Substitute
+			request.Surroundings.NoDecrypt, request.Surroundings.Substitute = f.noDecrypt, cluster.Substitute
 			if rendered[i].Result, problems[i] = renderer.Render(ctx, tree.Snapshot, request); errors.Is(problems[i], render.ErrEncrypted) {
 				rendered[i].Notes, problems[i] = []string{settings.Path + " is not checked: " + problems[i].Error()}, nil
 			} else if problems[i] == nil && settings.Substitute {

@@ -30,7 +30,7 @@ type Job struct {
 	// Namespaces are those of a confined path, to which a SOPS file can be addressed.
 	Namespaces []string
 	// These are those of Surroundings.
-	Concealed, Comparing bool
+	NoDecrypt, Comparing bool
 }
 
 // Details is what a build knows besides its objects.
@@ -48,7 +48,7 @@ type Details struct {
 	Generated []helm.Value
 	// Release is set, in place of objects, for the type helm-release.
 	Release *helm.Expected
-	// NeedsKeys says that a concealed build cannot tell which objects there are.
+	// NeedsKeys says that a build without keys cannot tell which objects there are.
 	NeedsKeys bool
 }
 

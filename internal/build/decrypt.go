@@ -66,8 +66,8 @@ func (b *builder) tryDecrypt(label string, place Place, data []byte) (plain []by
 	switch {
 	case file == nil:
 		plain = data
-	case b.job.Concealed:
-		plain, secrets, err = file.Conceal()
+	case b.job.NoDecrypt:
+		plain, secrets, err = file.WithStandIns()
 	default:
 		plain, secrets, err = b.decryptWithKeys(file, place)
 	}

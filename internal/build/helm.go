@@ -209,7 +209,7 @@ func (b *builder) loadGenerated() (values []helm.Value, err error) {
 }
 
 func (b *builder) lookup(apiVersion, kind, namespace, name string) (fields.Object, error) {
-	if b.details.Private = true; b.job.Concealed {
+	if b.details.Private = true; b.job.NoDecrypt {
 		return fields.Object{}, nil
 	}
 	data, err := b.ask(Question{Verb: Lookup, Object: Reference{apiVersion, kind, namespace, name}})

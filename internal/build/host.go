@@ -48,8 +48,8 @@ type Surroundings struct {
 	Cluster Cluster
 	// Substitute replaces the cluster's variables in Helm values. Without it, they stay as they are.
 	Substitute func(string) (string, error)
-	// Concealed puts stand-ins where values would be decrypted, and has lookup find nothing.
-	Concealed bool
+	// NoDecrypt puts stand-ins where values would be decrypted, and has lookup find nothing.
+	NoDecrypt bool
 	// Comparing is for a chart that someone else deployed, whose random values are not known.
 	Comparing bool
 }

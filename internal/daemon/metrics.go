@@ -169,12 +169,16 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	for _, cluster := range served {
 		var t *tally
 		m.tallies.use(cluster, func(found *tally) { t = found })
-		for _, counter := range t.entries {
-			out <- counter
-		}
-		for _, counter := range t.syncs {
-			out <- counter
-		}
-		out <- t.toLive
+		t.collect(out)
 	}
+}
+
+func (t *tally) collect(out chan<- prometheus.Metric) {
+	for _, counter := range t.entries {
+		out <- counter
+	}
+	for _, counter := range t.syncs {
+		out <- counter
+	}
+	out <- t.toLive
 }

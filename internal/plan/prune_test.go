@@ -72,3 +72,47 @@ func TestNamespaceOfUnknownOrDeclaredContentsIsHeld(t *testing.T) {
 	in.Leaving[0].Contents.Declared = []resource.ID{{Kind: "Service", Namespace: "shop", Name: "web"}}
 	assert.Equal(t, []status.Reason{status.NotEmpty}, holds(in))
 }
+
+func TestWhatBecomesOfOneObjectThatLeavesGit(t *testing.T) {
+	annotate := func(key, value string) func(*PruneInput) {
+		return func(in *PruneInput) { resource.Map(in.Leaving[0].Live, "metadata", "annotations")[key] = value }
+	}
+	prune := func(setting config.Prune) func(*PruneInput) {
+		return func(in *PruneInput) { in.Settings.Prune = setting }
+	}
+	lose := func(in *PruneInput) { in.Leaving[0].Lost = true }
+	addKey := func(in *PruneInput) { in.Leaving[0].Keys = []string{"tls.key"} }
+	empty := func(in *PruneInput) { in.Declared = 0 }
+	confirm := annotate("argocd.argoproj.io/sync-options", "Prune=confirm")
+	keep := annotate("helm.sh/resource-policy", "keep")
+	approve := func(in *PruneInput) { in.Leaving[0].Approved = true }
+	type changes = []func(*PruneInput)
+	for name, c := range map[string]struct {
+		kind, name string
+		given      changes
+		action     Action
+		held       status.Reason
+	}{
+		"plain":                   {"ConfigMap", "a", nil, Delete, ""},
+		"gone already":            {"ConfigMap", "a", changes{func(in *PruneInput) { in.Leaving[0].Live = nil }}, Unchanged, ""},
+		"not ours":                {"ConfigMap", "a", changes{func(in *PruneInput) { delete(in.Leaving[0].Live, "metadata") }}, Release, ""},
+		"kept, although approved": {"ConfigMap", "a", changes{keep, approve}, Release, ""},
+		"prune: never":            {"ConfigMap", "a", changes{prune(config.PruneNever)}, Release, ""},
+		"Holdfast's namespace":    {"Namespace", "holdfast-system", changes{prune(config.PruneAlways), approve}, Release, ""},
+		"a volume":                {"PersistentVolumeClaim", "a", nil, Hold, status.HoldsData},
+		"a volume, prune: always": {"PersistentVolumeClaim", "a", changes{prune(config.PruneAlways)}, Delete, ""},
+		"a key added by hand":     {"Secret", "a", changes{addKey}, Hold, status.HoldsData},
+		"the path's last":         {"ConfigMap", "a", changes{empty}, Hold, status.RemovesAll},
+		"lost, prune: always":     {"ConfigMap", "a", changes{lose, prune(config.PruneAlways)}, Hold, status.LostState},
+		"confirm, prune: always":  {"ConfigMap", "a", changes{confirm, prune(config.PruneAlways)}, Hold, status.NeedsConfirmation},
+		"confirmed":               {"ConfigMap", "a", changes{confirm, approve}, Delete, ""},
+	} {
+		in := PruneInput{Instance: instance, Settings: config.Defaults("app"), Declared: 1, Leaving: []Leaving{leaving(t, c.kind, c.name)}}
+		for _, change := range c.given {
+			change(&in)
+		}
+		removal := Prune(in)[0]
+		assert.Equal(t, c.action, removal.Step.Action, name)
+		assert.Equal(t, c.held, removal.Held, name)
+	}
+}

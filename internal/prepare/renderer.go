@@ -76,7 +76,7 @@ func (r *Renderer) render(ctx context.Context, t *desired.Target, snapshot *sour
 	request := desired.AmongOthers(t.Request, configuration)
 	request.Surroundings = build.Surroundings{
 		Cluster: out.answering, Substitute: r.cluster.Identity().Substitute,
-		Concealed: !r.access.Secrets, Comparing: deployedByOthers && r.access.Secrets || o.probing,
+		NoDecrypt: !r.access.Secrets, Comparing: deployedByOthers && r.access.Secrets || o.probing,
 	}
 	if out.Result, err = r.cluster.Render(ctx, snapshot, request); err == nil && t.Settings.Substitute {
 		out.Result, err = desired.Substitute(out.Result, r.cluster.Identity())

@@ -34,7 +34,7 @@ const CipherMark = "ENC[AES256_GCM,data:"
 var (
 	// ErrPlain is for a file that has no SOPS metadata.
 	ErrPlain = errors.New("the file has no SOPS metadata")
-	// ErrNamesEncrypted is Conceal's, for a manifest that does not even say what it is.
+	// ErrNamesEncrypted comes from WithStandIns, for a manifest that does not even say what it is.
 	ErrNamesEncrypted = errors.New("the object's kind or name is encrypted; encrypt only data and stringData, with encrypted_regex")
 
 	errDamaged = errors.New("the SOPS file is damaged, or was edited or merged without sops; restore it, and edit it with sops")
@@ -42,7 +42,7 @@ var (
 		"add an age recipient with sops updatekeys")
 )
 
-// File is an encrypted file. It can be decrypted or concealed once.
+// File is an encrypted file. It can be decrypted, or given stand-ins, once.
 type File struct {
 	store sops.Store
 	tree  sops.Tree
@@ -184,9 +184,9 @@ func (c *recordingCipher) Decrypt(text string, key []byte, place string) (any, e
 	return value, err
 }
 
-// Conceal is Decrypt without a key. Each value becomes a stand-in of its type, which changes when its cipher text does.
-func (f *File) Conceal() (plain []byte, standIns []string, err error) {
-	cipher := &concealingCipher{}
+// WithStandIns is Decrypt without a key. Each value becomes a stand-in of its type, which changes when its cipher text does.
+func (f *File) WithStandIns() (plain []byte, standIns []string, err error) {
+	cipher := &standInCipher{}
 	if _, err := f.tree.Decrypt(nil, cipher); err != nil {
 		return nil, nil, errDamaged
 	}
@@ -196,13 +196,13 @@ func (f *File) Conceal() (plain []byte, standIns []string, err error) {
 	return f.emit(cipher.standIns)
 }
 
-type concealingCipher struct {
+type standInCipher struct {
 	sops.Cipher
 	standIns   []string
 	hidesNames bool
 }
 
-func (c *concealingCipher) Decrypt(text string, _ []byte, place string) (any, error) {
+func (c *standInCipher) Decrypt(text string, _ []byte, place string) (any, error) {
 	sum := sha256.Sum256([]byte(text))
 	// At sixteen letters and digits, it is also valid base64.
 	var standIn any = fmt.Sprintf("encrypted%x", sum)[:16]
