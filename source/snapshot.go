@@ -59,7 +59,13 @@ type files interface {
 }
 
 // Revision returns the full hash of the commit, or "" for a work tree.
-func (s *Snapshot) Revision() string { return s.revision }
+// It is empty for a nil Snapshot too.
+func (s *Snapshot) Revision() string {
+	if s == nil {
+		return ""
+	}
+	return s.revision
+}
 
 // Hash returns the Git hash of the file, folder or link at name, or "" if there
 // is none. Links are followed up to, but not including, the last element.
