@@ -113,7 +113,8 @@ func TestNamespaceThatHoldsABlockedObjectCannotBeDeleted(t *testing.T) {
 	s := memstate.New(t)
 	s.Deploy(blocked(), memstate.ConfigMap("web", "git"))
 	denial := func(name string, exempt bool) string {
-		return ruleOnContainer(s.View(), attempt{id: resource.ID{Kind: "Namespace", Name: name}, before: fields.Object{}, exempt: exempt}).denial
+		return ruleOnContainer(s.View(), attempt{id: resource.ID{Kind: "Namespace", Name: name}, before: fields.Object{},
+			exempt: exempt}).denial
 	}
 	assert.Contains(t, denial("default", false), "with `drift: block`: ConfigMap default/web")
 	assert.Empty(t, denial("default", true))

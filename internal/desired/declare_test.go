@@ -46,7 +46,8 @@ func TestScopeComesFromThePathsOwnCRDAndIsOtherwiseAGuess(t *testing.T) {
 
 	d, err = declare(t, cart)
 	require.NoError(t, err)
-	assert.ErrorIs(t, d.Find(resource.ID{Group: "shop.io", Kind: "Cart", Namespace: "default", Name: "one"}).UnknownKind, kube.ErrUnknownKind)
+	assert.ErrorIs(t, d.Find(resource.ID{Group: "shop.io", Kind: "Cart", Namespace: "default", Name: "one"}).UnknownKind,
+		kube.ErrUnknownKind)
 	assert.True(t, d.Unresolved)
 }
 
@@ -65,7 +66,9 @@ func TestFaultsOfADeclarationNameTheFile(t *testing.T) {
 		"a.yaml: ConfigMap default/a depends on ConfigMap default/b": {configMap("a", after("b"))},
 		"a.yaml: depends-on forms a cycle":                           {configMap("a", after("b")), configMap("b", after("a"))},
 		"write GROUP/namespaces/NAMESPACE/KIND/NAME":                 {configMap("a", "config.kubernetes.io/depends-on: b")},
-		"a.yaml: ConfigMap default/a: labels is not a map":           {"{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: [x]}}"},
+		"a.yaml: ConfigMap default/a: labels is not a map": {
+			"{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: [x]}}",
+		},
 	} {
 		_, err := declare(t, manifests...)
 		assert.ErrorContains(t, err, want)
@@ -76,8 +79,10 @@ func TestBatchesKeepEveryOrderWhateverTheOrderOfTheFiles(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		manifests := []string{
-			object("v1", "Namespace", "default", ""), cartCRD, object("v1", "Secret", "login", ""), object("apps/v1", "Deployment", "web", ""),
-			object("shop.io/v1", "Cart", "one", ""), object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "check", ""),
+			object("v1", "Namespace", "default", ""), cartCRD, object("v1", "Secret", "login", ""),
+			object("apps/v1", "Deployment", "web", ""),
+			object("shop.io/v1", "Cart", "one", ""), object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration",
+				"check", ""),
 			object("v1", "ConfigMap", "c0", ""),
 		}
 		dependencies := map[string]string{}
@@ -130,7 +135,8 @@ func TestHooksRunByWeightAndNameAndAreNoObjectsOfThePath(t *testing.T) {
 	}
 	release := func(value string) *desired.Release {
 		chart := memstate.Rendered(t, memstate.ConfigMap("web", value), hook("c", "pre-install", "0"), hook("a", "pre-install", "10"),
-			hook("b", "pre-install,post-upgrade", "0"), hook("d", "pre-install", "-1"), hook("e", "pre-delete", "0"), hook("f", "test", "0"))
+			hook("b", "pre-install,post-upgrade", "0"), hook("d", "pre-install", "-1"), hook("e", "pre-delete", "0"),
+			hook("f", "test", "0"))
 		chart.Details.Charted, chart.Details.Releases = true, slices.Repeat([]string{"shop"}, len(chart.Objects))
 		d, err := memstate.Declarer.Declare(t.Context(), config.Defaults("app"), chart)
 		require.NoError(t, err)

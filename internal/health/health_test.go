@@ -20,8 +20,10 @@ func TestVerdictQuotesWhatAControllerSaid(t *testing.T) {
 	for manifest, want := range map[string]Verdict{
 		"{apiVersion: v1, kind: ConfigMap}":                            {Status: kstatus.CurrentStatus},
 		"{apiVersion: apps/v1, kind: Deployment, spec: {replicas: 2}}": {Status: kstatus.InProgressStatus, Message: "Replicas: 0/2"},
-		fmt.Sprintf(cart, "Stalled"):                                   {Status: kstatus.FailedStatus, Message: fields.Quote("no such user")},
-		fmt.Sprintf(cart, "Reconciling"):                               {Status: kstatus.InProgressStatus, Message: fields.Quote("no such user")},
+		fmt.Sprintf(cart, "Stalled"): {Status: kstatus.FailedStatus,
+			Message: fields.Quote("no such user")},
+		fmt.Sprintf(cart, "Reconciling"): {Status: kstatus.InProgressStatus,
+			Message: fields.Quote("no such user")},
 	} {
 		data, err := yaml.YAMLToJSON([]byte(manifest))
 		require.NoError(t, err)

@@ -43,5 +43,6 @@ func TestStatusStandsInForLostOverridesAndTellsOfALostInventory(t *testing.T) {
 	assert.Equal(t, suspension, v.Overrides["app"])
 	assert.Contains(t, v.Path("app").Damage, "is missing")
 
-	assert.Empty(t, restored(t, state.Contents{Status: stored, Overrides: state.Overrides{}}).Overrides, "the status may lag behind a resume")
+	assert.Empty(t, restored(t, state.Contents{Status: stored, Overrides: state.Overrides{}}).Overrides,
+		"the status may lag behind a resume")
 }

@@ -86,10 +86,11 @@ func TestNext(t *testing.T) {
 			editObject("edited", func(obj *managed.Object) { obj.LeftBy = "reconcile: disabled" }),
 			stepNames{Deploy, changed, leaving, []string{"edited"}},
 		},
-		"frozen":          {editPath(func(p *managed.Path) { p.Frozen = true }), stepNames{StayFrozen, changed, leaving, all}},
-		"only compared":   {editPath(func(p *managed.Path) { p.Observed = true }), stepNames{course: Observe}},
-		"fails to render": {editPath(func(p *managed.Path) { p.RenderErr = errors.New("no") }), stepNames{FailRender, changed, leaving, nil}},
-		"never rendered":  {editPath(func(p *managed.Path) { p.Render = managed.Render{} }), stepNames{AwaitCommit, nil, leaving, nil}},
+		"frozen":        {editPath(func(p *managed.Path) { p.Frozen = true }), stepNames{StayFrozen, changed, leaving, all}},
+		"only compared": {editPath(func(p *managed.Path) { p.Observed = true }), stepNames{course: Observe}},
+		"fails to render": {editPath(func(p *managed.Path) { p.RenderErr = errors.New("no") }),
+			stepNames{FailRender, changed, leaving, nil}},
+		"never rendered": {editPath(func(p *managed.Path) { p.Render = managed.Render{} }), stepNames{AwaitCommit, nil, leaving, nil}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := changing(t)

@@ -26,10 +26,12 @@ func TestRequestsReplaceOrEndOnlyTheirOwnKindOfOverride(t *testing.T) {
 		want    overrides
 		entries int
 	}{
-		"unlock":           {overrides{pin}, state.Request{Action: state.Unlock, For: time.Hour}, status.Override{}, overrides{pin, path}, 1},
-		"suspend twice":    {overrides{suspension}, state.Request{Action: state.Suspend}, status.Override{}, overrides{suspension}, 1},
-		"move the pin":     {overrides{pin}, state.Request{Action: state.Pin}, status.Override{Revision: "fedcba"}, overrides{otherPin}, 1},
-		"lock one object":  {all, state.Request{Action: state.Lock}, status.Override{Object: web.Object}, overrides{path, suspension, pin}, 1},
+		"unlock": {overrides{pin}, state.Request{Action: state.Unlock, For: time.Hour}, status.Override{},
+			overrides{pin, path}, 1},
+		"suspend twice": {overrides{suspension}, state.Request{Action: state.Suspend}, status.Override{}, overrides{suspension}, 1},
+		"move the pin":  {overrides{pin}, state.Request{Action: state.Pin}, status.Override{Revision: "fedcba"}, overrides{otherPin}, 1},
+		"lock one object": {all, state.Request{Action: state.Lock}, status.Override{Object: web.Object},
+			overrides{path, suspension, pin}, 1},
 		"lock the path":    {all, state.Request{Action: state.Lock}, status.Override{}, overrides{suspension, pin}, 2},
 		"resume":           {all, state.Request{Action: state.Resume}, status.Override{}, overrides{path, web}, 2},
 		"lock what is not": {overrides{pin}, state.Request{Action: state.Lock}, status.Override{}, overrides{pin}, 0},

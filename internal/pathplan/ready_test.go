@@ -42,7 +42,8 @@ func TestReadyIsTrueOnlyWhereAllIsHealthyAndPruned(t *testing.T) {
 		{starting, held(status.HoldsData), metav1.ConditionFalse, status.PruneHeld, "earlier"},
 		{nil, held(status.HoldsData), metav1.ConditionFalse, status.PruneHeld, "earlier"},
 		{nil, Pruned{Early: true}, metav1.ConditionUnknown, status.Applying, "earlier"},
-		{nil, Pruned{Failures: managed.Failures{id("removed"): {Err: errors.New("no")}}}, metav1.ConditionFalse, status.PruneFailed, "earlier"},
+		{nil, Pruned{Failures: managed.Failures{id("removed"): {Err: errors.New("no")}}}, metav1.ConditionFalse, status.PruneFailed,
+			"earlier"},
 	} {
 		outcome, name := a.Applied(c.unhealthy, c.pruned), fmt.Sprint(c.unhealthy, c.pruned)
 		assert.Equal(t, c.status, outcome.Ready.Status, name)

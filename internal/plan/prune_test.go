@@ -93,9 +93,10 @@ func TestWhatBecomesOfOneObjectThatLeavesGit(t *testing.T) {
 		action     Action
 		held       status.Reason
 	}{
-		"plain":                   {"ConfigMap", "a", nil, Delete, ""},
-		"gone already":            {"ConfigMap", "a", changes{func(in *PruneInput) { in.Leaving[0].Live = nil }}, Unchanged, ""},
-		"not ours":                {"ConfigMap", "a", changes{func(in *PruneInput) { delete(in.Leaving[0].Live, "metadata") }}, Release, ""},
+		"plain":        {"ConfigMap", "a", nil, Delete, ""},
+		"gone already": {"ConfigMap", "a", changes{func(in *PruneInput) { in.Leaving[0].Live = nil }}, Unchanged, ""},
+		"not ours": {"ConfigMap", "a", changes{func(in *PruneInput) { delete(in.Leaving[0].Live, "metadata") }}, Release,
+			""},
 		"kept, although approved": {"ConfigMap", "a", changes{keep, approve}, Release, ""},
 		"prune: never":            {"ConfigMap", "a", changes{prune(config.PruneNever)}, Release, ""},
 		"Holdfast's namespace":    {"Namespace", "holdfast-system", changes{prune(config.PruneAlways), approve}, Release, ""},

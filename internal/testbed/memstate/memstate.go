@@ -83,7 +83,8 @@ func New(t testing.TB) *State {
 	t.Cleanup(func() { require.NoError(t, remote.Close()) })
 	snapshot, err := remote.Fetch(t.Context())
 	require.NoError(t, err)
-	return &State{State: managed.New(managed.Setup{Instance: Instance, Secrets: &fields.KnownSecrets{}}, nil, nil), t: t, snapshot: snapshot}
+	return &State{State: managed.New(managed.Setup{Instance: Instance, Secrets: &fields.KnownSecrets{}}, nil, nil), t: t,
+		snapshot: snapshot}
 }
 
 // Path is that of the newest view.
