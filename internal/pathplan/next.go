@@ -62,12 +62,14 @@ func Next(v *managed.View, p *managed.Path) Steps {
 		slices.SortFunc(s.Changed, func(a, b *desired.Manifest) int { return resource.Compare(a.ID, b.ID) })
 		s.Releases = DueReleases(p)
 	}
-	if s.Course == StayFrozen {
+	switch s.Course {
+	case StayFrozen:
 		s.Skipped = s.frozen(p)
-	} else if s.Course == Deploy {
+	case Deploy:
 		if s.Skipped = s.paused(v, p); len(s.Releases) > 0 {
 			s.HookPause = v.PauseOf(p.Name)
 		}
+	case Observe, AwaitCommit, FailRender:
 	}
 	return s
 }
@@ -145,7 +147,7 @@ func (s Steps) KeptBack(step plan.Step) plan.Step {
 	case s.HookPause != nil:
 		cause = "the path's hooks would run, and it is " + s.HookPause.String()
 	case leaves && len(s.Skipped) > 0:
-		cause = "nothing is pruned while " + s.Skipped[0].ID.String() + " is kept back"
+		cause = "nothing is pruned while " + s.Skipped[0].String() + " is kept back"
 	default:
 		return step
 	}

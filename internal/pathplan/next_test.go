@@ -54,7 +54,7 @@ func namesOf(steps Steps) stepNames {
 		names.leaving = append(names.leaving, obj.ID.Name)
 	}
 	for _, step := range steps.Skipped {
-		names.skipped = append(names.skipped, step.ID.Name)
+		names.skipped = append(names.skipped, step.Name)
 	}
 	return names
 }
