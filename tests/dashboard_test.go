@@ -93,7 +93,7 @@ func TestDashboardFollowsTheClusterInABrowser(t *testing.T) {
 	b.AwaitText("article", "Deployment $NS/web apps/web/all.yaml", "by alice (kubectl-set)", "containers[app].image")
 	b.AwaitText(".diff del", "- web:1.4")
 	b.AwaitText(".diff ins", "+ web:hotfix")
-	b.AwaitText(".objects", "Deployment $NS/web ≠ drifted … InProgress", "Service $NS/web ✓ Current apps/web/all.yaml")
+	b.AwaitText(".objects", "Deployment $NS/web ≠ drifted … Progressing", "Service $NS/web ✓ Healthy apps/web/all.yaml")
 	style := func(selector, property string) string {
 		return b.Eval("getComputedStyle(document.querySelector('" + selector + "'))." + property)
 	}
@@ -108,12 +108,12 @@ func TestDashboardFollowsTheClusterInABrowser(t *testing.T) {
 	e.Patch("configmap/banner", markup, `{"data":{"value":"`+markup+`"}}`)
 	e.Patch("secret/db", "kubectl-patch", `{"stringData":{"password":"CANARY2"}}`)
 	e.FinishRollout("web")
-	b.AwaitText("main", "+ "+markup, "("+markup+")", "changed (value hidden)", "Deployment $NS/web ≠ drifted ✓ Current")
+	b.AwaitText("main", "+ "+markup, "("+markup+")", "changed (value hidden)", "Deployment $NS/web ≠ drifted ✓ Healthy")
 	assert.Equal(t, "null", b.Eval("document.getElementById('planted')"))
 	assert.NotRegexp(t, "CANARY|Q0FOQVJZ", b.Eval("document.documentElement.outerHTML"))
 
 	b.Open(running.Dashboard() + "path?cluster=default&path=apps/legacy")
-	b.AwaitText("main", "compared and never applied", "Deployment $NS/legacy … InProgress")
+	b.AwaitText("main", "compared and never applied", "Deployment $NS/legacy … Progressing")
 	b.Open(running.Dashboard() + "path?cluster=default&path=apps/sandbox")
 	b.AwaitText(".objects", "ConfigMap $NS/sandbox – not watched")
 

@@ -195,9 +195,9 @@ func TestAllTextFromAClusterIsEscaped(t *testing.T) {
 func TestLongPathShowsTheUnhealthyFirstAndTheRestOnRequest(t *testing.T) {
 	f := withPaths("app")
 	for i := range 250 {
-		f.objects = append(f.objects, managed.ObjectHealth{ID: resource.ID{Kind: "Job", Name: fmt.Sprint("job-", i)}, Health: "Current"})
+		f.objects = append(f.objects, managed.ObjectHealth{ID: resource.ID{Kind: "Job", Name: fmt.Sprint("job-", i)}, Health: "Healthy"})
 	}
-	f.objects[249].Health = "Failed"
+	f.objects[249].Health = "Degraded"
 	d := serving(t, Cluster{Name: "a", Writer: f})
 	assert.Regexp(t, `(?s)job-249.*job-0.*Show 50 more`, get(d, "/path?cluster=a&path=app").Body.String())
 	assert.Equal(t, 250, strings.Count(get(d, "/path?cluster=a&path=app&all=1").Body.String(), `<th scope="row">`))

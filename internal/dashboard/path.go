@@ -4,8 +4,7 @@ import (
 	"net/http"
 	"slices"
 
-	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
-
+	"github.com/holdfast-gitops/holdfast/internal/health"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -32,9 +31,9 @@ type objectRow struct {
 	States []State
 }
 
-var healthStates = map[kstatus.Status]State{
-	kstatus.CurrentStatus: synced, kstatus.InProgressStatus: working, kstatus.TerminatingStatus: working,
-	kstatus.FailedStatus: failed, kstatus.NotFoundStatus: failed, kstatus.UnknownStatus: unknown, "": unwatched,
+var healthStates = map[health.State]State{
+	health.Healthy: synced, health.Progressing: working, health.Suspended: working,
+	health.Degraded: failed, health.Missing: failed, health.Unknown: unknown, "": unwatched,
 }
 
 // Look is the state whose colour and symbol its health is shown with.

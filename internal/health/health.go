@@ -1,80 +1,35 @@
 // Package health says whether an object works, and if it does not, why. It does no I/O.
 package health
 
-import (
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"time"
+// State is the word for an object's health.
+type State string
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
-
-	"github.com/holdfast-gitops/holdfast/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/resource"
-	"github.com/holdfast-gitops/holdfast/internal/status"
+// The states. Judge never returns Missing, which is for a caller that finds no object to judge.
+const (
+	Healthy     State = "Healthy"
+	Progressing State = "Progressing"
+	Degraded    State = "Degraded"
+	Suspended   State = "Suspended"
+	// Unknown is for an object that cannot be read or judged.
+	Unknown State = "Unknown"
+	Missing State = "Missing"
 )
 
 // Verdict is about one version of an object. It holds no sensitive value.
 type Verdict struct {
 	Version string
-	Status  kstatus.Status
+	State   State
+	// Message has the cluster's own words in the marks of fields.Quote.
 	Message string
+	// Silent marks a custom resource that has no status yet, and no rule. It counts as Healthy, since
+	// many kinds never get one, and the caller decides for how long to wait for an operator.
+	Silent bool
+	// MayRecover marks a Degraded object whose controller keeps trying, so that it is worth waiting for.
+	MayRecover bool
 }
 
 // IsHealthy is false for the zero value.
-func (v Verdict) IsHealthy() bool { return v.Status == kstatus.CurrentStatus }
+func (v Verdict) IsHealthy() bool { return v.State == Healthy }
 
 // HasFailed says that there is no use in waiting.
-func (v Verdict) HasFailed() bool { return v.Status == kstatus.FailedStatus }
-
-// Of judges a live object.
-func Of(live fields.Object) Verdict {
-	v := Verdict{Version: resource.Version(live)}
-	result, err := kstatus.Compute(&unstructured.Unstructured{Object: live})
-	if err != nil {
-		v.Status, v.Message = kstatus.UnknownStatus, fields.Quote(fields.MaskText(err.Error(), live))
-		return v
-	}
-	if v.Status = result.Status; !v.IsHealthy() {
-		if v.Message = fields.MaskText(result.Message, live); repeatsCondition(result.Message, live) {
-			v.Message = fields.Quote(v.Message)
-		}
-	}
-	return v
-}
-
-// repeatsCondition tells a controller's words from those of kstatus, which hold only counts and names.
-func repeatsCondition(message string, live fields.Object) bool {
-	conditions, _ := resource.Map(live, "status")["conditions"].([]any)
-	return slices.ContainsFunc(conditions, func(item any) bool {
-		condition, _ := item.(fields.Object)
-		said := resource.Text(condition, "message")
-		return said != "" && strings.Contains(message, said)
-	})
-}
-
-// Unhealthy holds the objects that keep a path from being healthy.
-type Unhealthy map[resource.ID]Verdict
-
-// Condition says what is awaited, and fails once an object has or the timeout has passed.
-func (u Unhealthy) Condition(reason status.Reason, waited, timeout time.Duration) status.Condition {
-	const shown = 3
-	ids := slices.SortedFunc(maps.Keys(u), resource.Compare)
-	if i := slices.IndexFunc(ids, func(id resource.ID) bool { return u[id].HasFailed() }); i >= 0 {
-		return status.Failing(status.Unhealthy, fmt.Sprintf("%s has failed: %s", ids[i], u[ids[i]].Message))
-	}
-	var lines []string
-	for _, id := range ids[:min(len(ids), shown)] {
-		lines = append(lines, fmt.Sprintf("%s (%s)", id, u[id].Message))
-	}
-	message := strings.Join(lines, ", ")
-	if len(ids) > shown {
-		message += fmt.Sprintf(" and %d more", len(ids)-shown)
-	}
-	if waited >= timeout {
-		return status.Failing(status.Unhealthy, fmt.Sprintf("not healthy after %s: %s", timeout, message))
-	}
-	return status.Progressing(reason, "it waits for "+message)
-}
+func (v Verdict) HasFailed() bool { return v.State == Degraded && !v.MayRecover }

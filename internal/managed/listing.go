@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
-
 	"github.com/holdfast-gitops/holdfast/internal/health"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
@@ -17,7 +15,7 @@ type ObjectHealth struct {
 	resource.ID
 	File string
 	// Health is empty for an object that is not watched.
-	Health  kstatus.Status
+	Health  health.State
 	Message string
 }
 
@@ -33,8 +31,8 @@ func ScopeToCompare(kind kube.Kind, id resource.ID) kube.Scope {
 // Listing lists what a path owns or, if it is only observed, compares, in order. It makes no request.
 func (v *View) Listing(name string) (objects []ObjectHealth) {
 	add := func(id resource.ID, file string, watch *kube.Watch) {
-		verdict := healthIn(watch, id)
-		objects = append(objects, ObjectHealth{ID: id, File: file, Health: verdict.Status, Message: v.Secrets.MaskQuotes(verdict.Message)})
+		verdict := healthIn(watch, id, health.RulesOf(v.Path(name).Settings))
+		objects = append(objects, ObjectHealth{ID: id, File: file, Health: verdict.State, Message: v.Secrets.MaskQuotes(verdict.Message)})
 	}
 	switch p := v.Path(name); {
 	case p == nil:
@@ -58,13 +56,13 @@ func (v *View) Listing(name string) (objects []ObjectHealth) {
 	return objects
 }
 
-func healthIn(watch *kube.Watch, id resource.ID) health.Verdict {
+func healthIn(watch *kube.Watch, id resource.ID, rules health.Rules) health.Verdict {
 	if watch == nil {
 		return health.Verdict{}
 	} else if !watch.IsCurrent() {
-		return health.Verdict{Status: kstatus.UnknownStatus, Message: "its watch is interrupted"}
+		return health.Verdict{State: health.Unknown, Message: "its watch is interrupted"}
 	} else if item := watch.Get(id); item != nil {
-		return health.Of(item.Object())
+		return rules.Judge(item.Object())
 	}
-	return health.Verdict{Status: kstatus.NotFoundStatus}
+	return health.Verdict{State: health.Missing}
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/health"
@@ -81,7 +80,7 @@ func (ps *pass) unhealthyAmong(ctx context.Context, ids []resource.ID) health.Un
 		switch {
 		case !obj.Exists() || item != nil && item.ResourceVersion == known.Version:
 		case item != nil:
-			readings[id] = reading{health.Of(item.Object()), time.Now()}
+			readings[id] = reading{health.RulesOf(ps.Target.Settings).Judge(item.Object()), time.Now()}
 		case !known.IsHealthy():
 			if ps.RunAgainIn(pause); time.Since(known.at) >= pause/2 {
 				toRead = append(toRead, obj)
@@ -105,14 +104,14 @@ func (ps *pass) unhealthyAmong(ctx context.Context, ids []resource.ID) health.Un
 func (ps *pass) readHealth(ctx context.Context, obj managed.Object, before health.Verdict) health.Verdict {
 	switch _, live, err := ps.ReadOwned(ctx, obj); {
 	case err != nil:
-		return health.Verdict{Status: kstatus.UnknownStatus, Message: fields.MaskText(err.Error())}
+		return health.Verdict{State: health.Unknown, Message: fields.MaskText(err.Error())}
 	case live != nil:
-		return health.Of(live)
+		return health.RulesOf(ps.Target.Settings).Judge(live)
 	case before.HasFailed():
 		return before // A Job that failed is no better for having been cleaned up.
 	}
 	// An object that is gone is drift, or a Job that is done.
-	return health.Verdict{Status: kstatus.CurrentStatus}
+	return health.Verdict{State: health.Healthy}
 }
 
 // awaited says what the path waits for, and has it looked at again when its time is up. It returns nil if all is healthy.
