@@ -86,7 +86,7 @@ Every flag can also be set as HOLDFAST_<FLAG>, as in HOLDFAST_REPO for --repo.`,
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.AddCommand(newRun(), newSync(), newRender(), newValidate(), newDiff(), newScan(),
-		newStatus(), newHistory(), newRunner(), newVersion())
+		newStatus(), newHealth(), newHistory(), newRunner(), newVersion())
 	root.AddCommand(newApprove(), newRevert(), newAccept(), newUnlock(), newLock(), newSuspend(), newPin(), newResume())
 	root.AddCommand(newInit(), newInstall(), newUninstall())
 	root.InitDefaultCompletionCmd()

@@ -77,7 +77,7 @@ func (p Path) asText() map[string]string {
 		"helm.valuesFiles": list(p.Helm.ValuesFiles), "helm.generation": p.Helm.Generation,
 		"helm.certificateGeneration": p.Helm.CertificateGeneration, "terraform.workspace": p.Terraform.Workspace,
 		"terraform.varFiles": list(p.Terraform.VarFiles), "terraform.backendConfig": list(p.Terraform.BackendConfig),
-		"terraform.include": list(p.Terraform.Include),
+		"terraform.include": list(p.Terraform.Include), "health": healthAsText(p.Health),
 	}
 }
 

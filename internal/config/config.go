@@ -56,6 +56,8 @@ type Path struct {
 	Waves []string `json:"waves,omitzero"`
 	// Substitute has the cluster's variables replaced in the path's objects.
 	Substitute bool `json:"substitute,omitzero"`
+	// Health holds the user's rules. The first that covers a kind is in force.
+	Health []HealthRule `json:"health,omitzero"`
 }
 
 // DriftSettings say what counts as drift, when it is undone, and where it is reported.

@@ -43,6 +43,9 @@ type parser struct {
 	cluster     Cluster
 	problems    textfile.Problems
 	comparisons int
+	// expressions holds those of the health rules, to count them.
+	expressions   map[string]bool
+	pathsOptional bool
 }
 
 func (p *parser) problemf(line int, format string, args ...any) {
@@ -69,6 +72,7 @@ func (p *parser) parse(text []byte) declaration {
 
 	var file declaration
 	var items []*yaml.Node
+	var common []setting
 	pathsLine := 1
 	for key, value := range yamldoc.Pairs(root) {
 		switch key.Value {
@@ -78,6 +82,8 @@ func (p *parser) parse(text []byte) declaration {
 			}
 		case "defaults":
 			file.defaults = p.defaults(value)
+		case "health":
+			common = append(common, settingReaders[key.Value](field{p, key.Value, value}))
 		case "paths":
 			items, pathsLine = oneOrMany(value), key.Line
 			file.entries = p.entries(items)
@@ -85,7 +91,8 @@ func (p *parser) parse(text []byte) declaration {
 			p.unknownTopKey(key, value)
 		}
 	}
-	if len(items) == 0 {
+	file.defaults.settings = append(common, file.defaults.settings...)
+	if len(items) == 0 && !p.pathsOptional {
 		p.problemf(pathsLine, `no paths are listed; add one under paths, such as "- path: ." for the whole repository`)
 	}
 	return file
@@ -98,7 +105,7 @@ func (p *parser) unknownTopKey(key, value *yaml.Node) {
 	case isSetting || key.Value == "dependsOn":
 		p.problemf(key.Line, "%s is a key of a path; move it under defaults or an item of paths", key.Value)
 	default:
-		p.unknownKey(key, []string{"version", "defaults", "paths"})
+		p.unknownKey(key, []string{"version", "defaults", "health", "paths"})
 	}
 }
 

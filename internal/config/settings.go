@@ -41,6 +41,7 @@ var settingReaders = map[string]func(field) setting{
 	"clusters":       bind(field.selector, func(p *Path, v string) { p.Clusters = v }),
 	"waves":          bind(listOf(field.selector), func(p *Path, v []string) { p.Waves = v }),
 	"substitute":     bind(field.boolean, func(p *Path, v bool) { p.Substitute = v }),
+	"health":         bind(field.healthRules, addHealthRules),
 	"helm":           section(helmReaders),
 	"terraform":      section(terraformReaders),
 }

@@ -114,3 +114,13 @@ func knownPhrasesOf(text string) string {
 	hideUpTo(len(text))
 	return out.String()
 }
+
+var oneWord = regexp.MustCompile(`^[A-Za-z][\w.-]{0,63}$`)
+
+// QuoteUnlessWord is for a field that should hold a word of an enumeration, such as a condition's reason, but may hold anything.
+func QuoteUnlessWord(text string) string {
+	if oneWord.MatchString(text) {
+		return text
+	}
+	return Quote(text)
+}

@@ -1,6 +1,13 @@
 // Package health says whether an object works, and if it does not, why. It does no I/O.
 package health
 
+import (
+	"slices"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/fields"
+)
+
 // State is the word for an object's health.
 type State string
 
@@ -33,3 +40,43 @@ func (v Verdict) IsHealthy() bool { return v.State == Healthy }
 
 // HasFailed says that there is no use in waiting.
 func (v Verdict) HasFailed() bool { return v.State == Degraded && !v.MayRecover }
+
+func healthy() Verdict { return Verdict{State: Healthy} }
+
+func progressing(message string) Verdict { return Verdict{State: Progressing, Message: message} }
+
+func suspended(message string) Verdict { return Verdict{State: Suspended, Message: message} }
+
+func degraded(message string) Verdict {
+	return Verdict{State: Degraded, Message: message, MayRecover: true}
+}
+
+func failed(message string) Verdict { return Verdict{State: Degraded, Message: message} }
+
+// worst returns the first of the gravest verdicts, or a healthy one if there are none.
+func worst(verdicts ...Verdict) Verdict {
+	result := healthy()
+	for _, v := range verdicts {
+		if v.gravity() > result.gravity() {
+			result = v
+		}
+	}
+	return result
+}
+
+// gravity puts a pause above the troubles that may follow from it.
+func (v Verdict) gravity() int {
+	order := []State{Healthy, Progressing, Degraded, Suspended}
+	if v.HasFailed() {
+		return len(order)
+	}
+	return slices.Index(order, v.State)
+}
+
+// saying adds the cluster's own words to a message, if there are any.
+func saying(message, words string) string {
+	if words = strings.TrimSpace(words); words == "" {
+		return message
+	}
+	return message + ": " + fields.Quote(words)
+}

@@ -1,52 +1,81 @@
 package health
 
 import (
-	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/expression"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
 // Rules judges objects. The zero value has the shipped rules and the conventions, and none of a user's.
-type Rules struct{}
+type Rules struct {
+	user []config.HealthRule
+}
 
-// RulesOf returns the rules of a path. It costs next to nothing, since each expression is compiled once in a process.
-func RulesOf(config.Path) Rules { return Rules{} }
+// RulesOf returns the rules of a path. It costs next to nothing, since an expression is compiled once and then kept.
+func RulesOf(settings config.Path) Rules { return Rules{user: settings.Health} }
 
 // Judge says how a live object is. It is safe for concurrent use.
 func (r Rules) Judge(live fields.Object) Verdict {
-	v := Verdict{Version: resource.Version(live)}
-	result, err := kstatus.Compute(&unstructured.Unstructured{Object: live})
-	if err != nil {
-		v.State, v.Message = Unknown, fields.Quote(fields.MaskText(err.Error(), live))
-		return v
-	}
-	switch result.Status {
-	case kstatus.CurrentStatus:
-		v.State = Healthy
-		return v
-	case kstatus.FailedStatus:
-		v.State = Degraded
-	default:
-		v.State = Progressing
-	}
-	if v.Message = fields.MaskText(result.Message, live); repeatsCondition(result.Message, live) {
-		v.Message = fields.Quote(v.Message)
+	v := r.judge(live)
+	if v.Version = resource.Version(live); v.Message != "" {
+		v.Message = fields.MaskText(v.Message, live)
 	}
 	return v
 }
 
-// repeatsCondition tells a controller's words from those of kstatus, which hold only counts and names.
-func repeatsCondition(message string, live fields.Object) bool {
-	conditions, _ := resource.Map(live, "status")["conditions"].([]any)
-	return slices.ContainsFunc(conditions, func(item any) bool {
-		condition, _ := item.(fields.Object)
-		said := resource.Text(condition, "message")
-		return said != "" && strings.Contains(message, said)
-	})
+func (r Rules) judge(live fields.Object) Verdict {
+	apiVersion := resource.Text(live, "apiVersion")
+	kind := schema.GroupKind{Group: resource.GroupOf(apiVersion), Kind: resource.Text(live, "kind")}
+	for _, rule := range r.user {
+		if rule.Covers(kind) {
+			return byUserRule(rule, live)
+		}
+	}
+	if resource.IsTerminating(live) {
+		return progressing("it is being deleted")
+	}
+	if judge := builtInJudge(apiVersion, kind.Kind); judge != nil {
+		return judge(live)
+	}
+	return judgeCustom(live, shippedRuleFor(kind))
+}
+
+// byUserRule has the meaning of Flux's healthCheckExprs, so that a rule can be moved over as it is.
+func byUserRule(rule config.HealthRule, live fields.Object) Verdict {
+	observed, reports := resource.Map(live, "status")["observedGeneration"].(int64)
+	if generation, counts := resource.Map(live, "metadata")["generation"].(int64); reports && counts && observed != generation {
+		return unobserved()
+	}
+	for _, step := range []struct {
+		key, text string
+		verdict   Verdict
+	}{
+		{"inProgress", rule.InProgress, progressing("its rule's inProgress is true")},
+		{"failed", rule.Failed, failed("its rule's failed is true")},
+		{"current", rule.Current, healthy()},
+	} {
+		if step.text == "" {
+			continue
+		}
+		if holds, err := expression.Holds(step.text, live); err != nil {
+			return Verdict{State: Unknown, Message: saying("its rule's "+step.key+" cannot be evaluated", err.Error())}
+		} else if holds {
+			return withDetail(step.verdict, live)
+		}
+	}
+	return withDetail(progressing("its rule's current is false"), live)
+}
+
+// withDetail adds to a rule's verdict what the status says is wrong, since an expression gives no reason.
+func withDetail(v Verdict, live fields.Object) Verdict {
+	if v.IsHealthy() {
+		return v
+	}
+	if detail := readStatus(live); detail.Message != "" && !detail.IsHealthy() {
+		v.Message += "; " + detail.Message
+	}
+	return v
 }

@@ -25,7 +25,7 @@ var fluxAdvice = map[string]string{
 	"nameSuffix":       intoKustomization,
 	"patches":          intoKustomization,
 	"decryption":       "give the daemon the age key as SOPS_AGE_KEY",
-	"healthCheckExprs": "health is that of kstatus",
+	"healthCheckExprs": "copy the list to the path's health, which has the same keys",
 	"kubeConfig":       "it deployed to another cluster, which a hub selects with clusters",
 	"postBuild":        "with substitute: true, only ${cluster.name} and ${cluster.labels.KEY} are replaced",
 	"suspend":          "Git may hold changes that were kept back",
