@@ -1,9 +1,9 @@
 package health
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // tone is what a phase, a reason or a condition's type says, going by its words. Of several words, the later tone here wins.
@@ -62,16 +62,23 @@ func byWord(lists map[tone]string) map[string]tone {
 	return tones
 }
 
-var (
-	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
-	letters   = regexp.MustCompile(`[a-z]+`)
-)
+// splitWords splits CamelCase, SNAKE_CASE and sentences. The last capital of a run starts a word, as in DNSReady.
+func splitWords(text string) []string {
+	var spaced strings.Builder
+	isLowerAt := func(i int) bool { return i >= 0 && i < len(text) && 'a' <= text[i] && text[i] <= 'z' }
+	for i, r := range text {
+		if unicode.IsUpper(r) && (isLowerAt(i-1) || isLowerAt(i+1)) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(unicode.ToLower(r))
+	}
+	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
+}
 
-// wordsOf splits CamelCase, SNAKE_CASE and sentences into lower-case words, and joins the phrases of the vocabulary.
+// wordsOf returns the words of a text in lower case, with the phrases of the vocabulary joined.
 func wordsOf(text string) (words []string) {
 	const enough, longestPhrase = 200, 3
-	spaced := wordStart.ReplaceAllString(text[:min(len(text), enough)], "$1$3 $2$4")
-	for rest := letters.FindAllString(strings.ToLower(spaced), -1); len(rest) > 0; {
+	for rest := splitWords(text[:min(len(text), enough)]); len(rest) > 0; {
 		n := min(len(rest), longestPhrase)
 		for n > 1 && vocabulary[strings.Join(rest[:n], "")] == unknownTone {
 			n--
