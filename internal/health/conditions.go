@@ -22,19 +22,30 @@ type condition struct {
 type conditions []condition
 
 func conditionsOf(live fields.Object) conditions {
-	return readConditions(valueAt(live, "status", "conditions"))
+	status := resource.Map(live, "status")
+	if single, isObject := status["condition"].(fields.Object); isObject && status["conditions"] == nil {
+		return readConditions([]any{single})
+	}
+	for _, key := range []string{"conditions", "Conditions", "clusterConditions", "statusConditions", "condition"} {
+		if all := readConditions(status[key]); len(all) > 0 {
+			return all
+		}
+	}
+	return nil
 }
 
 // readConditions takes a list or a map by type. Some operators only ever append, so the last of each type counts.
 func readConditions(value any) (all conditions) {
 	add := func(item fields.Object, name string) {
 		c := condition{
-			name: cmp.Or(resource.Text(item, "type"), name), reason: resource.Text(item, "reason"),
+			name: cmp.Or(resource.Text(item, "type"), name, resource.Text(item, "name")), reason: resource.Text(item, "reason"),
 			message: resource.Text(item, "message"), severity: resource.Text(item, "severity"),
 			since: resource.Text(item, "lastTransitionTime"), generation: countAt(item, "observedGeneration"),
 		}
 		if item["status"] != nil {
 			c.status = fmt.Sprint(item["status"])
+		} else if state := resource.Text(item, "state"); state != "" {
+			c.status = state
 		} else if toneOfType(c.name) >= trouble {
 			c.status = "True" // To list it says so.
 		}
@@ -124,7 +135,10 @@ func (c condition) overrules(other condition) bool {
 		return false
 	case t == good || t == unknownTone:
 		// These are about the whole object too: it may work, while its latest spec is refused.
-		return !other.is("Accepted", "Available", "Healthy", "Programmed", "Reconciled", "ResolvedRefs", "Synced", "ACK.ResourceSynced")
+		return !other.is("Accepted", "Available", "Healthy", "Programmed", "Reconciled", "ResolvedRefs", "Synced") &&
+			!other.is("ACK.ResourceSynced", "LastAsyncOperation")
+	case t == busy && !other.isTrue() && !other.isFalse():
+		return true
 	}
 	// An operator that keeps a log of conditions leaves the earlier ones true.
 	return other.since != "" && other.since < c.since
@@ -143,6 +157,8 @@ func (c condition) verdict() Verdict {
 		return failed(c.String())
 	case (t == unknownTone || t == busy) && c.isFalse() && (toneOf(c.reason) == failure || c.severity == "Error"):
 		return degraded(c.String())
+	case t == unknownTone && hasAny(wordsOf(c.reason), "inprogress", "pending", "waiting") && toneOf(c.reason) == busy:
+		return progressing(c.String())
 	}
 	return healthy()
 }
@@ -169,7 +185,8 @@ func (c condition) whenTrue(t tone) Verdict {
 // reportsAnEnd is for the habit, taken from Deployments, of leaving Progressing true once a rollout is through.
 func (c condition) reportsAnEnd() bool {
 	last := lastOf(wordsOf(c.reason))
-	return c.is("Progressing") && toneOf(c.reason) == good && (isFinished(last) || last == "available" || last == "running")
+	isAtGoal := slices.Contains([]string{"available", "deployed", "ready", "reconciled", "running"}, last)
+	return toneOf(c.reason) == good && (isFinished(last) || c.is("Progressing") && isAtGoal)
 }
 
 // unmet judges something good that is not so. Operators say that both while they work and when they fail, so the reason decides.

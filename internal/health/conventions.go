@@ -77,9 +77,12 @@ func pausedBy(live fields.Object) string {
 // readStatus returns the worst that a status says, or the zero value if it says nothing about health.
 func readStatus(live fields.Object) Verdict {
 	status, generation := resource.Map(live, "status"), countAt(live, "metadata", "generation")
-	all, states := conditionsOf(live), stateFields(status)
+	all, states := conditionsOf(live), stateFields("status", status)
 	if word := resource.Text(live, "status"); word != "" {
 		states = []stateField{{path: "status", value: word, isMain: true}}
+	}
+	if slices.ContainsFunc(states, stateField.hasEnded) {
+		all = slices.DeleteFunc(all, func(c condition) bool { return c.is("Running") && c.isFalse() })
 	}
 	summary, _ := all.summary()
 	isOneOff := runsOnce(resource.Text(live, "kind"))
@@ -100,6 +103,9 @@ func readStatus(live fields.Object) Verdict {
 	}
 	if i := slices.IndexFunc(states, func(f stateField) bool { return f.isMain }); i >= 0 && !isVouchedFor {
 		verdicts = append(verdicts, progressing("it is not known whether it is healthy when "+states[i].String()))
+	}
+	if len(all) == 0 && !isVouchedFor && worst(verdicts...).IsHealthy() {
+		verdicts = append(verdicts, hintVerdicts(status)...)
 	}
 	if len(verdicts) == 0 {
 		return Verdict{}

@@ -45,7 +45,8 @@ func TestConditionsOfEitherPolarity(t *testing.T) {
 			"Ready=True@2 Released=True@1",
 			"Installed=True TLSReady=False/Disabled FailureDomainsReady=True ScalingLimited=True",
 			"error=True~1 initializing=True~2 ready=True~3",
-			"Succeeded=True", "RecommendationProvided=True", "Failed=False",
+			"Succeeded=True", "RecommendationProvided=True", "Failed=False", "Ready=True ErrorFree=True",
+			"Ready=True Reconciling=True/Succeeded", "Available=True Progressing=True/Reconciled", "Ready=True Progressing=Unknown",
 		},
 		Progressing: {
 			"Ready=False", "Ready=Unknown", "Ready=False/Creating", "Ready=False/DependencyNotReady",
@@ -54,7 +55,7 @@ func TestConditionsOfEitherPolarity(t *testing.T) {
 			"Ready=True Reconciling=True", "Ready=True RollingUpdate=True", "Ready=True@1", "Accepted=True@1",
 			"Available=True Progressing=True/ReplicaSetUpdated", "Accepted=True Programmed=False/Pending",
 			"AllReplicasReady=False/NotAllPodsReady ClusterAvailable=True", "IPsReady=False",
-			"ready=True~1 initializing=True~2", "",
+			"ready=True~1 initializing=True~2", "", "Reconcile=False/Pending", "Bootstrapped=True PendingRestart=True",
 		},
 		Degraded: {
 			"Ready=False/SecretSyncedError", "Ready=False/Whatever!Error", "Ready=False/BackendNotFound", "NotReady=True/InvalidResourceException",
@@ -62,6 +63,7 @@ func TestConditionsOfEitherPolarity(t *testing.T) {
 			"Ready=False HasErrors=True", "ACK.Recoverable=True", "Available=Degraded/SomePodsNotReady Reconciled=True",
 			"Accepted=True ResolvedRefs=False/InvalidKind", "Ready=False/UpgradeFailed Reconciling=True/ProgressingWithRetry",
 			"Failed=True@1 Accepted=True@2", "DashboardSynchronized=False/ApplyFailed", "NoMatchingInstance=True InvalidConfig=True",
+			"Ready=True Synced=True LastAsyncOperation=False/ApplyFailure", "Initialized=True Irreconcilable=True",
 		},
 		outright: {
 			"Ready=False Stalled=True", "Succeeded=False/Failed", "Created=True Failed=True", "ACK.Terminal=True",
@@ -110,6 +112,7 @@ func TestShapesOfAStatus(t *testing.T) {
 			"metadata: {generation: 2}, status: {observedGeneration: 7c9f}",
 			"spec: {replicas: 3, updateStrategy: {partition: 2}}, status: {readyReplicas: 3, updatedReplicas: 1}",
 			parents("Accepted=True@2", "Accepted=False@1"),
+			"status: {phase: Succeeded, " + conditionList("Running=False") + "}", "status: {compliant: Compliant}",
 		},
 		Progressing: {
 			"metadata: {generation: 2}, status: {observedGeneration: 1, phase: Failed}",
@@ -120,7 +123,9 @@ func TestShapesOfAStatus(t *testing.T) {
 			"spec: {replicas: 3}, status: {phase: Running, readyReplicas: 2}",
 			"spec: {replicas: 3}, status: {replicas: 4, readyReplicas: 4, updatedReplicas: 3}",
 			"status: {expectedNodes: 3, availableNodes: 1}", "status: {desiredNumberScheduled: 2, numberReady: 1}",
-			"status: {lastOperation: {state: Processing}}",
+			"status: {lastOperation: {state: Processing}}", "status: {compliant: NonCompliant}",
+			"status: {condition: {type: Ready, status: 'False'}}", "status: {clusterConditions: [{name: Ready, state: 'False'}]}",
+			"status: {phase: Running, components: {api: {state: NotReady}}}",
 			parents("Accepted=True@1", "Accepted=True@1"), parents("Accepted=True", "Accepted=Unknown/Pending"),
 		},
 		Degraded: {
@@ -133,6 +138,22 @@ func TestShapesOfAStatus(t *testing.T) {
 	} {
 		for _, rest := range all {
 			assert.Equal(t, want, byConventions(t, "Cart", rest), rest)
+		}
+	}
+}
+
+func TestHintsCountOnlyWhereNothingElseSpeaks(t *testing.T) {
+	for want, hints := range map[State][]string{
+		Healthy: {"ready: 3/3", "network: 10/16", "enabled: false", "message: 3 passed and 0 failed", "history: [{phase: Failed}]"},
+		Progressing: {
+			"ready: 1/3", "scale: {statusReplicas: 0/1}", "isReady: false", "created: false", "sync: {status: OutOfSync}",
+			"instances: [{replicas: 2, readyReplicas: 1}]",
+		},
+		Degraded: {"failed: true", "lastError: no space", "reason: ReconcileFailed", "message: 'Error: no space'", "cluster: {phase: Failed}"},
+	} {
+		for _, hint := range hints {
+			assert.Equal(t, want, byConventions(t, "Cart", "status: {"+hint+"}"), hint)
+			assert.Equal(t, Healthy, byConventions(t, "Cart", "status: {phase: Ready, "+hint+"}"), hint)
 		}
 	}
 }

@@ -23,13 +23,13 @@ var (
 	mainStateKeys = []string{
 		"phase", "state", "status", "clusterPhase", "clusterState", "clusterStatus", "currentState", "currentStatus", "overallStatus",
 	}
-	stateWords = []string{"phase", "state", "status", "statuses", "health", "result"}
+	stateWords = []string{"phase", "state", "status", "statuses", "health", "result", "compliant", "condition"}
 )
 
 // stateFields finds the fields whose names end in a word such as phase, in the status and one level below it.
-func stateFields(status fields.Object) (found []stateField) {
+func stateFields(parent string, status fields.Object) (found []stateField) {
 	for _, key := range slices.Sorted(maps.Keys(status)) {
-		words, path := wordsOf(key), "status."+key
+		words, path := wordsOf(key), parent+"."+key
 		namesState := slices.Contains(stateWords, lastOf(words))
 		if isAboutAnotherTime(words) {
 			continue
@@ -46,7 +46,7 @@ func stateFields(status fields.Object) (found []stateField) {
 				found = append(found, stateField{path + ".health", health, detailIn(value), false})
 			}
 		}
-		if namesState {
+		if namesState || key == "components" {
 			for _, member := range membersOf(status[key]) {
 				found = append(found, statesOfPart(path, member, false)...)
 			}
@@ -69,6 +69,9 @@ func statesOfPart(path string, part fields.Object, isMain bool) (found []stateFi
 	}
 	return found
 }
+
+// hasEnded reports whether the field says that the whole object has run to its end.
+func (f stateField) hasEnded() bool { return f.isMain && isFinished(strings.ToLower(f.value)) }
 
 // membersOf returns the objects in a list, or in a map by name.
 func membersOf(value any) []fields.Object {

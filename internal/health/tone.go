@@ -27,26 +27,27 @@ const finishedWords = `complete completed done finished succeed succeeded succes
 // vocabulary also has phrases of up to three words, written as one.
 var vocabulary = byWord(map[tone]string{
 	good: finishedWords + `
-		accepted active admitted applied approved attached available bootstrapped bound compliant configured connected created current
-		deployed enabled enforced established exist exists green health healthy idle initialised initialized insync installed issued
-		launched listening live loaded matched matching normal ok online operating operational passed passing programmed promoted
-		provisioned published reachable ready reconciled registered released replicating resolved resolvedrefs running scheduled
-		serving skipped stable started steady streaming succeeding synced synchronised synchronized updated upgraded uptodate valid
-		validated verified watching`,
+		accepted activated active admitted alive allocated applied approved assigned attached available bootstrapped bound built
+		compliant configured connected converged created current delivered deployed enabled enforced errorfree established exist
+		exists functional good green health healthy idle imported initialised initialized inservice installed insync inuse issued
+		joined launched listening live loaded matched matching mounted normal ok online operating operational passed passing processed
+		programmed promoted protected provisioned published reachable ready reconciled registered released replicating resolved
+		resolvedrefs running satisfied scheduled serving skipped stable standby started steady streaming succeeding synced
+		synchronised synchronized unchanged updated upgraded uptodate valid validated verified watching`,
 	busy: `
 		applying awaiting bootstrapping building configuring creating deleting deploying draining expanding failingover finalising
 		finalizing init initialising initializing inprogress installing issuing migrating ongoing pausing pending preparing
 		processing progressing promoting provisioning queued rebalancing reconciling recovering requested resizing restarting
 		restoring resuming retry retrying rolling rollingout rollingupdate scaling scalingdown scalingup scheduling starting stopping
 		submitted syncing terminating unpacking updating upgrading validating wait waiting`,
-	lacking: `deleted incomplete outdated outofsync partial partially stale terminated unknown yellow`,
+	lacking: `deleted drifted incomplete orange outdated outofsync partial partially stale terminated unknown yellow`,
 	off:     `disabled ignored inactive notapplicable notenabled notneeded notrequested notrequired unmanaged`,
 	paused:  `halted hibernated hibernating hibernation paused stopped suspended`,
 	trouble: `
-		backoff blocked broken cannot conflict conflicted crash crashed crashloop critical degraded denied disconnected down exceeded
-		expired failing forbidden inconclusive insufficient lost misconfigured mismatch missing notfound offline orphan orphaned
-		recoverable red refused stuck timedout timeout unable unauthorized unavailable unhealthy unreachable unschedulable unsupported
-		warn warning warnings`,
+		backoff bad blocked broken cannot conflict conflicted crash crashed crashloop critical dead degraded denied disconnected down
+		evicted exceeded expired failing forbidden inconclusive insufficient irreconcilable killed lost misconfigured mismatch missing
+		notfound offline orphan orphaned recoverable red refused stuck timedout timeout unable unauthorized unavailable unhealthy
+		unreachable unschedulable unsupported warn warning warnings`,
 	failure: `
 		aborted canceled cancelled err error errored errors fail failed failure failures fatal invalid rejected stalled terminal
 		unrecoverable unsuccessful`,
@@ -101,11 +102,15 @@ func lastOf(words []string) string {
 
 func isFinished(word string) bool { return slices.Contains(strings.Fields(finishedWords), word) }
 
+func isNegation(word string) bool {
+	return word == "no" || word == "non" || word == "not" || word == "without"
+}
+
 func toneOfWord(word string) tone {
 	if known := vocabulary[word]; known != unknownTone {
 		return known
 	}
-	for _, prefix := range []string{"un", "not"} {
+	for _, prefix := range []string{"un", "not", "non"} {
 		if rest, found := strings.CutPrefix(word, prefix); found && vocabulary[rest] == good {
 			return lacking
 		}
@@ -120,7 +125,7 @@ func toneOf(text string) tone {
 	for _, word := range words {
 		t := toneOfWord(word)
 		switch {
-		case word == "no" || word == "not" || word == "without":
+		case isNegation(word):
 			negated = true
 		case negated && t == good:
 			t = lacking
@@ -149,9 +154,9 @@ func toneOfType(conditionType string) tone {
 	case hasAny(words, "warning", "warnings"), last == "active", last == "enabled",
 		last == "available" && hasAny(words, "update", "updates", "upgrade"):
 		return unknownTone // Either status is normal.
-	case vocabulary[last] == good && !hasAny(words, "no", "not", "partially") && (t < trouble || last == "ready"):
+	case vocabulary[last] == good && !hasAny(words, "no", "non", "not", "partially") && (t < trouble || last == "ready"):
 		return good
-	case t == good && !hasAny(words, "no", "not"), t == busy && vocabulary[last] != busy:
+	case t == good && !hasAny(words, "no", "not"), t == busy && vocabulary[last] != busy && !hasAny(words[:1], "pending", "waiting"):
 		return unknownTone // The word only names a subject, as in ReadyForBackup and ScalingLimited.
 	default:
 		return t
