@@ -113,12 +113,7 @@ func readDump(file string) ([]fields.Object, error) {
 }
 
 func judgeObject(rules health.Rules, live fields.Object) judgedObject {
-	verdict := rules.Judge(live)
-	if verdict.State == health.Unknown {
-		verdict.State = health.Progressing // The daemon keeps waiting for it too.
-	} else if verdict.Silent {
-		verdict.Message = "it has no status"
-	}
+	verdict := rules.Judge(live).AtFirstSight()
 	return judgedObject{resource.Text(live, "kind"), resource.Text(live, "metadata", "name"), verdict.State, fields.Unquote(verdict.Message)}
 }
 

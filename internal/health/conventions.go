@@ -25,7 +25,7 @@ func judgeCustom(live fields.Object, rule shippedRule) Verdict {
 	case v.State == "" && (rule.Reports || awaitsConditions(live)):
 		return progressing("its controller has not reported on it yet")
 	case v.State == "":
-		return Verdict{State: Healthy, Silent: hasNoStatus(live)}
+		return Verdict{State: Healthy, Silent: hasNoStatus(live) && !rule.Quiet}
 	case v.IsHealthy() && isManagedResource(live):
 		return byCondition("Ready")(live)
 	}

@@ -41,6 +41,18 @@ func (v Verdict) IsHealthy() bool { return v.State == Healthy }
 // HasFailed says that there is no use in waiting.
 func (v Verdict) HasFailed() bool { return v.State == Degraded && !v.MayRecover }
 
+// AtFirstSight is for a caller that cannot wait and look again: what the daemon would wait for is Progressing.
+// Its state is one of Healthy, Progressing, Degraded and Suspended.
+func (v Verdict) AtFirstSight() Verdict {
+	switch {
+	case v.Silent:
+		v.State, v.Message = Progressing, "it has no status yet; if its kind never gets one, it counts as healthy after a short wait"
+	case v.State == Unknown:
+		v.State = Progressing
+	}
+	return v
+}
+
 func healthy() Verdict { return Verdict{State: Healthy} }
 
 func progressing(message string) Verdict { return Verdict{State: Progressing, Message: message} }

@@ -22,34 +22,36 @@ func TestLabelledObjects(t *testing.T) {
 	data, err := os.ReadFile(filepath.Join(dir, "health", "labelled.jsonl"))
 	require.NoError(t, err)
 
-	total, withRules, without, silent := map[State]int{}, map[State]int{}, map[State]int{}, map[State]int{}
+	// An object that never gets a status is healthy only once the daemon has waited for one, so both moments are counted.
+	type counts struct{ total, atFirst, afterWait, bareAtFirst, bareAfterWait int }
+	byLabel := map[State]*counts{Healthy: {}, Degraded: {}, Progressing: {}, Suspended: {}}
+	count := func(n *int, v Verdict) {
+		if v.IsHealthy() {
+			*n++
+		}
+	}
 	for i, line := range bytes.Split(bytes.TrimSpace(data), []byte("\n")) {
 		entry, err := resource.Decode(line)
 		require.NoError(t, err)
 		label, live := State(resource.Text(entry, "health")), resource.Map(entry, "object")
-		total[label]++
-		v := Rules{}.Judge(live)
-		if v.IsHealthy() {
-			withRules[label]++
-		}
+		c, v, bare := byLabel[label], Rules{}.Judge(live), withoutShippedRules(live)
+		c.total++
+		count(&c.atFirst, v.AtFirstSight())
+		count(&c.afterWait, v)
+		count(&c.bareAtFirst, bare.AtFirstSight())
+		count(&c.bareAfterWait, bare)
 		if v.IsHealthy() != (label == Healthy) || v.HasFailed() && label != Degraded {
 			t.Logf("line %d: %s %s is labelled %s, and judged %s %s", i+1, live["apiVersion"], live["kind"], label, v.State, v.Message)
 		}
-		if v = withoutShippedRules(live); v.IsHealthy() {
-			without[label]++
-		}
-		if v.Silent {
-			silent[label]++
-		}
 	}
 	for _, label := range []State{Healthy, Degraded, Progressing, Suspended} {
-		t.Logf("of %d labelled %s, %d are called healthy; without shipped rules %d, of which %d have no status",
-			total[label], label, withRules[label], without[label], silent[label])
+		c := byLabel[label]
+		t.Logf("of %d labelled %s, %d are called healthy, and %d after the wait; without shipped rules %d and %d",
+			c.total, label, c.atFirst, c.afterWait, c.bareAtFirst, c.bareAfterWait)
 	}
-	share := func(label State) float64 { return float64(withRules[label]) / float64(total[label]) }
-	assert.GreaterOrEqual(t, share(Healthy), 0.95)
-	assert.LessOrEqual(t, share(Degraded), 0.05)
-	assert.LessOrEqual(t, share(Progressing), 0.05)
+	assert.GreaterOrEqual(t, 100*byLabel[Healthy].atFirst, 95*byLabel[Healthy].total)
+	assert.LessOrEqual(t, 100*byLabel[Degraded].afterWait, 5*byLabel[Degraded].total)
+	assert.LessOrEqual(t, 100*byLabel[Progressing].afterWait, 5*byLabel[Progressing].total)
 }
 
 func withoutShippedRules(live fields.Object) Verdict {

@@ -83,7 +83,8 @@ func TestMessageQuotesAndMasksWhatAControllerSaid(t *testing.T) {
 
 func TestShippedRulesAreWellFormed(t *testing.T) {
 	for _, rule := range shippedRules() {
-		assert.True(t, rule.Reports || len(rule.Cases) > 0, rule.Group)
+		assert.True(t, rule.Reports || rule.Quiet || len(rule.Cases) > 0, rule.Group)
+		assert.False(t, rule.Reports && rule.Quiet, rule.Group)
 		for _, c := range rule.Cases {
 			assert.NoError(t, expression.Check(c.When), c.When)
 			assert.Contains(t, []State{Healthy, Progressing, Degraded}, c.State, c.When)
@@ -99,8 +100,10 @@ func TestShippedRulesComeBeforeTheConventions(t *testing.T) {
 	}{
 		{"cert-manager.io/v1", "Certificate", "", Progressing},
 		{"sql.cnrm.cloud.google.com/v1beta1", "SQLUser", "", Progressing},
-		{"monitoring.coreos.com/v1", "ServiceMonitor", "", silent},
-		{"gateway.networking.k8s.io/v1beta1", "ReferenceGrant", "", silent},
+		{"monitoring.coreos.com/v1", "ServiceMonitor", "", Healthy},
+		{"monitoring.coreos.com/v1", "ServiceMonitor", withConditions("Accepted=False/InvalidConfiguration"), Degraded},
+		{"monitoring.coreos.com/v1", "ThanosRuler", "", silent},
+		{"argoproj.io/v1alpha1", "WorkflowTemplate", "", Healthy},
 		{"argoproj.io/v1alpha1", "CronWorkflow", "status: {conditions: []}", Healthy},
 		{"gateway.solo.io/v1", "VirtualService", "status: {statuses: {gloo: {state: 2}}}", Degraded},
 		{"gateway.solo.io/v1", "VirtualService", "status: {statuses: {gloo: {reportedBy: gloo}}}", Progressing},

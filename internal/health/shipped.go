@@ -21,6 +21,7 @@ type shippedRule struct {
 	Group   string        `json:"group"`
 	Kinds   []string      `json:"kinds"`
 	Reports bool          `json:"reports"`
+	Quiet   bool          `json:"quiet"`
 	Cases   []shippedCase `json:"cases"`
 }
 
@@ -40,11 +41,18 @@ var shippedRules = sync.OnceValue(func() (rules []shippedRule) {
 // shippedRuleFor returns the zero value for most kinds.
 func shippedRuleFor(kind schema.GroupKind) shippedRule {
 	for _, rule := range shippedRules() {
-		if matches, _ := path.Match(rule.Group, kind.Group); matches && (rule.Kinds == nil || slices.Contains(rule.Kinds, kind.Kind)) {
+		if matching(kind.Group)(rule.Group) && (rule.Kinds == nil || slices.ContainsFunc(rule.Kinds, matching(kind.Kind))) {
 			return rule
 		}
 	}
 	return shippedRule{}
+}
+
+func matching(name string) func(pattern string) bool {
+	return func(pattern string) bool {
+		matches, _ := path.Match(pattern, name)
+		return matches
+	}
 }
 
 // decide takes the first case that holds. One that reads an absent field does not hold.

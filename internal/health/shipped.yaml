@@ -1,8 +1,9 @@
 # What the conventions cannot tell about a kind. The first entry that matches an object is used.
 #
 #   group    An API group, or a pattern of groups.
-#   kinds    Without it, the entry is for every kind of the group.
+#   kinds    Kinds, or patterns of kinds. Without it, the entry is for every kind of the group.
 #   reports  The controller reports on every object, so one that says nothing yet is Progressing.
+#   quiet    An object with no status is Healthy, and no operator is waited for.
 #   cases    The first whose CEL expression holds gives the state. If none does, the conventions decide.
 #            Degraded here is never an outright failure.
 
@@ -20,6 +21,7 @@
 # argoproj/argo-workflows, CronWorkflow's types: its conditions are only for errors, so an empty list is final.
 - group: argoproj.io
   kinds: [CronWorkflow]
+  quiet: true
   cases:
     - {when: "size(status.conditions) == 0", state: Healthy}
 
@@ -156,3 +158,24 @@
 - {reports: true, group: sparkoperator.k8s.io, kinds: [SparkApplication]}
 - {reports: true, group: tekton.dev, kinds: [PipelineRun, TaskRun]}
 - {reports: true, group: velero.io, kinds: [Backup, Restore]}
+
+# Kinds that work without a status: settings that another program reads, and schedules before their first run.
+- {quiet: true, group: "*.istio.io", kinds: [AuthorizationPolicy, DestinationRule, EnvoyFilter, Gateway, PeerAuthentication]}
+- {quiet: true, group: "*.istio.io", kinds: [RequestAuthentication, ServiceEntry, Sidecar, Telemetry, VirtualService]}
+- {quiet: true, group: "traefik.*"}
+- {quiet: true, group: apiextensions.crossplane.io, kinds: [Composition, EnvironmentConfig]}
+- {quiet: true, group: argoproj.io, kinds: [AppProject, "*Template"]}
+- {quiet: true, group: cilium.io, kinds: [CiliumClusterwideNetworkPolicy, CiliumNetworkPolicy]}
+- {quiet: true, group: cloud.google.com, kinds: [BackendConfig]}
+- {quiet: true, group: gateway.networking.k8s.io, kinds: [ReferenceGrant]}
+- {quiet: true, group: k8s.cni.cncf.io, kinds: [NetworkAttachmentDefinition]}
+- {quiet: true, group: monitoring.coreos.com, kinds: [AlertmanagerConfig, PodMonitor, Probe, PrometheusRule, ScrapeConfig, ServiceMonitor]}
+- {quiet: true, group: networking.gke.io, kinds: [FrontendConfig]}
+- {quiet: true, group: notification.toolkit.fluxcd.io, kinds: [Alert, Provider]}
+- {quiet: true, group: pkg.crossplane.io, kinds: [ControllerConfig, DeploymentRuntimeConfig, ImageConfig]}
+- {quiet: true, group: secrets-store.csi.x-k8s.io, kinds: [SecretProviderClass]}
+- {quiet: true, group: snapshot.storage.k8s.io, kinds: [VolumeSnapshotClass]}
+- {quiet: true, group: source.toolkit.fluxcd.io, kinds: [HelmRepository]}
+- {quiet: true, group: tekton.dev, kinds: [Pipeline, Task]}
+- {quiet: true, group: "*", kinds: [ClusterProviderConfig, ProviderConfig]}
+- {quiet: true, group: "*.x-k8s.io", kinds: ["*Template"]}
