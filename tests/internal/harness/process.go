@@ -42,9 +42,16 @@ func (e *Env) command(ctx context.Context, args ...string) *exec.Cmd {
 // Holdfast runs a command to its end, in the repository's work tree.
 func (e *Env) Holdfast(args ...string) Result {
 	e.T.Helper()
+	return e.Pipe("", args...)
+}
+
+// Pipe is Holdfast with a standard input.
+func (e *Env) Pipe(input string, args ...string) Result {
+	e.T.Helper()
 	ctx, cancel := context.WithTimeout(e.T.Context(), 3*Patience)
 	defer cancel()
 	command := e.command(ctx, args...)
+	command.Stdin = strings.NewReader(input)
 	var stdout, stderr bytes.Buffer
 	command.Dir, command.Stdout, command.Stderr = e.Repo.Dir(), &stdout, &stderr
 	if err := command.Run(); !errors.As(err, new(*exec.ExitError)) {
