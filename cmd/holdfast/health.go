@@ -32,9 +32,9 @@ func newHealth() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "health -f FILE",
 		Short: "Judge the health of objects in a file, without a cluster",
-		Long: `Judge objects as the daemon would, from the YAML or JSON that kubectl get prints.
-Rules come from holdfast.yaml in the current folder, if there is one. Exits
-with 0 whenever the input could be judged, however healthy it is.`,
+		Long: `Judge objects as the daemon would at first sight, from the YAML or JSON that
+kubectl get prints. Rules come from holdfast.yaml in the current folder, if there
+is one. Exits with 0 whenever the input could be judged, however healthy it is.`,
 		Example: `  kubectl get certificates -o yaml | holdfast health -f -
   holdfast health -f database.yaml --path apps/shop -o json`,
 		Args: cobra.NoArgs,
