@@ -50,7 +50,8 @@ paths:
 		"app/all.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: switch}, data: {mode: 'off'}}",
 	})
 	assert.Regexp(t, `ConfigMap +switch +Degraded +its rule's failed is true`, e.Succeed("health", "-f", "app/all.yaml"))
-	assert.Regexp(t, `Progressing +its rule's current cannot be evaluated: .*absent`, e.Succeed("health", "-f", "app/all.yaml", "--path", "app"))
+	assert.Regexp(t, `Progressing +its rule's current cannot be evaluated: .*absent`,
+		e.Succeed("health", "-f", "app/all.yaml", "--path", "app"))
 
 	result := e.Holdfast("health", "-f", "app/all.yaml", "--config", "bad.yaml")
 	assert.NotZero(t, result.Code)

@@ -114,7 +114,8 @@ func readDump(file string) ([]fields.Object, error) {
 
 func judgeObject(rules health.Rules, live fields.Object) judgedObject {
 	verdict := rules.Judge(live).AtFirstSight()
-	return judgedObject{resource.Text(live, "kind"), resource.Text(live, "metadata", "name"), verdict.State, fields.Unquote(verdict.Message)}
+	kind, name := resource.Text(live, "kind"), resource.Text(live, "metadata", "name")
+	return judgedObject{kind, name, verdict.State, fields.Unquote(verdict.Message)}
 }
 
 func printJudged(judged []judgedObject) {

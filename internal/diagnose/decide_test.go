@@ -51,7 +51,8 @@ func TestPodSaysWhatIsWrong(t *testing.T) {
 		{web("state: {running: {}}"), "container web does not pass its readiness probe"},
 		{"initContainerStatuses: [{name: setup, state: {terminated: {exitCode: 0}}}]", ""},
 		{
-			"initContainerStatuses: [{name: setup, " + crashed + waiting("CrashLoopBackOff", "") + "}], " + web(waiting("PodInitializing", "")),
+			"initContainerStatuses: [{name: setup, " + crashed + waiting("CrashLoopBackOff", "") + "}], " +
+				web(waiting("PodInitializing", "")),
 			"init container setup is in CrashLoopBackOff with exit code 3",
 		},
 		{
@@ -98,8 +99,10 @@ func TestSuspectsAreTheOwnBrokenPodsOfTheNewestRevision(t *testing.T) {
 		{"kind: Deployment", pod("a", "old", "", "") + pod("b", "new", "", "") + pod("c", "other", "", ""), "b"},
 		{"kind: Deployment", pod("a", "old", "", "") + pod("b", "new", "", ready) + pod("c", "new", "", "phase: Failed"), "a"},
 		{"kind: Job", pod("a", "old", "", "phase: Failed") + pod("b", "old", "", "phase: Succeeded"), "a"},
-		{"kind: DaemonSet", pod("a", "old", "pod-template-generation: '10'", "") + pod("b", "old", "pod-template-generation: '9'", ""), "a"},
-		{"{kind: StatefulSet, status: {updateRevision: r}}", pod("a", "old", "", "") + pod("b", "old", "controller-revision-hash: r", ""), "b"},
+		{"kind: DaemonSet", pod("a", "old", "pod-template-generation: '10'", "") +
+			pod("b", "old", "pod-template-generation: '9'", ""), "a"},
+		{"{kind: StatefulSet, status: {updateRevision: r}}", pod("a", "old", "", "") +
+			pod("b", "old", "controller-revision-hash: r", ""), "b"},
 	} {
 		found := suspects(parse[workload](t, test.workload), map[types.UID]int{"old": 0, "new": 2}, parse[[]corev1.Pod](t, test.pods))
 		require.Len(t, found, 1, test.pods)

@@ -120,6 +120,7 @@ func podCauses(pod corev1.Pod) (causes []cause) {
 func containerTrouble(pod corev1.Pod, spec corev1.Container, status corev1.ContainerStatus) (stage, string) {
 	waiting := cmp.Or(status.State.Waiting, &corev1.ContainerStateWaiting{})
 	ended, before := status.State.Terminated, status.LastTerminationState.Terminated
+	isLastRun := pod.Status.Phase == corev1.PodFailed || pod.Spec.RestartPolicy == corev1.RestartPolicyNever
 	switch reason := waiting.Reason; {
 	case status.Ready:
 		return running, ""
@@ -131,7 +132,7 @@ func containerTrouble(pod corev1.Pod, spec corev1.Container, status corev1.Conta
 		return running, crashLoop(before)
 	case reason != "" && reason != "ContainerCreating" && reason != "PodInitializing":
 		return starting, saying("cannot start ("+fields.QuoteUnlessWord(reason)+")", waiting.Message, pod.Name)
-	case ended != nil && ended.ExitCode != 0 && (pod.Status.Phase == corev1.PodFailed || pod.Spec.RestartPolicy == corev1.RestartPolicyNever):
+	case ended != nil && ended.ExitCode != 0 && isLastRun:
 		return running, "failed with " + exit(ended)
 	case ended != nil && (ended.ExitCode != 0 || before != nil && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways):
 		return running, crashLoop(ended)

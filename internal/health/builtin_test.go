@@ -34,7 +34,7 @@ func TestBuiltInKinds(t *testing.T) {
 		{"apps/v1", "Deployment", rolledOut, Healthy},
 		{"apps/v1", "Deployment", "metadata: {generation: 2}, " + rolledOut, Progressing},
 		{"apps/v1", "Deployment", "spec: {paused: true}", Suspended},
-		{"apps/v1", "Deployment", "status: {conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]}", outright},
+		{"apps/v1", "Deployment", withConditions("Progressing=False/ProgressDeadlineExceeded"), outright},
 		{"apps/v1", "StatefulSet", onDelete + "status: {readyReplicas: 1}", Progressing},
 		{"apps/v1", "StatefulSet", onDelete + "status: {readyReplicas: 2}", Healthy},
 		{"apps/v1", "StatefulSet", partition + "status: {replicas: 2, readyReplicas: 2, updatedReplicas: 1}", Healthy},

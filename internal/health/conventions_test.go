@@ -15,8 +15,8 @@ var shortCondition = regexp.MustCompile(`([\w.]+)=(\w+)(?:/(\w+))?(?:!(\w+))?(?:
 func conditionList(short string) string {
 	var items []string
 	for _, m := range shortCondition.FindAllStringSubmatch(short, -1) {
-		items = append(items, fmt.Sprintf("{type: %q, status: %q, reason: %q, severity: %q, observedGeneration: %q, lastTransitionTime: %q}",
-			m[1], m[2], m[3], m[4], m[5], m[6]))
+		const form = "{type: %q, status: %q, reason: %q, severity: %q, observedGeneration: %q, lastTransitionTime: %q}"
+		items = append(items, fmt.Sprintf(form, m[1], m[2], m[3], m[4], m[5], m[6]))
 	}
 	return "conditions: [" + strings.Join(items, ", ") + "]"
 }
@@ -58,7 +58,8 @@ func TestConditionsOfEitherPolarity(t *testing.T) {
 			"ready=True~1 initializing=True~2", "", "Reconcile=False/Pending", "Bootstrapped=True PendingRestart=True",
 		},
 		Degraded: {
-			"Ready=False/SecretSyncedError", "Ready=False/Whatever!Error", "Ready=False/BackendNotFound", "NotReady=True/InvalidResourceException",
+			"Ready=False/SecretSyncedError", "Ready=False/Whatever!Error", "Ready=False/BackendNotFound",
+			"NotReady=True/InvalidResourceException",
 			"Ready=True Synced=False/ReconcileError", "Ready=True~2 Degraded=True~1", "Ready=True Failed=True",
 			"Ready=False HasErrors=True", "ACK.Recoverable=True", "Available=Degraded/SomePodsNotReady Reconciled=True",
 			"Accepted=True ResolvedRefs=False/InvalidKind", "Ready=False/UpgradeFailed Reconciling=True/ProgressingWithRetry",
@@ -131,7 +132,8 @@ func TestShapesOfAStatus(t *testing.T) {
 		Degraded: {
 			"status: {phase: Ready, health: red}", "status: {healthy: false}", "status: {PostgresClusterStatus: SyncFailed}",
 			"status: {error: {message: no space}}", "status: {phase: Provisioned, failureMessage: gone}",
-			"status: {conditions: [{type: ComparisonError, message: no access}]}", "status: {memberStatuses: [{state: Ready}, {state: Failed}]}",
+			"status: {conditions: [{type: ComparisonError, message: no access}]}",
+			"status: {memberStatuses: [{state: Ready}, {state: Failed}]}",
 			parents("Accepted=True", "Accepted=True ResolvedRefs=False/BackendNotFound"),
 		},
 		Suspended: {"spec: {suspend: true}", "metadata: {generation: 2}, spec: {paused: true}, status: {observedGeneration: 1}"},
@@ -149,7 +151,9 @@ func TestHintsCountOnlyWhereNothingElseSpeaks(t *testing.T) {
 			"ready: 1/3", "scale: {statusReplicas: 0/1}", "isReady: false", "created: false", "sync: {status: OutOfSync}",
 			"instances: [{replicas: 2, readyReplicas: 1}]",
 		},
-		Degraded: {"failed: true", "lastError: no space", "reason: ReconcileFailed", "message: 'Error: no space'", "cluster: {phase: Failed}"},
+		Degraded: {
+			"failed: true", "lastError: no space", "reason: ReconcileFailed", "message: 'Error: no space'", "cluster: {phase: Failed}",
+		},
 	} {
 		for _, hint := range hints {
 			assert.Equal(t, want, byConventions(t, "Cart", "status: {"+hint+"}"), hint)
@@ -159,7 +163,9 @@ func TestHintsCountOnlyWhereNothingElseSpeaks(t *testing.T) {
 }
 
 func TestRunningIsNotTheGoalOfWhatRunsOnce(t *testing.T) {
-	for kind, want := range map[string]State{"Workflow": Progressing, "MySQLBackup": Progressing, "ScheduledBackup": Healthy, "Runner": Healthy} {
+	for kind, want := range map[string]State{
+		"Workflow": Progressing, "MySQLBackup": Progressing, "ScheduledBackup": Healthy, "Runner": Healthy,
+	} {
 		assert.Equal(t, want, byConventions(t, kind, "status: {phase: Running}"), kind)
 	}
 }
