@@ -34,9 +34,9 @@ func (r HealthRule) GroupKind() schema.GroupKind {
 	return schema.GroupKind{Group: r.Group, Kind: r.Kind}
 }
 
-// Covers reports whether the rule is for the kind, or for its whole group.
+// Covers reports whether the rule is for the kind, in any letter case, or for its whole group.
 func (r HealthRule) Covers(kind schema.GroupKind) bool {
-	return r.Group == kind.Group && (r.Kind == "" || r.Kind == kind.Kind)
+	return r.Group == kind.Group && (r.Kind == "" || strings.EqualFold(r.Kind, kind.Kind))
 }
 
 // LoadCommonHealth returns the rules that all paths start with: those at the top of the named file and under its defaults.
@@ -87,7 +87,10 @@ func (f field) healthRules() (rules []HealthRule) {
 	return rules
 }
 
-var apiVersionForm = regexp.MustCompile(`^(v1|[a-z0-9][-.a-z0-9]*/[^/\s]+)$`)
+var (
+	apiVersionForm = regexp.MustCompile(`^(v1|[a-z0-9][-.a-z0-9]*/[^/\s]+)$`)
+	kindForm       = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
+)
 
 func (f field) healthRule() (rule HealthRule) {
 	for key, node := range yamldoc.Pairs(f.node) {
@@ -101,7 +104,9 @@ func (f field) healthRule() (rule HealthRule) {
 				return resource.GroupOf(text), apiVersionForm.MatchString(text)
 			})
 		case "kind":
-			rule.Kind = convert(value, "one kind, like Certificate, or leave it out for the whole group", isExact)
+			rule.Kind = convert(value, "one kind, like Certificate, or leave it out for the whole group", func(text string) (string, bool) {
+				return text, kindForm.MatchString(text)
+			})
 		case "inProgress":
 			rule.InProgress = value.expression()
 		case "failed":

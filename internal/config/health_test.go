@@ -103,3 +103,9 @@ func TestSchemaAndParserAgreeOnHealthRules(t *testing.T) {
 		}
 	}
 }
+
+func TestHealthRuleThatCouldMatchNoKindIsRefused(t *testing.T) {
+	text := "version: 1\nhealth:\n  - apiVersion: cert-manager.io/v1\n    kind: Certificate.cert-manager.io\n    current: 'true'\n"
+	_, err := LoadCommonHealth(fstest.MapFS{DefaultFile: {Data: []byte(text)}}, DefaultFile)
+	assert.ErrorContains(t, err, "holdfast.yaml:4: kind")
+}

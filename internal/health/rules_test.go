@@ -40,7 +40,7 @@ func TestUserRuleHasTheMeaningOfFluxs(t *testing.T) {
 	rules := RulesOf(config.Path{Health: []config.HealthRule{
 		{Group: "shop.io", Kind: "Cart", InProgress: "status.a", Failed: "status.b", Current: "status.c"},
 		{Group: "shop.io", Current: "spec.fine"},
-		{Kind: "Service", Current: "true"},
+		{Kind: "service", Current: "true"},
 	}})
 	const current = "a: false, b: false, c: true"
 	for _, test := range []struct {
