@@ -117,7 +117,9 @@
 - {reports: true, group: addons.cluster.x-k8s.io, kinds: [ClusterResourceSet]}
 - {reports: true, group: apps.kruise.io, kinds: [BroadcastJob, CloneSet, DaemonSet, StatefulSet]}
 - {reports: true, group: apps.openshift.io, kinds: [DeploymentConfig]}
-- {reports: true, group: argoproj.io, kinds: [AnalysisRun, Application, ApplicationSet, EventBus, EventSource, Experiment, Sensor, Workflow]}
+- group: argoproj.io
+  kinds: [AnalysisRun, Application, ApplicationSet, EventBus, EventSource, Experiment, Sensor, Workflow]
+  reports: true
 - {reports: true, group: bitnami.com, kinds: [SealedSecret]}
 - {reports: true, group: cdi.kubevirt.io, kinds: [DataVolume]}
 - {reports: true, group: ceph.rook.io, kinds: [CephBlockPool, CephCluster, CephFilesystem, CephObjectStore]}
@@ -138,7 +140,9 @@
 - {reports: true, group: jaegertracing.io, kinds: [Jaeger]}
 - {reports: true, group: k8s.keycloak.org, kinds: [Keycloak, KeycloakRealmImport]}
 - {reports: true, group: k8s.mariadb.com, kinds: [Database, Grant, MariaDB, User]}
-- {reports: true, group: kafka.strimzi.io, kinds: [Kafka, KafkaBridge, KafkaConnect, KafkaConnector, KafkaMirrorMaker2, KafkaTopic, KafkaUser]}
+- group: kafka.strimzi.io
+  kinds: [Kafka, KafkaBridge, KafkaConnect, KafkaConnector, KafkaMirrorMaker2, KafkaTopic, KafkaUser]
+  reports: true
 - {reports: true, group: kubevirt.io, kinds: [VirtualMachine, VirtualMachineInstance]}
 - {reports: true, group: kustomize.toolkit.fluxcd.io, kinds: [Kustomization]}
 - {reports: true, group: kyverno.io, kinds: [ClusterPolicy, Policy]}
