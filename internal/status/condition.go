@@ -50,6 +50,11 @@ const (
 	WaitingForHook       Reason = "WaitingForHook"
 	WaitingForWave       Reason = "WaitingForWave"
 	HookFailed           Reason = "HookFailed"
+	// RolledBack says that the commit in ChangedRevision failed, and that the path was taken back to Revision.
+	RolledBack Reason = "RolledBack"
+	// Paused and OutsideWindow keep a commit back. Their message begins with until when.
+	Paused        Reason = "Paused"
+	OutsideWindow Reason = "OutsideWindow"
 	// Observed is a reason of both conditions, for a path that is never applied.
 	Observed Reason = "Observed"
 )
