@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -67,15 +68,15 @@ func (l listWatcher) Watch(options metav1.ListOptions) (watch.Interface, error) 
 	if err != nil {
 		return nil, l.failed(quoted(err))
 	}
-	l.w.setFailure(nil)
 	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
-	return watch.NewStreamWatcher(eventDecoder{body, json.NewDecoder(body)}, reporter), nil
+	decoder := &eventDecoder{body: body, stream: json.NewDecoder(body), ended: l.w.streamOpened(l.ctx)}
+	return watch.NewStreamWatcher(decoder, reporter), nil
 }
 
 func (l listWatcher) failed(err error) error {
 	switch {
-	case apierrors.IsResourceExpired(err), apierrors.IsGone(err):
-		// A new list follows.
+	case isExpired(err):
+		l.w.streamExpired()
 	case apierrors.IsNotFound(err):
 		// The kind was removed, and its objects with it.
 		l.w.client.kinds.forget(l.w.Scope.Kind.GroupVersion())
@@ -87,27 +88,50 @@ func (l listWatcher) failed(err error) error {
 	return err
 }
 
+// isExpired reports whether the server no longer has the version to go on from. A new list follows.
+func isExpired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
+
+// eventDecoder reads one stream, and tells how it ended, which the reflector keeps to itself.
 type eventDecoder struct {
-	body   io.Closer
-	stream *json.Decoder
+	body      io.Closer
+	stream    *json.Decoder
+	delivered bool
+	ended     func(streamEnd)
 }
 
-func (d eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
+func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	var event struct {
 		Type   watch.EventType
 		Object *Item
 	}
-	if err := d.stream.Decode(&event); err != nil {
-		return "", nil, err
+	err := d.stream.Decode(&event)
+	if err == nil && event.Object == nil {
+		err = io.ErrUnexpectedEOF
 	}
-	if event.Object == nil {
-		return "", nil, io.ErrUnexpectedEOF
+	if err == nil && event.Type != watch.Error {
+		d.delivered = true
+		return event.Type, event.Object, nil
 	}
-	if event.Type == watch.Error {
-		failure := &metav1.Status{}
-		return event.Type, failure, json.Unmarshal(event.Object.JSON, failure)
+	failure, end := &metav1.Status{}, streamEnd{delivered: d.delivered}
+	if err == nil {
+		err = json.Unmarshal(event.Object.JSON, failure)
 	}
-	return event.Type, event.Object, nil
+	if refusal := apierrors.FromObject(failure); err == nil && !isExpired(refusal) {
+		end.failure = quoted(refusal)
+	} else if isGarbled(err) {
+		end.failure = errGarbled
+	}
+	d.ended(end)
+	return event.Type, failure, err
 }
 
-func (d eventDecoder) Close() { _ = d.body.Close() }
+var errGarbled = errors.New("the server sends what is no event")
+
+// isGarbled tells bad content from a lost connection, of which the next attempt to connect says enough.
+func isGarbled(err error) bool {
+	_, badSyntax := errors.AsType[*json.SyntaxError](err)
+	_, badType := errors.AsType[*json.UnmarshalTypeError](err)
+	return badSyntax || badType
+}
+
+func (d *eventDecoder) Close() { _ = d.body.Close() }

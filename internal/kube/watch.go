@@ -18,6 +18,7 @@ type Watch struct {
 	mirror   *mirror
 	// failure points to why the mirror is not current, or to nil.
 	failure atomic.Pointer[error]
+	streams streamRecord
 	// tried is closed when the first list has succeeded or failed.
 	tried     chan struct{}
 	markTried func()
