@@ -39,6 +39,9 @@ const (
 	Repair Type = "repair"
 	Denial Type = "denial"
 	Scan   Type = "scan"
+	// Failure and Recovery are the start and the end of a trouble, however many attempts lie between.
+	Failure  Type = "failure"
+	Recovery Type = "recovery"
 
 	// These are spelt as the commands are. Expiry warns that an unlock is about to end with drift outstanding.
 	Unlock  Type = "unlock"
@@ -52,6 +55,7 @@ const (
 // Types lists all of them.
 var Types = []Type{
 	Sync, Prune, Hold, Approval, Drift, Resolved, Revert, Overwrite, Fight, Edit, Accept, Repair, Denial, Scan,
+	Failure, Recovery,
 	Unlock, Lock, Suspend, Pin, Resume, Expiry,
 }
 

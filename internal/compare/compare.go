@@ -35,6 +35,8 @@ type Comparer struct {
 	unserved  map[schema.GroupVersionKind]error
 	lookAgain time.Time
 	terraform lastPlan
+	// failedScans counts the scheduled ones in a row.
+	failedScans int
 }
 
 // verdict is that on one version of an object, which stands while that and the target do.

@@ -14,18 +14,15 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/terraform"
 )
 
-const (
-	// firstPlanRetry is the pause after a plan has failed once, when the runner may only be starting, and planRetry any later one.
-	firstPlanRetry = 30 * time.Second
-	planRetry      = 5 * time.Minute
-	// planLifetime is how long a plan stands without a schedule. Nothing watches the resources, so only a plan finds their drift.
-	planLifetime = time.Hour
-)
+// planLifetime is how long a plan stands without a schedule. Nothing watches the resources, so only a plan finds their drift.
+const planLifetime = time.Hour
 
 // lastPlan is what Terraform last said of a path.
 type lastPlan struct {
 	report terraform.Report
 	err    error
+	// failures counts those in a row.
+	failures int
 	// expires is when the next plan is due, unless the schedule sees to that. Zero is for now.
 	expires   time.Time
 	scheduled bool
@@ -69,10 +66,11 @@ func (r *round) inspectTerraform(ctx context.Context) managed.Findings {
 // replace takes in a plan that has just ended, and says when the next is due.
 func (p *lastPlan) replace(report terraform.Report, err error, settings config.Path, now time.Time) {
 	lifetime := planLifetime
-	if err != nil && p.err != nil {
-		lifetime = planRetry
-	} else if err != nil {
-		lifetime = firstPlanRetry
+	if err == nil {
+		p.failures = 0
+	} else {
+		p.failures++
+		lifetime = recheck.After(p.failures)
 	}
 	p.report, p.err, p.expires, p.scheduled = report, err, now.Add(lifetime), err == nil && settings.Schedule != ""
 }

@@ -18,9 +18,9 @@ func TestWhenTerraformPlansAgain(t *testing.T) {
 		for i, c := range []struct {
 			err  error
 			want time.Duration
-		}{{nil, time.Hour}, {failure, 30 * time.Second}, {failure, 5 * time.Minute}, {nil, time.Hour}, {failure, 30 * time.Second}} {
+		}{{nil, time.Hour}, {failure, 10 * time.Second}, {failure, 20 * time.Second}, {nil, time.Hour}, {failure, 10 * time.Second}} {
 			last.replace(terraform.Report{}, c.err, config.Path{Schedule: schedule}, now)
-			assert.Equal(t, c.want, last.expires.Sub(now), "plan %d", i)
+			assert.WithinRange(t, last.expires, now.Add(c.want), now.Add(c.want*13/10), "plan %d", i)
 			assert.Equal(t, schedule != "" && c.err == nil, last.scheduled, "plan %d: a failure does not wait for the schedule", i)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/retry"
 	"github.com/holdfast-gitops/holdfast/internal/status"
+	"github.com/holdfast-gitops/holdfast/internal/trouble"
 )
 
 // Status returns the present status. The caller may keep it.
@@ -36,8 +37,14 @@ func (e *Engine) CheckedStatus(ctx context.Context, name string) (now status.Pat
 
 func (e *Engine) publishStatus() {
 	var last status.Cluster
+	troubles := trouble.NewTracker(e.State, e.Journal)
+	defer troubles.Stop()
 	e.Follow(e.ctx, func(v *managed.View) {
 		current := v.Status()
+		// One sync has no chat, and would keep the next daemon from telling it.
+		if !e.options.Once {
+			troubles.Note(v, current)
+		}
 		if reflect.DeepEqual(current, last) {
 			return
 		}

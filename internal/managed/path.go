@@ -113,6 +113,8 @@ type Past struct {
 	RecordDamage string
 	// LastScan and NextScan are those of the schedule.
 	LastScan, NextScan time.Time
+	FailedScan         FailedScan
+	Troubles           status.Troubles
 }
 
 // Observation is what a path that is never applied shows.

@@ -102,6 +102,7 @@ func (c *Change) restoreStatus(stored status.Path, store *state.Store) {
 		Attempted: stored.AttemptedRevision, Changed: stored.ChangedRevision,
 	}
 	p.LastRevert, p.Overwritten, p.LastScan, p.NextScan = stored.LastRevert, stored.Overwritten, stored.LastScan, stored.NextScan
+	p.Troubles = stored.Troubles
 	if stored.Observed {
 		p.Observation.Findings = Findings{Objects: stored.Objects, Drifted: stored.Drifted, Pending: stored.Pending}
 		return

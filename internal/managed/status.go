@@ -52,6 +52,7 @@ func (v *View) StatusOf(p *Path) status.Path {
 	} else {
 		v.addObjects(p, &out)
 	}
+	out.Troubles, out.Unknown = p.Troubles, p.withFailedScan(out.Unknown)
 	byID := func(a, b status.Drift) int { return resource.Compare(a.ID, b.ID) }
 	slices.SortFunc(out.Drifted, byID)
 	slices.SortFunc(out.Overwritten, byID)

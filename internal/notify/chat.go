@@ -27,11 +27,11 @@ const (
 )
 
 var chatTypes = []audit.Type{
-	audit.Drift, audit.Resolved, audit.Revert, audit.Overwrite, audit.Fight,
+	audit.Drift, audit.Resolved, audit.Revert, audit.Overwrite, audit.Fight, audit.Failure, audit.Recovery,
 	audit.Unlock, audit.Lock, audit.Expiry, audit.Suspend, audit.Pin, audit.Resume,
 }
 
-// Chat posts drift to a Slack-compatible incoming webhook.
+// Chat posts drift and failures to a Slack-compatible incoming webhook.
 type Chat struct{ outbox *outbox }
 
 // NewChat checks the URL. It makes no request.
@@ -89,7 +89,10 @@ func chatText(entries []audit.Entry, private bool) string {
 			break
 		}
 		entry = entry.Exposed(private)
-		heading := entry.Path + ": " + entry.Summary()
+		heading := entry.Summary()
+		if entry.Path != "" {
+			heading = entry.Path + ": " + heading
+		}
 		if several {
 			heading = entry.Cluster + ", " + heading
 		}

@@ -139,7 +139,7 @@ func (a Attempt) explainHolds(held []status.Hold) string {
 		len(ids), strings.Join(reasons, ", "), plan.Enumerate(ids), a.View.Command("approve", a.Path.Name))
 }
 
-const gitMovedOn = "Git has changed, and is not applied: "
+const gitMovedOn = status.GitMovedOn
 
 // Frozen is the outcome of a path that applies nothing any more. It says whether Git has moved on.
 func (a Attempt) Frozen(unhealthy *status.Condition, skipped []plan.Step) managed.Outcome {

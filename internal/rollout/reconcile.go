@@ -197,9 +197,7 @@ func (ps *pass) scanIfDue(ctx context.Context) {
 			ps.RunAgainIn(0) // It stores what the scan has learnt.
 		}
 		ps.Journal.Record(journal.ScanEntry(t, "scheduled scan", scan))
-		ps.EditPath(ps.Name, func(p *managed.Path) {
-			p.LastScan, p.NextScan = started.UTC().Truncate(time.Second), t.Settings.NextScan(time.Now())
-		})
+		ps.comparer.Reschedule(ps.Pass.Pass, started, found)
 	}
 	ps.RunAgainIn(time.Until(ps.Path().NextScan))
 }

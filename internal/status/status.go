@@ -34,6 +34,8 @@ type Cluster struct {
 	Unreachable string `json:"unreachable,omitempty"`
 	// Refused says why the hub does not serve a cluster that answers.
 	Refused string `json:"refused,omitempty"`
+	// Failure is the ConfigError or the outage that the daemon has told of.
+	Failure *Trouble `json:"failure,omitempty"`
 	// Selector is a hub's part of the fleet, and Idle says that this status is only that of a hub whose own cluster is not in it.
 	Selector string `json:"selector,omitempty"`
 	Idle     bool   `json:"idle,omitempty"`
@@ -95,6 +97,7 @@ type Path struct {
 	// Checked is false until every watched object was compared once. Only a
 	// checked path with nothing drifted or unknown is clean.
 	Checked bool `json:"checked"`
+	Troubles
 	// LastRevert is the most recent drift that Holdfast undid.
 	LastRevert *Drift `json:"lastRevert,omitempty"`
 	// Overwritten lists the hand edits that ChangedRevision replaced.
