@@ -237,7 +237,11 @@ func TestStalledClusterDelaysNoOtherAndFailsNoCheck(t *testing.T) {
 	north.Link.Stall()
 	second := e.Deploy(files("2"))
 	south.AwaitReady(second)
-	assert.Equal(t, "2 clusters ready; 1 unreachable: north", awaitCommitStatus(e, github, second, fleetContext, "success").Description)
+	e.Eventually(func(c *assert.CollectT) {
+		assert.Equal(c, githubserver.Status{Context: fleetContext, State: "pending", Description: "2 clusters ready; 1 unreachable: north"},
+			github.LatestStatus(second, fleetContext))
+	})
+	awaitIssue(e, github, "open", "the cluster cannot be reached")
 	e.Succeed("status", "--wait")
 	description, comment := openPull(e, github, githubserver.Issue{}, Files{"app/a.yaml": ConfigMap("a", "3")}).awaitPreview("success")
 	assertContainsAll(t, description, "2 to update", "north")
@@ -252,6 +256,7 @@ func TestStalledClusterDelaysNoOtherAndFailsNoCheck(t *testing.T) {
 	e.Eventually(func(c *assert.CollectT) {
 		assert.Equal(c, "3 clusters ready", github.LatestStatus(second, fleetContext).Description)
 	})
+	awaitIssue(e, github, "closed", "the cluster cannot be reached")
 }
 
 func TestFleetReportsDriftPerClusterAndAcceptsOnlyWhatIsMeant(t *testing.T) {

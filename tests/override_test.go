@@ -43,8 +43,10 @@ func TestUnlockStopsBlockingRevertingAndDeployingUntilLock(t *testing.T) {
 		[]string{e.Field("configmap/a", ".data.value"), e.Field("configmap/b", ".data.value"), e.Field("configmap/old", ".data.value")})
 	assert.Contains(t, e.Succeed("status"), "the outage")
 	assert.Contains(t, e.Holdfast("diff").Stdout, "would update, but unlocked")
-	assert.Contains(t, awaitCommitStatus(e, github, revision, "holdfast/default/app/sync", "success").Description,
-		"Unlocked: Git has changed")
+	e.Eventually(func(c *assert.CollectT) {
+		shown := github.LatestStatus(revision, "holdfast/default/app/sync")
+		assert.Contains(c, shown.State+" "+shown.Description, "pending Unlocked: Git has changed, and is not applied until 2")
+	})
 	awaitIssue(e, github, "open", "the outage")
 
 	assert.Contains(t, user.Ask("lock", "app"), "follows Git again")

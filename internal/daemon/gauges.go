@@ -25,6 +25,8 @@ var (
 	configGauge      = gauge("config_invalid", "Whether the newest commit is refused as a whole.", "cluster")
 	pathsGauge       = gauge("paths", "Paths in each state of the dashboard. A path can be in several.", "cluster", "state")
 	readyGauge       = gauge("path_ready", "Whether the path's Ready condition is true.", "cluster", "path")
+	uncheckedGauge   = gauge("path_unchecked", "Whether some of the path is not compared with Git now.", "cluster", "path")
+	keptBackGauge    = gauge("path_kept_back", "Whether a pause, a window or an override keeps a commit from the path.", "cluster", "path")
 	driftedGauge     = gauge("path_drifted_objects", "Objects of the path that have drifted.", "cluster", "path")
 	heldGauge        = gauge("path_held_objects", "Deletions of the path that are held.", "cluster", "path")
 	remainingGauge   = gauge("github_quota_remaining", "Requests that GitHub last said the token has left.")
@@ -87,6 +89,8 @@ func (out samples) addCluster(name string, cluster status.Cluster) {
 	counts := map[dashboard.State]int{}
 	for _, path := range cluster.Paths {
 		out.add(readyGauge, one(path.Condition(status.Ready).Status == metav1.ConditionTrue), name, path.Path)
+		out.add(uncheckedGauge, one(path.IsInDoubt()), name, path.Path)
+		out.add(keptBackGauge, one(path.IsKeptBack()), name, path.Path)
 		out.add(driftedGauge, len(path.Drifted), name, path.Path)
 		out.add(heldGauge, len(path.Held), name, path.Path)
 		for _, state := range dashboard.StatesOf(cluster, path) {

@@ -138,8 +138,11 @@ func (t *tally) observeSync(entry audit.Entry) {
 			t.toLive.Observe(time.Since(commit.fetched).Seconds())
 		}
 		commit.awaited = false
-	case status.Observed, status.Unlocked, status.Suspended, status.Pinned:
+	case status.Observed, status.Unlocked, status.Suspended, status.Pinned, status.Paused, status.OutsideWindow:
 		commit.awaited = false // Someone chose not to deploy it.
+	case status.RolledBack:
+		t.syncs[syncFailed].Inc()
+		commit.awaited = false // It will not go live.
 	case status.PruneHeld:
 		t.syncs[syncHeld].Inc()
 	default:

@@ -76,11 +76,18 @@ func (c cell) Why() string {
 		return firstOf(strings.TrimSuffix(first.String()+" by "+fields.Actor(first.User, first.Manager), " by "), len(path.Drifted))
 	case state == held && len(path.Held) > 0:
 		return firstOf(path.Held[0].String(), len(path.Held))
-	case state == unlocked || state == suspended || state == pinned:
+	case state == paused && path.IsKeptBack():
+		return clip(path.Condition(status.Ready).Message)
+	case state == unlocked || state == suspended || state == pinned || state == paused:
 		i := slices.IndexFunc(path.Overrides, func(o status.Override) bool { return strings.EqualFold(string(o.Kind), string(state)) })
+		if i < 0 {
+			return ""
+		}
 		return clip(firstOf(strings.TrimPrefix(path.Overrides[i].String(), string(state)), len(path.Overrides)))
 	case state == unknown && len(path.Unknown) > 0:
 		return clip(path.Unknown[0].Message)
+	case state == unknown && path.CannotBeChecked():
+		return clip(path.Unchecked.Message)
 	case state == pending:
 		return firstOf(path.Pending[0].String(), len(path.Pending))
 	case state == failed || state == working:

@@ -19,6 +19,7 @@ const (
 	unlocked  State = "unlocked"
 	suspended State = "suspended"
 	pinned    State = "pinned"
+	paused    State = "paused"
 	unknown   State = "unknown"
 	pending   State = "pending"
 	working   State = "working"
@@ -28,10 +29,10 @@ const (
 )
 
 // States lists all of them, the most urgent first.
-var States = []State{failed, drifted, held, unlocked, suspended, pinned, unknown, pending, working, unwatched, synced}
+var States = []State{failed, drifted, held, unlocked, suspended, pinned, paused, unknown, pending, working, unwatched, synced}
 
 var symbols = map[State]string{
-	failed: "✕", drifted: "≠", held: "H", unlocked: "U", suspended: "S", pinned: "P",
+	failed: "✕", drifted: "≠", held: "H", unlocked: "U", suspended: "S", pinned: "P", paused: "‖",
 	unknown: "?", pending: "+", working: "…", unwatched: "–", synced: "✓",
 }
 
@@ -64,9 +65,10 @@ func StatesOf(cluster status.Cluster, path status.Path) (states []State) {
 	add(unlocked, overridden(status.Unlocked))
 	add(suspended, overridden(status.Suspended))
 	add(pinned, overridden(status.Pinned))
-	add(unknown, len(path.Unknown) > 0 || cluster.Unreachable != "" || cluster.Refused != "")
+	add(paused, ready.Reason == status.Paused || ready.Reason == status.OutsideWindow || overridden(status.Paused))
+	add(unknown, len(path.Unknown) > 0 || path.CannotBeChecked() || cluster.Unreachable != "" || cluster.Refused != "")
 	add(pending, len(path.Pending) > 0)
-	add(working, ready.Status == metav1.ConditionUnknown || len(states) == 0 && !path.Checked)
+	add(working, ready.Status == metav1.ConditionUnknown && !path.IsKeptBack() || len(states) == 0 && !path.Checked)
 	add(unwatched, len(states) == 0 && path.Drift == config.DriftOff)
 	add(synced, len(states) == 0)
 	return states

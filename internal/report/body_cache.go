@@ -20,6 +20,7 @@ type body struct {
 func (b bodyCache) of(cluster string, path status.Path, x fields.Exposure) string {
 	// These change with every commit, and are not in the text.
 	path.Revision, path.AttemptedRevision, path.ChangedRevision, path.Conditions = "", "", "", nil
+	path.LastHealthyRevision, path.Troubles = "", status.Troubles{}
 	if last, found := b[path.Path]; !found || last.exposure != x || !reflect.DeepEqual(last.path, path) {
 		b[path.Path] = body{path: path, exposure: x, text: issueBody(cluster, path, x)}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
-// issue is a drift issue that the forge has, or should.
+// issue is one of ours that the forge has, or should.
 type issue struct {
 	forge.Issue
 	marker marker
@@ -117,10 +117,10 @@ func (c *cache) unsettled() map[string][]commitStatus {
 	return byContext
 }
 
-// issueFor returns the oldest issue for a marker's path, or the zero issue.
+// issueFor returns the oldest issue for a marker's topic and path, or the zero issue.
 func (c *cache) issueFor(m marker) issue {
 	for _, known := range c.issues {
-		if known.marker.path == m.path {
+		if known.marker.issueKey == m.issueKey {
 			return known
 		}
 	}

@@ -57,7 +57,8 @@ func (r *Reporter) Authorize(ctx context.Context, command Command) (Authorizatio
 			}
 		}
 		i := slices.IndexFunc(w.known.issues, func(known issue) bool { return known.Number == command.Issue })
-		if i < 0 {
+		// The issue of a failure shows nothing that a command could cover.
+		if i < 0 || w.known.issues[i].marker.topic != driftTopic {
 			return Authorization{}, nil
 		}
 		known := w.known.issues[i]

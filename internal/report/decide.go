@@ -80,8 +80,7 @@ func judge(path status.Path, channel config.Channel) verdict {
 	switch {
 	case path.Drift == config.DriftOff:
 		return verdict{ended: endedOff}
-	case path.Notify == nil && path.ShowValues == "":
-		// Stored status lacks these settings, which does not mean that they were removed.
+	case !path.HasSettings():
 		return verdict{}
 	case !slices.Contains(path.Notify, channel):
 		return verdict{ended: endedNoChannel}
@@ -95,7 +94,7 @@ func judge(path status.Path, channel config.Channel) verdict {
 		})
 	}
 	slices.SortFunc(drifted, compareDrift)
-	return verdict{drifted: drifted, partial: !path.Checked || len(path.Unknown) > 0}
+	return verdict{drifted: drifted, partial: path.IsInDoubt()}
 }
 
 // overview is the verdict on a channel's summary of very many drifted paths.

@@ -19,6 +19,8 @@ func (d decision) driftChanges() []statusChange {
 	case len(all.paths) > 0:
 		text := "Drift in " + count(len(all.paths), "path") + ": " + join(all.paths, func(p status.Path) string { return p.Path })
 		changes = d.raise(allContext, text, overviewPath, all.partial)
+	case slices.ContainsFunc(d.cluster.Paths, status.Path.CannotBeChecked) && d.known.shown(d.cluster.Revision, allContext).state != "":
+		changes = d.raise(allContext, "Some paths cannot be checked for drift", overviewPath, false)
 	case all.ended != "":
 		changes = d.clear(allContext, all.ended)
 	}
@@ -36,6 +38,8 @@ func (d decision) driftChanges() []statusChange {
 			changes = append(changes, d.clearAfterRevert(context, *path.LastRevert)...)
 		case v.ended != "":
 			changes = append(changes, d.clear(context, v.ended)...)
+		case path.CannotBeChecked() && d.known.shown(d.cluster.Revision, context).state == forge.Success:
+			changes = append(changes, d.raise(context, describeUnchecked(path), path.Path, true)...)
 		}
 	}
 	for _, context := range slices.Sorted(maps.Keys(d.unsettled)) {
@@ -49,7 +53,7 @@ func (d decision) driftChanges() []statusChange {
 // raise fails the head, unless it already says the same.
 func (d decision) raise(context, text, path string, partial bool) []statusChange {
 	want := d.onHead(context, forge.Failure, describe(text))
-	if issue := d.known.issueFor(d.marker(path)); issue.Open {
+	if issue := d.known.issueFor(d.marker(driftTopic, path)); issue.Open {
 		want.link = issue.URL
 	}
 	shown := d.known.shown(want.sha, context)

@@ -8,33 +8,30 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/forge"
 )
 
+// issueVerdict is what should become of the issue with a marker. With neither a body nor an end, it stays as it is.
+type issueVerdict struct {
+	title, body string
+	// partial and ended are as in verdict.
+	partial bool
+	ended   string
+	marker  marker
+}
+
 func (d decision) issueChanges() []issueChange {
 	var changes []issueChange
-	// ended holds, by the path in a marker, the reason to close its issue, if any.
-	ended := map[string]string{}
-
-	all, allMarker := d.overview(config.ChannelIssue), d.marker(overviewPath)
-	ended[allMarker.path] = all.ended
-	if len(all.paths) > 0 {
-		changes = d.open(allMarker, issueTitle(d.cluster.Cluster, "many paths"), overviewBody(d.cluster.Cluster, all.paths), all.partial)
-	}
-	for _, path := range d.cluster.Paths {
-		v, m := judge(path, config.ChannelIssue), d.marker(path.Path)
-		ended[m.path] = v.ended
-		if len(v.drifted) == 0 || len(all.paths) > 0 && !d.known.issueFor(m).Open {
-			continue
+	// ended holds the reason to close each issue, if any.
+	ended := map[issueKey]string{}
+	for _, v := range append(d.failureIssues(), d.driftIssues()...) {
+		if ended[v.marker.issueKey] = v.ended; v.body != "" {
+			changes = append(changes, d.open(v)...)
 		}
-		path.Drifted = v.drifted
-		body := d.texts.of(d.cluster.Cluster, path, path.ShowValues.Exposure(d.known.repo.Private))
-		changes = append(changes, d.open(m, issueTitle(d.cluster.Cluster, path.Path), body, v.partial)...)
 	}
-
 	maps.DeleteFunc(d.texts, func(path string, _ body) bool {
-		reason, exists := ended[shortDigest(path)]
+		reason, exists := ended[d.marker(driftTopic, path).issueKey]
 		return reason != "" || !exists
 	})
 	for _, known := range d.known.issues {
-		reason, exists := ended[known.marker.path]
+		reason, exists := ended[known.marker.issueKey]
 		switch {
 		case !known.Open:
 		case d.known.issueFor(known.marker).Number != known.Number:
@@ -48,18 +45,35 @@ func (d decision) issueChanges() []issueChange {
 	return changes
 }
 
-func (d decision) marker(path string) marker {
-	return newMarker(d.cluster.Cluster, path, d.known.clusterID)
+func (d decision) driftIssues() []issueVerdict {
+	name, all := d.cluster.Cluster, d.overview(config.ChannelIssue)
+	verdicts := []issueVerdict{{marker: d.marker(driftTopic, overviewPath), partial: all.partial, ended: all.ended}}
+	if len(all.paths) > 0 {
+		verdicts[0].title, verdicts[0].body = issueTitle("Drift", name, "many paths"), overviewBody(name, all.paths)
+	}
+	for _, path := range d.cluster.Paths {
+		judged := judge(path, config.ChannelIssue)
+		v := issueVerdict{marker: d.marker(driftTopic, path.Path), partial: judged.partial, ended: judged.ended}
+		if path.Drifted = judged.drifted; len(path.Drifted) > 0 && (len(all.paths) == 0 || d.known.issueFor(v.marker).Open) {
+			v.title, v.body = issueTitle("Drift", name, path.Path), d.texts.of(name, path, path.ShowValues.Exposure(d.known.repo.Private))
+		}
+		verdicts = append(verdicts, v)
+	}
+	return verdicts
+}
+
+func (d decision) marker(about topic, path string) marker {
+	return newMarker(about, d.cluster.Cluster, path, d.known.clusterID)
 }
 
 // open creates, reopens or edits an issue. A title that someone changed is kept.
-func (d decision) open(m marker, title, body string, partial bool) []issueChange {
-	known := d.known.issueFor(m)
-	want := issue{forge.Issue{Number: known.Number, Body: m.String() + "\n" + body, Open: true}, m}
+func (d decision) open(v issueVerdict) []issueChange {
+	known := d.known.issueFor(v.marker)
+	want := issue{forge.Issue{Number: known.Number, Body: v.marker.String() + "\n" + v.body, Open: true}, v.marker}
 	if known.Number == 0 {
-		want.Title = title
+		want.Title = v.title
 	}
-	if known.Open && (partial || known.Body == want.Body) {
+	if known.Open && (v.partial || known.Body == want.Body) {
 		return nil
 	}
 	return []issueChange{{issue: want, minor: known.Open}}
@@ -74,8 +88,8 @@ func closed(known issue, reason string) issueChange {
 		_, report, _ = strings.Cut(report, "\n\n")
 	}
 	body := known.marker.String() + "\n" + closedPrefix + reason + ". The last report follows.\n\n" + report
-	want := forge.Issue{Number: known.Number, Body: cut(body, maxBody), Completed: reason == endedClean}
-	return issueChange{issue: issue{want, known.marker}}
+	completed := reason == endedClean || reason == endedReady || reason == endedClusterFailure
+	return issueChange{issue: issue{forge.Issue{Number: known.Number, Body: cut(body, maxBody), Completed: completed}, known.marker}}
 }
 
 const closedPrefix = "> **Closed.** "

@@ -1,15 +1,10 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -50,7 +45,7 @@ func (d decision) syncChanges() []statusChange {
 // syncDiffers keeps a result in place while it is being confirmed, as after a
 // restart or during a retry, and does not post each step of a rollout.
 func syncDiffers(shown, want commitStatus) bool {
-	if want.state != forge.Pending || shown.state == "" {
+	if want.state != forge.Pending || want.keptBack || shown.state == "" {
 		return shown.state != want.state || shown.description != want.description
 	}
 	shownReason, _, _ := strings.Cut(shown.description, ":")
@@ -69,105 +64,43 @@ func (d decision) pathStatuses(sha string, touched []status.Path) []commitStatus
 	failures := 0
 	for _, path := range touched {
 		want := commitStatus{sha: sha, context: d.names.sync(path.Path), state: readiness(path), description: describeSync(path)}
+		shown, reason := d.known.shown(sha, want.context), path.Condition(status.Ready).Reason
+		// To pin a path away from a commit that failed does not make that one pending.
+		want.keptBack = path.IsKeptBack() && (reason != status.Pinned || shown.state != forge.Failure)
 		listed := false
-		if want.state == forge.Failure && path.Condition(status.Ready).Reason != status.ConfigInvalid {
+		if want.state == forge.Errored || want.state == forge.Failure && reason != status.ConfigInvalid {
 			failures++
 			listed = failures <= maxListedFailures
 		}
-		if !summarised || listed || d.known.shown(sha, want.context).state != "" {
+		if (!summarised || listed || shown.state != "") && !staysRolledBack(shown, path) {
 			wanted = append(wanted, want)
 		}
 	}
 	return wanted
 }
 
-func readiness(path status.Path) forge.State {
-	switch path.Condition(status.Ready).Status {
-	case metav1.ConditionTrue:
-		return forge.Success
-	case metav1.ConditionFalse:
-		return forge.Failure
-	default:
-		return forge.Pending
-	}
-}
-
-func describeSync(path status.Path) string {
-	ready := path.Condition(status.Ready)
-	var details []string
-	if ready.Reason == status.Frozen {
-		details = append(details, "the change was not applied")
-	}
-	if len(path.Overwritten) > 0 {
-		// Cut, so that it leaves room for the cause of a failure.
-		details = append(details, cut("overwrote hand edits to "+join(path.Overwritten, status.Drift.String), maxDescription/2))
-	}
-	if ready.Reason == status.PruneHeld && len(path.Held) > 0 {
-		details = append(details, join(path.Held, func(h status.Hold) string { return fmt.Sprintf("%s (%s)", h.ID, h.Reason) }))
-	}
-	if ready.Message != "" {
-		message := path.ShowValues.Exposure(false).Text(ready.Message)
-		if details = append(details, message); message != fields.Unquote(ready.Message) {
-			details = append(details, "see holdfast status")
-		}
-	}
-	reason := cmp.Or(ready.Reason, status.Applying)
-	if len(details) == 0 {
-		return string(reason)
-	}
-	return describe(string(reason) + ": " + strings.Join(details, "; "))
+// staysRolledBack reports whether the commit's status is to go on saying that, whatever has become of the path since.
+func staysRolledBack(shown commitStatus, path status.Path) bool {
+	return strings.HasPrefix(shown.description, rolledBackPrefix) &&
+		path.Revision != shown.sha && path.Condition(status.Ready).Reason != status.RolledBack
 }
 
 func (d decision) headSummary(touched []status.Path) commitStatus {
 	head := d.cluster.Revision
-	result, text := summarise(d.cluster.Paths)
-	switch {
-	case d.cluster.ConfigError != "":
-		result, text = forge.Failure, string(status.ConfigInvalid)+": "+d.cluster.ConfigError
-	case slices.ContainsFunc(d.cluster.Paths, func(p status.Path) bool { return p.AttemptedRevision != head }):
-		result, text = forge.Pending, syncing
+	result := summarise(d.cluster.Paths, func(p status.Path) bool { return p.AttemptedRevision != head })
+	if d.cluster.ConfigError != "" {
+		result = commitStatus{state: forge.Failure, description: string(status.ConfigInvalid) + ": " + d.cluster.ConfigError}
 	}
-	return d.summary(head, touched, result, text)
+	return d.summary(head, touched, result)
 }
 
-func (d decision) summary(sha string, touched []status.Path, result forge.State, text string) commitStatus {
+// summary fits a result to the commit.
+func (d decision) summary(sha string, touched []status.Path, result commitStatus) commitStatus {
 	if d.summarised(sha, touched) {
-		text = summarisedPrefix + text
+		result.description = summarisedPrefix + result.description
 	}
-	return commitStatus{sha: sha, context: d.names.summary(), state: result, description: describe(text)}
-}
-
-// syncing gives no count, since each step of progress would cost a post.
-const syncing = "Syncing"
-
-func summarise(paths []status.Path) (forge.State, string) {
-	var failed, frozen, observed, overridden []string
-	for _, path := range paths {
-		switch reason := path.Condition(status.Ready).Reason; {
-		case readiness(path) == forge.Pending:
-			return forge.Pending, syncing
-		case readiness(path) == forge.Failure:
-			failed = append(failed, fmt.Sprintf("%s (%s)", path.Path, reason))
-		case reason == status.Frozen:
-			frozen = append(frozen, path.Path)
-		case reason == status.Observed:
-			observed = append(observed, path.Path)
-		case len(path.Overrides) > 0:
-			overridden = append(overridden, path.Path+" is "+path.Overrides[0].String())
-		}
-	}
-	total := count(len(paths), "path")
-	switch {
-	case len(failed) > 0:
-		return forge.Failure, fmt.Sprintf("%d of %s failed: %s", len(failed), total, strings.Join(failed, ", "))
-	case len(overridden) > 0:
-		return forge.Success, total + " ready; " + strings.Join(overridden, "; ")
-	case len(observed) > 0 && len(frozen) == 0:
-		return forge.Success, fmt.Sprintf("%s ready; compared, and not applied: %s", total, strings.Join(observed, ", "))
-	case len(frozen) > 0:
-		return forge.Success, fmt.Sprintf("%s ready; frozen, so changes are not applied: %s", total, strings.Join(frozen, ", "))
-	}
-	return forge.Success, total + " ready"
+	result.sha, result.context, result.description = sha, d.names.summary(), describe(result.description)
+	return result
 }
 
 // superseded ends the pending statuses whose result will never come.
@@ -209,10 +142,10 @@ func (d decision) earlierSummary(sha string, touched []status.Path, workingOn ma
 		}
 	}
 	if cutShort {
-		return d.summary(sha, touched, forge.Errored, supersededText)
+		return d.summary(sha, touched, commitStatus{state: forge.Errored, description: supersededText})
 	}
-	result, text := summarise(slices.DeleteFunc(slices.Clone(d.cluster.Paths), func(p status.Path) bool {
+	untouchedSince := slices.DeleteFunc(slices.Clone(d.cluster.Paths), func(p status.Path) bool {
 		return p.ChangedRevision == d.cluster.Revision
-	}))
-	return d.summary(sha, touched, result, text)
+	})
+	return d.summary(sha, touched, summarise(untouchedSince, func(status.Path) bool { return false }))
 }

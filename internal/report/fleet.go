@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -38,17 +40,17 @@ func (f *Fleet) Update(revision string, clusters []status.Cluster) {
 	wake(f.changed)
 }
 
-// summariseFleet neither fails nor waits for a cluster that cannot be reached.
+// summariseFleet does not fail for a cluster that cannot be reached, and does not pass without it.
 func summariseFleet(revision string, clusters []status.Cluster) commitStatus {
-	var failed, unreachable []string
+	var failed, unchecked, keptBack, unreachable []string
 	pending := false
-	unfinished := func(p status.Path) bool { return p.AttemptedRevision != revision || readiness(p) != forge.Success }
 	for _, cluster := range clusters {
 		current := cluster.Revision == revision
 		failure := slices.IndexFunc(cluster.Paths, func(p status.Path) bool {
 			return p.AttemptedRevision == revision && readiness(p) == forge.Failure &&
 				p.Condition(status.Ready).Reason != status.WaitingForWave
 		})
+		kept := slices.IndexFunc(cluster.Paths, status.Path.IsKeptBack)
 		switch {
 		case cluster.Unreachable != "":
 			unreachable = append(unreachable, cluster.Cluster)
@@ -58,36 +60,69 @@ func summariseFleet(revision string, clusters []status.Cluster) commitStatus {
 			failed = append(failed, fmt.Sprintf("%s (%s)", cluster.Cluster, status.ConfigInvalid))
 		case current && failure >= 0:
 			failed = append(failed, fmt.Sprintf("%s (%s)", cluster.Cluster, cluster.Paths[failure].Condition(status.Ready).Reason))
-		case !current || slices.ContainsFunc(cluster.Paths, unfinished):
+		case slices.ContainsFunc(cluster.Paths, status.Path.CannotBeChecked):
+			unchecked = append(unchecked, cluster.Cluster)
+		case current && kept >= 0:
+			keptBack = append(keptBack, cluster.Cluster+": "+describeSync(cluster.Paths[kept]))
+		case !current || slices.ContainsFunc(cluster.Paths, func(p status.Path) bool { return !isLive(p, revision) }):
 			pending = true
 		}
 	}
 	summary := commitStatus{state: forge.Success, description: count(len(clusters)-len(unreachable), "cluster") + " ready"}
-	if len(failed) > 0 {
+	switch {
+	case len(failed) > 0:
 		text := fmt.Sprintf("%d of %d failed: %s", len(failed), len(clusters), strings.Join(failed, ", "))
-		summary = commitStatus{state: forge.Failure, description: cut(text, maxDescription*2/3)}
-	} else if pending {
+		summary = commitStatus{state: forge.Failure, description: text}
+	case len(unchecked) > 0:
+		text := fmt.Sprintf("%d of %d cannot be checked: %s", len(unchecked), len(clusters), strings.Join(unchecked, ", "))
+		summary = commitStatus{state: forge.Errored, description: text}
+	case len(keptBack) > 0:
+		summary = commitStatus{state: forge.Pending, description: "Kept back from " + strings.Join(keptBack, "; ")}
+	case pending:
 		summary = commitStatus{state: forge.Pending, description: syncing}
+	case len(unreachable) > 0:
+		summary.state = forge.Pending
+	case slices.ContainsFunc(clusters, isInDoubt):
+		summary = commitStatus{state: forge.Pending, description: checking}
 	}
 	if len(unreachable) > 0 {
-		summary.description += fmt.Sprintf("; %d unreachable: %s", len(unreachable), strings.Join(unreachable, ", "))
+		summary.description = cut(summary.description, maxDescription*2/3) +
+			fmt.Sprintf("; %d unreachable: %s", len(unreachable), strings.Join(unreachable, ", "))
 	}
 	summary.description = describe(summary.description)
 	return summary
 }
 
+// checking describes a fleet that is ready, but for a doubt that may be a blip. It replaces no result.
+const checking = "Checking"
+
+func isLive(path status.Path, revision string) bool {
+	return path.AttemptedRevision == revision && path.Condition(status.Ready).Status == metav1.ConditionTrue
+}
+
+func isInDoubt(cluster status.Cluster) bool {
+	return slices.ContainsFunc(cluster.Paths, status.Path.IsInDoubt)
+}
+
 func summariseFleetDrift(clusters []status.Cluster) commitStatus {
-	var drifted []string
+	var drifted, unchecked []string
 	for _, cluster := range clusters {
 		if slices.ContainsFunc(cluster.Paths, func(p status.Path) bool { return len(judge(p, config.ChannelStatus).drifted) > 0 }) {
 			drifted = append(drifted, cluster.Cluster)
+		} else if cluster.Unreachable != "" || slices.ContainsFunc(cluster.Paths, status.Path.CannotBeChecked) {
+			unchecked = append(unchecked, cluster.Cluster)
 		}
 	}
-	if len(drifted) == 0 {
-		return commitStatus{state: forge.Success, description: "No drift is known"}
+	switch {
+	case len(drifted) > 0:
+		text := "Drift in " + count(len(drifted), "cluster") + ": " + strings.Join(drifted, ", ")
+		return commitStatus{state: forge.Failure, description: describe(text)}
+	case len(unchecked) > 0:
+		return commitStatus{state: forge.Errored, description: describe("Drift cannot be checked in " + strings.Join(unchecked, ", "))}
+	case slices.ContainsFunc(clusters, isInDoubt):
+		return commitStatus{state: forge.Pending, description: checking}
 	}
-	text := "Drift in " + count(len(drifted), "cluster") + ": " + strings.Join(drifted, ", ")
-	return commitStatus{state: forge.Failure, description: describe(text)}
+	return commitStatus{state: forge.Success, description: "No drift is known"}
 }
 
 // Run reports until ctx ends.
@@ -131,7 +166,8 @@ func (f *Fleet) reconcile(ctx context.Context, shown, want commitStatus) (commit
 		shown = commitStatus{sha: want.sha}
 	}
 	// Where no drift was reported, there is nothing to clear.
-	if shown.state == want.state && shown.description == want.description || isDrift && want.state == forge.Success && shown.state == "" {
+	if shown.state == want.state && shown.description == want.description || isDrift && want.state != forge.Failure && shown.state == "" ||
+		want.description == checking && shown.state != "" {
 		return shown, nil
 	}
 	return want, f.post(ctx, want)

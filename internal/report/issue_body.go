@@ -23,12 +23,12 @@ const (
 
 var oddInTitle = regexp.MustCompile(`[^\pL\pN ._/-]`)
 
-func issueTitle(cluster, subject string) string {
+func issueTitle(what, cluster, subject string) string {
 	if subject == "." {
 		subject = "the repository root"
 	}
 	plain := func(name string, limit int) string { return cut(oddInTitle.ReplaceAllString(name, "_"), limit) }
-	return "Drift in " + plain(subject, maxPathName) + " on cluster " + plain(cluster, maxClusterName)
+	return what + " in " + plain(subject, maxPathName) + " on cluster " + plain(cluster, maxClusterName)
 }
 
 // issueBody reports a path's drift. Everything that came from a cluster or a

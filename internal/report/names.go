@@ -71,18 +71,33 @@ func shortDigest(text string) string { return digest.Of(text)[:16] }
 // marker is the hidden first line by which an issue is found again. It holds
 // digests, so that no name can end the comment.
 type marker struct {
-	cluster, path string
+	issueKey
+	cluster string
 	// owner tells clusters of one name apart. It is empty where unknown.
 	owner string
 }
 
+// issueKey tells one cluster's issues apart.
+type issueKey struct {
+	topic topic
+	path  string
+}
+
+// topic is what an issue is about.
+type topic string
+
+const (
+	driftTopic   topic = "drift"
+	failureTopic topic = "failure"
+)
+
 // overviewPath is the path in the marker of the issue that covers very many paths.
 const overviewPath = ""
 
-var markerPattern = regexp.MustCompile(`\A<!-- holdfast:drift cluster=(\w+) path=(\w+) owner=(\w*) -->`)
+var markerPattern = regexp.MustCompile(`\A<!-- holdfast:(drift|failure) cluster=(\w+) path=(\w+) owner=(\w*) -->`)
 
-func newMarker(cluster, path, clusterID string) marker {
-	m := marker{cluster: shortDigest(cluster), path: shortDigest(path)}
+func newMarker(about topic, cluster, path, clusterID string) marker {
+	m := marker{issueKey: issueKey{about, shortDigest(path)}, cluster: shortDigest(cluster)}
 	if clusterID != "" {
 		m.owner = shortDigest(clusterID)
 	}
@@ -98,9 +113,9 @@ func parseMarker(body string) (marker, bool) {
 	if match == nil {
 		return marker{}, false
 	}
-	return marker{cluster: match[1], path: match[2], owner: match[3]}, true
+	return marker{issueKey: issueKey{topic(match[1]), match[3]}, cluster: match[2], owner: match[4]}, true
 }
 
 func (m marker) String() string {
-	return fmt.Sprintf("<!-- holdfast:drift cluster=%s path=%s owner=%s -->", m.cluster, m.path, m.owner)
+	return fmt.Sprintf("<!-- holdfast:%s cluster=%s path=%s owner=%s -->", m.topic, m.cluster, m.path, m.owner)
 }

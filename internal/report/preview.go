@@ -60,7 +60,7 @@ var previewMarker = regexp.MustCompile(`\A<!-- holdfast:preview cluster=(\w+) ow
 
 // writePreview starts no comment for a change that means nothing to the cluster.
 func (w *worker) writePreview(ctx context.Context, cluster string, pull forge.Pull, preview plan.Preview) (url string, err error) {
-	own := newMarker(cluster, "", w.known.clusterID)
+	own := newMarker(driftTopic, cluster, "", w.known.clusterID)
 	known, looked := w.previews[pull.Number]
 	delete(w.previews, pull.Number)
 	if !looked {

@@ -20,7 +20,7 @@ var oddInBranch = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 // named after the files' contents, so to accept the same drift twice gives one pull request.
 func (r *Reporter) Propose(ctx context.Context, base string, proposal accept.Proposal, user string) (string, error) {
 	cluster := r.cluster()
-	branch, title := proposalBranch(cluster, proposal), "Accept d"+strings.TrimPrefix(issueTitle(cluster, proposal.Path), "D")
+	branch, title := proposalBranch(cluster, proposal), "Accept d"+strings.TrimPrefix(issueTitle("Drift", cluster, proposal.Path), "D")
 	find := func(ctx context.Context, w *worker) (string, error) { return w.client.FindPull(ctx, branch) }
 	url, err := submitFor(ctx, r, task{name: "look for a pull request of " + branch, needs: pullPermission}, find)
 	if url != "" || err != nil {
@@ -38,7 +38,7 @@ func (r *Reporter) Propose(ctx context.Context, base string, proposal accept.Pro
 		if url, err := find(ctx, w); url != "" || err != nil {
 			return url, err
 		}
-		body := proposalBody(cluster, proposal, user, w.known.issueFor(newMarker(cluster, proposal.Path, "")))
+		body := proposalBody(cluster, proposal, user, w.known.issueFor(newMarker(driftTopic, cluster, proposal.Path, "")))
 		return w.client.CreatePull(ctx, base, branch, title, body)
 	})
 }

@@ -20,6 +20,8 @@ type commitStatus struct {
 	// previous is an earlier commit that failed for the same drift. It is
 	// stored in the status's link, so that a restart can find them all.
 	previous string
+	// keptBack marks a pending status that is no step on the way to a result, and so takes the place of one.
+	keptBack bool
 }
 
 // unsettled reports whether the status has to be revisited even after its

@@ -33,7 +33,8 @@ func TestSyncStatusSaysWhatHappened(t *testing.T) {
 		path  status.Path
 		state string
 	}{
-		"Frozen: the change was not applied":                   {ready(web(), metav1.ConditionTrue, status.Frozen, ""), "success"},
+		"Frozen: applied once":                                 {ready(web(), metav1.ConditionTrue, status.Frozen, ""), "success"},
+		"Frozen: Git has changed, and is not applied":          {ready(web(), metav1.ConditionTrue, status.Frozen, status.GitMovedOn+"x"), "success"},
 		"PruneHeld: Deployment shop/old (RemovesAll)":          {held, "failure"},
 		"Applied: overwrote hand edits to Deployment shop/web": {overwrote, "success"},
 		"RenderFailed: ? bad line x": {

@@ -124,8 +124,8 @@ func (w *worker) postStatuses(changes []statusChange) []task {
 }
 
 func wantsIssues(cluster status.Cluster) bool {
-	return slices.ContainsFunc(cluster.Paths, func(p status.Path) bool {
-		return p.Drift != config.DriftOff && slices.Contains(p.Notify, config.ChannelIssue)
+	return clusterFailure(cluster) != nil || slices.ContainsFunc(cluster.Paths, func(p status.Path) bool {
+		return (p.Drift != config.DriftOff || p.Failure != nil) && slices.Contains(p.Notify, config.ChannelIssue)
 	})
 }
 
@@ -140,7 +140,7 @@ func (w *worker) readIssues(cluster status.Cluster) task {
 		if err != nil {
 			return err
 		}
-		own := newMarker(cluster.Cluster, overviewPath, w.known.clusterID)
+		own := newMarker(driftTopic, cluster.Cluster, overviewPath, w.known.clusterID)
 		w.known.issues, w.known.issuesRead = nil, true
 		for _, found := range issues {
 			found.Body = tidyBody(found.Body)

@@ -34,6 +34,8 @@ type verdict struct {
 	until chan struct{}
 	// code answers in the server's place.
 	code int
+	// stream is all that a watch gets, in the server's place.
+	stream string
 	// drop closes the connection: before the server has the request or, with late, after it has acted.
 	drop, late bool
 	// accepted is called, in turn with decide, if the server answers with success and before Holdfast hears that.
@@ -98,6 +100,8 @@ func (p *proxy) serve(forward httputil.ReverseProxy, w http.ResponseWriter, r *h
 			forward.ServeHTTP(httptest.NewRecorder(), r)
 		}
 		panic(http.ErrAbortHandler)
+	case v.stream != "":
+		_, _ = io.WriteString(w, v.stream)
 	case v.code != 0:
 		if w.Header().Set("Content-Type", "application/json"); v.code == http.StatusTooManyRequests {
 			w.Header().Set("Retry-After", "1")
@@ -126,12 +130,16 @@ func (p *proxy) set(decide func(*http.Request) verdict) {
 	p.decide = decide
 }
 
-func (p *proxy) cutWatches() {
+func (p *proxy) cutWatches() { p.cutWatchesOf("") }
+
+func (p *proxy) cutWatchesOf(pathPart string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for r, cancel := range p.watches {
-		cancel()
-		delete(p.watches, r)
+		if strings.Contains(r.URL.Path, pathPart) {
+			cancel()
+			delete(p.watches, r)
+		}
 	}
 }
 

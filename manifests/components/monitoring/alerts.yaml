@@ -43,10 +43,19 @@ spec:
           expr: |
             max by (cluster, path) (holdfast_path_ready) == 0
               unless on (cluster) holdfast_config_invalid == 1
+              unless on (cluster, path) holdfast_path_kept_back == 1
           for: 15m
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.path }} is not ready on {{ $labels.cluster }}."
+        - alert: HoldfastPathUnchecked
+          expr: |
+            max by (cluster, path) (holdfast_path_unchecked) == 1
+              unless on (cluster) holdfast_cluster_unreachable == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.path }} cannot be checked on {{ $labels.cluster }}, so drift goes unseen; `holdfast status` says why."
         - alert: HoldfastDriftStands
           expr: max by (cluster, path) (holdfast_path_drifted_objects) > 0
           for: 1h
