@@ -141,11 +141,21 @@ func (d decision) earlierSummary(sha string, touched []status.Path, workingOn ma
 			cutShort = cutShort || shown.state != forge.Success
 		}
 	}
+	var counted []status.Path
+	for _, path := range d.cluster.Paths {
+		switch head := d.cluster.Revision; {
+		case path.ChangedRevision != head:
+			counted = append(counted, path)
+		case path.Revision == sha || path.Revision == head:
+			// How it fares with the head says nothing about this commit.
+		case path.IsKeptBack() || readiness(path) == forge.Failure:
+			cutShort = true // It has not got as far as this commit, and never will.
+		default:
+			counted = append(counted, path)
+		}
+	}
 	if cutShort {
 		return d.summary(sha, touched, commitStatus{state: forge.Errored, description: supersededText})
 	}
-	untouchedSince := slices.DeleteFunc(slices.Clone(d.cluster.Paths), func(p status.Path) bool {
-		return p.ChangedRevision == d.cluster.Revision
-	})
-	return d.summary(sha, touched, summarise(untouchedSince, func(status.Path) bool { return false }))
+	return d.summary(sha, touched, summarise(counted, func(status.Path) bool { return false }))
 }

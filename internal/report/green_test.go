@@ -91,6 +91,30 @@ func TestACommitThatIsKeptBackIsPendingAndSaysUntilWhen(t *testing.T) {
 	}
 }
 
+func TestAnOvertakenCommitIsGreenOnlyIfEveryPathGotThere(t *testing.T) {
+	for name, test := range map[string]struct {
+		// live is the last commit that the path applied, and atHead how it fares with the head, which changes it.
+		live   string
+		atHead func(status.Path) status.Path
+		want   string
+	}{
+		"it is still kept back":  {c1, func(p status.Path) status.Path { return paused(p, "Monday") }, "error"},
+		"it fails with the head": {c1, func(p status.Path) status.Path { return failing(p, status.RenderFailed, "") }, "error"},
+		"it is on its way":       {c1, applying, "pending"},
+		"it got to the commit":   {c2, func(p status.Path) status.Path { return paused(p, "Monday") }, "success"},
+		"it went on to the head": {c3, unchanged, "success"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := start(t, githubserver.Options{})
+			db, path := applied("apps/db", c2), applied("apps/web", c3)
+			h.report(c2, db, paused(web(), "Monday"))
+			path.Revision = test.live
+			h.report(c3, db, test.atHead(path))
+			assert.Equal(t, test.want, h.state(c2, summary))
+		})
+	}
+}
+
 func TestALongerPauseIsPostedAndHidesNoFailure(t *testing.T) {
 	h := start(t, githubserver.Options{})
 	db := applied("apps/db", c1)

@@ -128,9 +128,13 @@ func summarise(paths []status.Path, behind func(status.Path) bool) commitStatus 
 }
 
 func describeFailed(failed []status.Path, total string) string {
-	text := fmt.Sprintf("%d of %s failed", len(failed), total)
-	stayed := slices.DeleteFunc(slices.Clone(failed), func(p status.Path) bool { return p.Condition(status.Ready).Reason == status.RolledBack })
-	if rolledBack := len(failed) - len(stayed); rolledBack > 0 {
+	text, rolledBack := fmt.Sprintf("%d of %s failed", len(failed), total), 0
+	for _, path := range failed {
+		if path.Condition(status.Ready).Reason == status.RolledBack {
+			rolledBack++
+		}
+	}
+	if rolledBack > 0 {
 		text += fmt.Sprintf(", %d rolled back", rolledBack)
 	}
 	return text + ": " + join(failed, func(p status.Path) string { return fmt.Sprintf("%s (%s)", p.Path, p.Condition(status.Ready).Reason) })
