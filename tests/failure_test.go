@@ -56,6 +56,30 @@ func TestAFailedDeployIsToldOnceAndItsIssueClosesByItself(t *testing.T) {
 	assert.Nil(t, e.Path("app").Failure)
 }
 
+func TestAnUnhealthyPathIsToldWhereItsNotifySays(t *testing.T) {
+	e := New(t)
+	github, chat := startGitHub(e), startChat(e)
+	revision := e.Commit(Files{
+		"holdfast.yaml": Config("path: app, wait: true, timeout: 1s, notify: [issue, chat]", "path: mute, wait: true, timeout: 1s, notify: []"),
+		"app/web.yaml":  Deployment("web", "web:1"), "mute/web.yaml": Deployment("mute", "web:1"),
+	})
+	e.Start()
+	assert.Contains(t, awaitIssue(e, github, "open", "Unhealthy").Body, "Deployment "+e.NS+"/web")
+	awaitChat(e, chat, "app: failed at commit "+revision[:7]+" (Unhealthy)")
+	e.Eventually(func(c *assert.CollectT) {
+		assert.Contains(c, github.LatestStatus(revision, "holdfast/default").Description, "2 of 2 paths failed")
+		assert.Equal(c, "failure failure", typesOf(history(e, "--type", "failure,recovery")))
+	})
+
+	e.FinishRollout("web")
+	e.FinishRollout("mute")
+	awaitIssue(e, github, "closed", "ready again")
+	awaitCommitStatus(e, github, revision, "holdfast/default", "success")
+	awaitChat(e, chat, "app: ready again")
+	assert.NotContains(t, chat(), "mute")
+	assert.Len(t, github.Issues(), 1)
+}
+
 func TestABrokenConfigurationIsToldOnceForAllPaths(t *testing.T) {
 	e := New(t)
 	github, chat := startGitHub(e), startChat(e)
