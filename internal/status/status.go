@@ -72,7 +72,7 @@ type Path struct {
 	// Revision is the last commit that was applied cleanly.
 	Revision string `json:"revision"`
 	// LastHealthyRevision is the last commit at which the path was applied and healthy.
-	LastHealthyRevision string `json:"lastHealthyRevision"`
+	LastHealthyRevision string `json:"lastHealthyRevision,omitempty"`
 	// AttemptedRevision is the last commit whose attempt ended or only awaits health.
 	AttemptedRevision string `json:"attemptedRevision"`
 	// ChangedRevision is the last commit that changed the path's files or
