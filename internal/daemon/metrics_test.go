@@ -46,11 +46,14 @@ func TestCommitIsTimedOnceAndOnlyIfNobodyHeldItBack(t *testing.T) {
 	result(2, status.Suspended, false)
 	result(2, status.Applied, false)
 	result(3, status.PruneHeld, true)
+	result(4, status.RolledBack, true)
+	result(5, status.OutsideWindow, false)
+	result(5, status.Applied, false)
 	counts.observe(audit.Entry{Type: audit.Sync, Path: "app", Object: resource.ID{Kind: "Job"}, Failed: true})
 	counts.observe(audit.Entry{Type: audit.Revert, Count: 4})
 	counts.observe(audit.Entry{Type: audit.Revert})
 	assert.Equal(t, map[string]float64{
-		"holdfast_syncs_total applied": 3, "holdfast_syncs_total failed": 1, "holdfast_syncs_total held": 1,
+		"holdfast_syncs_total applied": 4, "holdfast_syncs_total failed": 2, "holdfast_syncs_total held": 1,
 		"holdfast_commit_to_live_seconds": 1, "holdfast_reverts_total": 5,
 	}, valuesOf(t, counts.collect))
 }
@@ -60,11 +63,12 @@ func TestGaugesOfACluster(t *testing.T) {
 	cluster := status.Cluster{FetchError: "no answer", Paths: []status.Path{
 		{Path: "app", Conditions: ready, Checked: true, Drifted: make([]status.Drift, 2)},
 		{Path: "db", Conditions: []status.Condition{status.Failing(status.PruneHeld, "")}, Held: make([]status.Hold, 1)},
+		{Path: "late", Conditions: []status.Condition{status.Progressing(status.Paused, "until noon")}, Checked: true},
 		{Path: "not UTF-8 \xff", Conditions: ready, Checked: true},
 	}}
 	assert.Equal(t, map[string]float64{
-		"holdfast_fetch_failing": 1, "holdfast_path_ready app": 1, "holdfast_path_drifted_objects app": 2,
-		"holdfast_path_held_objects db": 1,
-		"holdfast_paths drifted":        1, "holdfast_paths held": 1, "holdfast_paths synced": 1,
+		"holdfast_fetch_failing": 1, "holdfast_path_ready app": 1, "holdfast_path_drifted_objects app": 2, "holdfast_path_held_objects db": 1,
+		"holdfast_paths drifted": 1, "holdfast_paths held": 1, "holdfast_paths synced": 1,
+		"holdfast_path_unchecked db": 1, "holdfast_path_kept_back late": 1, "holdfast_paths paused": 1,
 	}, valuesOf(t, func(out chan<- prometheus.Metric) { samples(out).addCluster("prod", cluster) }))
 }
