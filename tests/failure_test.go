@@ -59,8 +59,9 @@ func TestAFailedDeployIsToldOnceAndItsIssueClosesByItself(t *testing.T) {
 func TestAnUnhealthyPathIsToldWhereItsNotifySays(t *testing.T) {
 	e := New(t)
 	github, chat := startGitHub(e), startChat(e)
+	const settings = ", wait: true, timeout: 1s"
 	revision := e.Commit(Files{
-		"holdfast.yaml": Config("path: app, wait: true, timeout: 1s, notify: [issue, chat]", "path: mute, wait: true, timeout: 1s, notify: []"),
+		"holdfast.yaml": Config("path: app, notify: [issue, chat]"+settings, "path: mute, notify: []"+settings),
 		"app/web.yaml":  Deployment("web", "web:1"), "mute/web.yaml": Deployment("mute", "web:1"),
 	})
 	e.Start()
@@ -83,7 +84,9 @@ func TestAnUnhealthyPathIsToldWhereItsNotifySays(t *testing.T) {
 func TestABrokenConfigurationIsToldOnceForAllPaths(t *testing.T) {
 	e := New(t)
 	github, chat := startGitHub(e), startChat(e)
-	good := Files{"holdfast.yaml": Config("path: a, notify: [chat]", "path: b"), "a/a.yaml": ConfigMap("a", "1"), "b/b.yaml": ConfigMap("b", "1")}
+	good := Files{
+		"holdfast.yaml": Config("path: a, notify: [chat]", "path: b"), "a/a.yaml": ConfigMap("a", "1"), "b/b.yaml": ConfigMap("b", "1"),
+	}
 	revision := e.Commit(good)
 	daemon := e.Start()
 	e.AwaitReady(revision)

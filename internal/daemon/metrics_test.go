@@ -67,8 +67,8 @@ func TestGaugesOfACluster(t *testing.T) {
 		{Path: "not UTF-8 \xff", Conditions: ready, Checked: true},
 	}}
 	assert.Equal(t, map[string]float64{
-		"holdfast_fetch_failing": 1, "holdfast_path_ready app": 1, "holdfast_path_drifted_objects app": 2, "holdfast_path_held_objects db": 1,
-		"holdfast_paths drifted": 1, "holdfast_paths held": 1, "holdfast_paths synced": 1,
+		"holdfast_fetch_failing": 1, "holdfast_path_ready app": 1, "holdfast_path_drifted_objects app": 2,
+		"holdfast_path_held_objects db": 1, "holdfast_paths drifted": 1, "holdfast_paths held": 1, "holdfast_paths synced": 1,
 		"holdfast_path_unchecked db": 1, "holdfast_path_kept_back late": 1, "holdfast_paths paused": 1,
 	}, valuesOf(t, func(out chan<- prometheus.Metric) { samples(out).addCluster("prod", cluster) }))
 }

@@ -56,7 +56,8 @@ func (w *worker) handleFailure(t task, history *taskHistory, cause error) {
 		w.block(err, "the token cannot see the repository "+repo+", so nothing is reported; "+
 			"check --github-repo, --github-api and the token's repository access", t.needs)
 	case reason == forge.Gone && t.needs == issuePermission && (t.createsIssue || !t.writes()):
-		w.logOnce(zap.WarnLevel, "issues are disabled in "+repo+", so drift and failures get none; enable them, or remove issue from notify")
+		w.logOnce(zap.WarnLevel, "issues are disabled in "+repo+", so drift and failures get none; "+
+			"enable them, or remove issue from notify")
 		w.blocks[t.needs] = block{until: now.Add(w.pacing.Recheck)}
 	case reason == forge.Forbidden || t.lists:
 		w.block(err, fmt.Sprintf("the token lacks a permission on %s; grant it %q, read and write", repo, t.needs), t.needs)

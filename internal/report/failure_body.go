@@ -22,7 +22,8 @@ func failureBody(cluster string, path status.Path, x fields.Exposure) string {
 		facts = append(facts, "- Last healthy commit: "+code(shortHash(path.LastHealthyRevision)))
 	}
 	ready := path.Condition(status.Ready)
-	if path.IsKeptBack() || ready.Status == metav1.ConditionFalse && ready.Reason != failure.Reason && ready.Reason != status.ConfigInvalid {
+	if path.IsKeptBack() ||
+		ready.Status == metav1.ConditionFalse && ready.Reason != failure.Reason && ready.Reason != status.ConfigInvalid {
 		facts = append(facts, "- State now: "+code(string(ready.Reason)))
 	}
 	parts = appendCause(append(parts, strings.Join(facts, "\n")), failure, x)

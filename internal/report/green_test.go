@@ -66,12 +66,13 @@ func TestACommitThatIsKeptBackIsPendingAndSaysUntilWhen(t *testing.T) {
 		path.Overrides = []status.Override{o}
 		return path
 	}
+	unlock := status.Override{Kind: status.Unlocked, Until: noon}
 	for want, path := range map[string]status.Path{
 		"Paused: until Monday":         paused(web(), "Monday"),
 		"OutsideWindow: until Tuesday": ready(web(), metav1.ConditionUnknown, status.OutsideWindow, "until Tuesday"),
 		"Suspended: Git has changed, and is not applied until it is resumed": overridden(status.Override{Kind: status.Suspended}),
 		"Pinned: Git has changed, and is not applied until it is resumed":    overridden(status.Override{Kind: status.Pinned}),
-		"until 2026-03-04 12:00:00 UTC":                                      overridden(status.Override{Kind: status.Unlocked, Until: noon}),
+		"until 2026-03-04 12:00:00 UTC":                                      overridden(unlock),
 	} {
 		t.Run(want, func(t *testing.T) {
 			h := start(t, githubserver.Options{})
@@ -80,7 +81,9 @@ func TestACommitThatIsKeptBackIsPendingAndSaysUntilWhen(t *testing.T) {
 			h.restart()
 			assert.Empty(t, writes(h.report(c1, path)))
 			h.report(c2, path)
-			for _, shown := range []githubserver.Status{h.LatestStatus(c1, webSync), h.LatestStatus(c1, summary), h.LatestStatus(c2, summary)} {
+			for _, shown := range []githubserver.Status{
+				h.LatestStatus(c1, webSync), h.LatestStatus(c1, summary), h.LatestStatus(c2, summary),
+			} {
 				assert.Equal(t, "pending", shown.State)
 				assert.Contains(t, shown.Description, want)
 			}

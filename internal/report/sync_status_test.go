@@ -25,6 +25,7 @@ func TestSyncGoesFromPendingToSuccess(t *testing.T) {
 }
 
 func TestSyncStatusSaysWhatHappened(t *testing.T) {
+	leftBehind := ready(web(), metav1.ConditionTrue, status.Frozen, status.GitMovedOn+"x")
 	held := ready(web(), metav1.ConditionFalse, status.PruneHeld, "")
 	held.Held = []status.Hold{{ID: deployment("old"), Reason: status.RemovesAll}}
 	overwrote := web()
@@ -34,7 +35,7 @@ func TestSyncStatusSaysWhatHappened(t *testing.T) {
 		state string
 	}{
 		"Frozen: applied once":                                 {ready(web(), metav1.ConditionTrue, status.Frozen, ""), "success"},
-		"Frozen: Git has changed, and is not applied":          {ready(web(), metav1.ConditionTrue, status.Frozen, status.GitMovedOn+"x"), "success"},
+		"Frozen: Git has changed, and is not applied":          {leftBehind, "success"},
 		"PruneHeld: Deployment shop/old (RemovesAll)":          {held, "failure"},
 		"Applied: overwrote hand edits to Deployment shop/web": {overwrote, "success"},
 		"RenderFailed: ? bad line x": {

@@ -137,7 +137,9 @@ func describeFailed(failed []status.Path, total string) string {
 	if rolledBack > 0 {
 		text += fmt.Sprintf(", %d rolled back", rolledBack)
 	}
-	return text + ": " + join(failed, func(p status.Path) string { return fmt.Sprintf("%s (%s)", p.Path, p.Condition(status.Ready).Reason) })
+	return text + ": " + join(failed, func(p status.Path) string {
+		return fmt.Sprintf("%s (%s)", p.Path, p.Condition(status.Ready).Reason)
+	})
 }
 
 func remarksOnReady(paths []status.Path) string {

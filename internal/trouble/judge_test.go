@@ -153,7 +153,8 @@ func TestAFailureFollowsItsCauseAndKnowsWhetherItsCommitWorked(t *testing.T) {
 	d.path().LastHealthyRevision, d.path().AttemptedRevision = "c2", "c2"
 	elsewhere := func(d *daemon) { d.path().AttemptedRevision = "c3" }
 	d.take(fails(status.Unhealthy), elsewhere)
-	require.Equal(t, &status.Trouble{Reason: status.Unhealthy, Message: "why", Since: start, Revision: "c1", WasHealthy: true}, d.path().Failure)
+	require.Equal(t, &status.Trouble{Reason: status.Unhealthy, Message: "why", Since: start, Revision: "c1", WasHealthy: true},
+		d.path().Failure)
 
 	d.take(after(time.Hour), commit("c4"), fails(status.RenderFailed))
 	assert.Equal(t, &status.Trouble{Reason: status.RenderFailed, Message: "why", Since: start, Revision: "c4"}, d.path().Failure)

@@ -65,7 +65,8 @@ func (r reported) breakStreams() {
 		if request.URL.Path != "/api/v1/configmaps" || !isWatch(request) {
 			return verdict{}
 		}
-		return verdict{stream: `{"type": "ERROR", "object": {"kind": "Status", "status": "Failure", "code": 500, "message": "it is corrupt"}}`}
+		const failure = `{"kind": "Status", "status": "Failure", "code": 500, "message": "it is corrupt"}`
+		return verdict{stream: `{"type": "ERROR", "object": ` + failure + `}`}
 	})
 	r.cutWatches()
 }
