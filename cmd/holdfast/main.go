@@ -87,7 +87,8 @@ Every flag can also be set as HOLDFAST_<FLAG>, as in HOLDFAST_REPO for --repo.`,
 	root.SetErr(stderr)
 	root.AddCommand(newRun(), newSync(), newRender(), newValidate(), newDiff(), newScan(),
 		newStatus(), newHealth(), newHistory(), newRunner(), newVersion())
-	root.AddCommand(newApprove(), newRevert(), newAccept(), newUnlock(), newLock(), newSuspend(), newPin(), newResume())
+	root.AddCommand(newApprove(), newRevert(), newAccept(), newUnlock(), newLock(), newSuspend(), newPause(), newPin(), newResume())
+	root.AddCommand(newRollback())
 	root.AddCommand(newInit(), newInstall(), newUninstall())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {

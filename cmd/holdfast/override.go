@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -9,9 +10,10 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/state"
+	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
-// overrideRequest is what the commands share that start or end an unlock, a suspension or a pin.
+// overrideRequest is what the commands share that start or end an override.
 type overrideRequest struct {
 	pathRequest
 	request state.Request
@@ -69,8 +71,8 @@ func newPin() *cobra.Command {
 	r, command := newOverride(state.Pin, &cobra.Command{
 		Use:   "pin PATH --revision SHA",
 		Short: "Hold a path at an earlier commit until it is resumed",
-		Long: "The path is deployed from that commit, " +
-			"which must be in the history of the followed ref. Its settings stay those of the newest.",
+		Long: `The path is deployed as that commit renders it, a chart's version and values included. Its rights
+and guards stay those of the newest. The commit must be in the history of the followed ref.`,
 		Example: `  holdfast pin apps/web --revision 1a2b3c4 --reason "1.5 leaks memory"`,
 		PreRunE: func(command *cobra.Command, _ []string) error {
 			if revision, _ := command.Flags().GetString("revision"); revision == "" {
@@ -81,15 +83,6 @@ func newPin() *cobra.Command {
 	})
 	command.Flags().StringVar(&r.request.Revision, "revision", "", "the commit's hash, or its first seven digits or more (required)")
 	command.Flags().StringVar(&r.request.Reason, "reason", "", "why, for the status and the history")
-	return command
-}
-
-func newResume() *cobra.Command {
-	_, command := newOverride(state.Resume, &cobra.Command{
-		Use:     "resume PATH",
-		Short:   "End a path's suspension and its pin",
-		Example: "  holdfast resume apps/web",
-	})
 	return command
 }
 
@@ -109,6 +102,10 @@ func (r *overrideRequest) send(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if r.path.Path == state.AllPaths {
+		stdout.Linef("%s", map[state.Action]string{state.Pause: "all paths are paused", state.Resume: "no path is paused"}[r.request.Action])
+		return nil
+	}
 	for _, override := range after.Overrides {
 		stdout.Linef("%s is %s", r.path.Path, fields.Printable(override.String()))
 	}
@@ -116,4 +113,79 @@ func (r *overrideRequest) send(ctx context.Context) error {
 		stdout.Linef("%s follows Git again, with `drift: %s`", r.path.Path, r.path.Drift)
 	}
 	return nil
+}
+
+func newPause() *cobra.Command {
+	r, command := newOverride(state.Pause, &cobra.Command{
+		Use:   "pause PATH...|--all --reason TEXT",
+		Short: "Keep commits back, while drift is still reverted or blocked",
+		Long: `A rollback or a pin still works. With --all, the pause also covers paths that later commits add,
+and every cluster of a hub unless --cluster names one. To pause again replaces the time and the reason.`,
+		Example: `  holdfast pause apps/web apps/api --reason "the sale" --for 2h
+  holdfast pause --all --reason "end of the quarter"`,
+		PreRunE: func(command *cobra.Command, _ []string) error {
+			lasts, _ := command.Flags().GetDuration("for")
+			reason, _ := command.Flags().GetString("reason")
+			if command.Flags().Changed("for") && lasts <= 0 || strings.TrimSpace(reason) == "" {
+				return usage("a pause needs a --reason, and any --for must be above zero")
+			}
+			return nil
+		},
+	})
+	command.Flags().DurationVar(&r.request.For, "for", 0, "how long it lasts (default: until it is resumed)")
+	command.Flags().StringVar(&r.request.Reason, "reason", "", "why, for the status and the history (required)")
+	return r.forSeveral(command, "pause all paths")
+}
+
+func newResume() *cobra.Command {
+	r, command := newOverride(state.Resume, &cobra.Command{
+		Use:     "resume PATH...|--all",
+		Short:   "End a path's suspension, pause, and pin or rollback",
+		Example: "  holdfast resume apps/web",
+	})
+	return r.forSeveral(command, "end all pauses, and nothing else")
+}
+
+// forSeveral lets the command take several paths, or --all. It changes nothing unless all the paths exist.
+func (r *overrideRequest) forSeveral(command *cobra.Command, allHelp string) *cobra.Command {
+	all := command.Flags().Bool("all", false, allHelp)
+	command.Args = cobra.ArbitraryArgs
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		ctx := command.Context()
+		if *all == (len(args) > 0) {
+			return usage("name one or more paths, or give --all")
+		} else if *all {
+			return r.sendToAll(ctx)
+		}
+		paths, err := r.open(ctx, args)
+		for _, r.path = range paths {
+			err = errors.Join(err, r.send(ctx))
+		}
+		return err
+	}
+	return command
+}
+
+func (r *overrideRequest) sendToAll(ctx context.Context) error {
+	stores, err := r.cluster.fleet(ctx)
+	if err != nil {
+		return err
+	}
+	var refused []error
+	for _, r.store = range stores {
+		cluster, err := r.store.ReadStatus(ctx)
+		if err != nil {
+			return err
+		}
+		r.cluster.Cluster, r.path = r.store.Instance.Cluster, status.Path{Path: state.AllPaths}
+		// A cluster that cannot be reached finds the request when it can.
+		if err = r.meet(ctx); err == nil {
+			r.running = r.running && !isAway(ctx, r.store, cluster)
+			err = r.send(ctx)
+		}
+		if err != nil {
+			refused = append(refused, err)
+		}
+	}
+	return errors.Join(refused...)
 }

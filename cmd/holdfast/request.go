@@ -42,26 +42,45 @@ func (r *pathRequest) bind(command *cobra.Command, act func(context.Context) err
 		if r.only = strings.Join(args[1:], ""); len(args) > 1 && !strings.Contains(r.only, "/") {
 			return usage("name the object as KIND/NAME, such as Deployment/web")
 		}
-		r.cluster.assumeOnly(ctx)
-		if r.store, err = r.cluster.store(); err != nil {
-			return err
-		}
-		cluster, err := r.store.ReadStatus(ctx)
+		paths, err := r.open(ctx, args[:1])
 		if err != nil {
 			return err
 		}
-		if r.path, err = findPath(cluster, args[0]); err != nil {
-			return cmp.Or(r.clustersWith(ctx, args[0]), err)
-		}
-		r.cluster.announce()
-		holder, err := r.store.Holder(ctx)
-		if err != nil {
-			return err
-		}
-		r.running, r.user = holder != "", r.store.User(ctx)
+		r.path = paths[0]
 		return act(ctx)
 	}
 	return command
+}
+
+// open finds the cluster's state, and returns the status of each named path.
+func (r *pathRequest) open(ctx context.Context, names []string) (paths []status.Path, err error) {
+	r.cluster.assumeOnly(ctx)
+	if r.store, err = r.cluster.store(); err != nil {
+		return nil, err
+	}
+	cluster, err := r.store.ReadStatus(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		path, err := findPath(cluster, name)
+		if err != nil {
+			return nil, cmp.Or(r.clustersWith(ctx, name), err)
+		}
+		paths = append(paths, path)
+	}
+	if err := r.meet(ctx); err != nil {
+		return nil, err
+	}
+	return paths, nil
+}
+
+// meet says which cluster is acted on, and finds out who asks and whether a daemon can answer.
+func (r *pathRequest) meet(ctx context.Context) error {
+	r.cluster.announce()
+	holder, err := r.store.Holder(ctx)
+	r.running, r.user = holder != "", r.store.User(ctx)
+	return err
 }
 
 // clustersWith returns an error that names the clusters which do have the path, or nil.

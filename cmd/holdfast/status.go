@@ -31,7 +31,8 @@ func newStatus() *cobra.Command {
 		Use:   "status [PATH]",
 		Short: "Show what the daemon stored",
 		Long: `Show each path's commit, conditions, drift and held deletions. With --wait, first
-wait until the paths are ready or have failed, and exit with 1 unless all are ready.
+wait until the commit, or a descendant, is live and healthy in all the paths. Exit with 1
+if it has failed or is kept back.
 Without --cluster, it covers every cluster whose state is in the namespace.`,
 		Example: `  holdfast status
   holdfast status apps/web -o json
@@ -42,7 +43,7 @@ Without --cluster, it covers every cluster whose state is in the namespace.`,
 	flags := command.Flags()
 	c.cluster.register(flags)
 	c.output = addOutput(flags, "text", "json")
-	flags.BoolVar(&c.wait, "wait", false, "wait until the paths are ready or have failed")
+	flags.BoolVar(&c.wait, "wait", false, "wait until the commit is live and healthy, has failed or is kept back")
 	flags.StringVar(&c.revision, "revision", "", "with --wait, the commit to wait for (default: the newest that the daemon has seen)")
 	flags.DurationVar(&c.timeout, "timeout", 10*time.Minute, "time limit of --wait")
 	return command
@@ -64,7 +65,7 @@ func (c *statusCommand) run(ctx context.Context, args []string) error {
 		return err
 	}
 	for i, store := range stores {
-		clusters[i].Layout = nil // It is for the next writer alone.
+		clusters[i].Layout, clusters[i].History = nil, nil // They are for Holdfast's own use.
 		// The stored conditions were true of a running daemon.
 		if holder, err := store.Holder(ctx); err == nil && holder == "" {
 			markNotRunning(clusters[i].Paths)
@@ -125,13 +126,9 @@ func (c *statusCommand) await(
 		ready = true
 		covered, unreachable := false, false
 		for i, cluster := range selected {
-			settled := cluster.Refused != "" || cluster.Revision != "" && strings.HasPrefix(cluster.Revision, c.revision) &&
-				!slices.ContainsFunc(cluster.Paths, func(path status.Path) bool { return !path.IsSettled(cluster.Revision) })
-			failed := cluster.Refused+cluster.ConfigError != "" ||
-				slices.ContainsFunc(cluster.Paths, func(path status.Path) bool {
-					return path.Condition(status.Ready).Status != metav1.ConditionTrue
-				})
-			if (failed || !settled) && len(clusters) > 1 && isAway(ctx, stores[i], cluster) {
+			arrival := cluster.Arrival(strings.ToLower(c.revision))
+			settled, failed := arrival != status.OnItsWay, arrival != status.Arrived
+			if failed && len(clusters) > 1 && isAway(ctx, stores[i], cluster) {
 				unreachable = unreachable || !cluster.Left && cluster.Member
 				continue
 			}
@@ -143,9 +140,9 @@ func (c *statusCommand) await(
 		return true, nil
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("no result after %s; check that the daemon runs, or raise --timeout", c.timeout)
+		err = fmt.Errorf("no result after %s; check that the daemon runs and that the commit is a recent one of its ref, or raise --timeout", c.timeout)
 	} else if err == nil && !ready {
-		err = errors.New("not all paths are ready")
+		err = errors.New("not all paths are ready with that commit")
 	}
 	return stores, clusters, err
 }

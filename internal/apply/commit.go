@@ -161,7 +161,7 @@ func (ps *Pass) write(ctx context.Context, m *desired.Manifest, memory *managed.
 	j.note(result)
 	written := Result{Action: result.Step.Action, Sent: result.Write != nil}
 	if ps.Target.Settings.Wait && result.live != nil {
-		written.Health = new(health.RulesOf(ps.Target.Settings).Judge(result.live))
+		written.Health = new(health.RulesOf(ps.Target.Settings).ForPath(result.live))
 	}
 	return written
 }

@@ -93,7 +93,7 @@ func (j *job) remember(result *converged, reply []byte) (err error) {
 			// A commit that arrived while the write was on its way has been held against the record before.
 			if record.Digest == before.Digest {
 				record.Replaced = before.Replaced
-			} else if m := owner.Declaration.Find(j.id); m != nil && m.Digest != record.Digest && !owner.Frozen {
+			} else if m := owner.Declaration.Find(j.id); m != nil && m.Digest != record.Digest && !owner.StandsStill() {
 				record = record.ReplacedBy(m.Declared, c.Sealer)
 			}
 		}

@@ -44,19 +44,21 @@ const (
 	Recovery Type = "recovery"
 
 	// These are spelt as the commands are. Expiry warns that an unlock is about to end with drift outstanding.
-	Unlock  Type = "unlock"
-	Lock    Type = "lock"
-	Suspend Type = "suspend"
-	Pin     Type = "pin"
-	Resume  Type = "resume"
-	Expiry  Type = "expiry"
+	Unlock   Type = "unlock"
+	Lock     Type = "lock"
+	Suspend  Type = "suspend"
+	Pause    Type = "pause"
+	Pin      Type = "pin"
+	Rollback Type = "rollback"
+	Resume   Type = "resume"
+	Expiry   Type = "expiry"
 )
 
 // Types lists all of them.
 var Types = []Type{
 	Sync, Prune, Hold, Approval, Drift, Resolved, Revert, Overwrite, Fight, Edit, Accept, Repair, Denial, Scan,
 	Failure, Recovery,
-	Unlock, Lock, Suspend, Pin, Resume, Expiry,
+	Unlock, Lock, Suspend, Pause, Pin, Rollback, Resume, Expiry,
 }
 
 // Entry is one thing that happened. It holds no sensitive value. Its JSON form is a public and a stored format.

@@ -65,6 +65,10 @@ func (p Path) asText() map[string]string {
 			ignored = append(ignored, strings.TrimSpace(strings.Join(selector, "/")+" "+field.String()))
 		}
 	}
+	var windows []string
+	for _, window := range p.Windows {
+		windows = append(windows, window.String())
+	}
 	return map[string]string{
 		"drift": string(p.Drift), "apply": string(p.Apply), "notify": list(p.Notify), "revertAfter": revertAfter,
 		"ignoreFields": list(ignored), "ignoreManagers": list(p.IgnoreManagers), "showValues": string(p.ShowValues),
@@ -78,6 +82,7 @@ func (p Path) asText() map[string]string {
 		"helm.certificateGeneration": p.Helm.CertificateGeneration, "terraform.workspace": p.Terraform.Workspace,
 		"terraform.varFiles": list(p.Terraform.VarFiles), "terraform.backendConfig": list(p.Terraform.BackendConfig),
 		"terraform.include": list(p.Terraform.Include), "health": healthAsText(p.Health),
+		"onFailure": string(cmp.Or(p.OnFailure, OnFailureStay)), "windows": list(windows),
 	}
 }
 

@@ -3,6 +3,7 @@ package config
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
@@ -32,6 +33,7 @@ type Path struct {
 	Drift    Drift  `json:"drift,omitzero"`
 	Apply    Apply  `json:"apply,omitzero"`
 	DriftSettings
+	RolloutSettings
 	Adopt bool  `json:"adopt,omitzero"`
 	Prune Prune `json:"prune,omitzero"`
 	// PruneLimit is a percentage of the path's objects.
@@ -119,6 +121,34 @@ const (
 	ApplyNever  Apply = "never"
 )
 
+// RolloutSettings say when a path takes commits, and what it does with one that fails.
+type RolloutSettings struct {
+	// OnFailure is empty where it is not set, which means OnFailureStay.
+	OnFailure OnFailure `json:"onFailure,omitzero"`
+	Windows   Windows   `json:"windows,omitzero"`
+}
+
+// OnFailure is what becomes of a commit that fails or times out.
+type OnFailure string
+
+// The values of onFailure.
+const (
+	OnFailureStay     OnFailure = "stay"
+	OnFailureRollback OnFailure = "rollback"
+)
+
+// RenderedAs returns the settings with all that shapes a render taken from those of an earlier commit.
+// The generations stay, since a change in either direction would replace passwords that are in use.
+func (p Path) RenderedAs(earlier Path) Path {
+	earlier.Helm.Generation, earlier.Helm.CertificateGeneration = p.Helm.Generation, p.Helm.CertificateGeneration
+	p.Type, p.Namespace, p.Substitute = earlier.Type, earlier.Namespace, earlier.Substitute
+	p.Helm, p.Terraform = earlier.Helm, earlier.Terraform
+	return p
+}
+
+// RendersLike reports whether both have the same of all that RenderedAs takes.
+func (p Path) RendersLike(other Path) bool { return reflect.DeepEqual(p, p.RenderedAs(other)) }
+
 // Channel is a place where drift is reported.
 type Channel string
 
@@ -193,4 +223,13 @@ type IgnoreRule struct {
 type ServiceAccount struct {
 	Namespace string `json:"namespace,omitzero"`
 	Name      string `json:"name,omitzero"`
+}
+
+// Find returns the settings of a path.
+func (c *Config) Find(name string) (settings Path, found bool) {
+	i := slices.IndexFunc(c.Paths, func(p Path) bool { return p.Path == name })
+	if i < 0 {
+		return Path{}, false
+	}
+	return c.Paths[i], true
 }

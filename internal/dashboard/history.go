@@ -46,6 +46,7 @@ type timelineEntry struct {
 var typeLooks = map[audit.Type]State{
 	audit.Drift: drifted, audit.Fight: drifted, audit.Overwrite: drifted, audit.Denial: failed, audit.Hold: held,
 	audit.Unlock: unlocked, audit.Expiry: unlocked, audit.Suspend: suspended, audit.Pin: pinned,
+	audit.Pause: suspended, audit.Rollback: pinned,
 	audit.Sync: synced, audit.Revert: synced, audit.Resolved: synced,
 }
 

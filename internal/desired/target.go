@@ -5,6 +5,7 @@ package desired
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,16 +32,36 @@ type Target struct {
 	Unselected bool
 	// Pin is the earlier commit that the path is rendered from, or "".
 	Pin string
+	// Newest is the target before AsOf gave it the pinned commit's settings, or nil if that has not happened.
+	Newest *Target
 	// Fetched is when the commit was first seen.
 	Fetched time.Time
 }
 
 // PinnedAt returns the target with another pin, or with none for "".
 func (t Target) PinnedAt(revision string) *Target {
+	if t.Newest != nil {
+		t = *t.Newest
+	}
 	if t.Pin, t.Dropped = revision, t.Unlisted && revision == ""; t.Unlisted {
 		t.Settings.DependsOn = nil // They may be gone too.
 	}
 	return &t
+}
+
+// AsOf returns a pinned target with all that shapes the render taken from the pinned commit's configuration.
+// Rights and guards stay those of the newest commit, and so does whatever the configuration has no entry for.
+func (t *Target) AsOf(pinned *config.Config, file string) *Target {
+	as := *t
+	as.Newest = t
+	if settings, found := pinned.Find(t.Settings.Path); found {
+		as.Settings = t.Settings.RenderedAs(settings)
+	}
+	as.Request = RequestFor(pinned, file, as.Settings)
+	as.Request.Confinement = RequestFor(pinned, file, t.Settings).Confinement
+	// A folder that is a path of its own at either commit is not this one's to apply.
+	as.Request.Skip = slices.Compact(slices.Sorted(slices.Values(slices.Concat(as.Request.Skip, t.Request.Skip))))
+	return &as
 }
 
 // Revision is the newest commit, or "" if there is none.

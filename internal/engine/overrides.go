@@ -1,11 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,47 +30,11 @@ const (
 	expiryCheck = 250 * time.Millisecond
 )
 
-// overrides changes the unlocks, suspensions and pins of all paths, one change at a time.
+// overrides carries out the requests that start or end one.
 type overrides struct {
 	cluster *installation.Cluster
 	// carriedOut holds a *requestOutcome for the UID of each request.
 	carriedOut sync.Map
-	mu         sync.Mutex
-}
-
-// change stores a path's new overrides, and only then puts them in force and records the entries. It reports whether there were any.
-func (o *overrides) change(ctx context.Context, name string, decide func(*managed.View) ([]status.Override, []audit.Entry)) (bool, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	v, all := o.cluster.View(), state.Overrides{}
-	list, entries := decide(v)
-	if len(entries) == 0 {
-		return false, nil
-	}
-	maps.Copy(all, v.Overrides)
-	if all[name] = list; len(list) == 0 {
-		delete(all, name)
-	}
-	if err := o.cluster.Store.WriteOverrides(ctx, all); err != nil {
-		return true, err
-	}
-	if p := v.Path(name); p != nil {
-		o.record(p, entries)
-	}
-	o.cluster.Update(func(c *managed.Change) { c.SetOverrides(all, name) })
-	return true, nil
-}
-
-func (o *overrides) record(p *managed.Path, entries []audit.Entry) {
-	for _, entry := range entries {
-		eventType, reason := corev1.EventTypeNormal, "OverrideChanged"
-		if entry.Type == audit.Expiry {
-			eventType, reason = corev1.EventTypeWarning, "UnlockExpiring"
-		}
-		entry.Path, entry.Notify, entry.ShowValues = p.Name, p.Settings.Notify, p.Settings.ShowValues
-		o.cluster.Journal.Record(entry)
-		o.cluster.Journal.PathEvent(p.Name, eventType, reason, entry.Message)
-	}
 }
 
 // refusal is a request that is wrong, and no use to try again.
@@ -114,23 +79,60 @@ func (o *overrides) carryOut(ctx context.Context, request state.Request, filed t
 	if time.Since(filed) > 10*time.Second {
 		asked.Since = filed.UTC()
 	}
-	if asked.Object, err = findObject(o.cluster.View(), request.Path, request.Only); err != nil {
-		return refusal{err}
-	}
-	if request.Action == state.Pin {
-		// Any other commit would be one that nobody reviewed.
-		if asked.Revision, err = o.cluster.Remote.Ancestor(ctx, request.Revision); errors.Is(err, source.ErrNotAncestor) {
+	if request.Path != state.AllPaths || request.Action != state.Pause && request.Action != state.Resume {
+		if asked.Object, err = findObject(o.cluster.View(), request.Path, request.Only); err != nil {
 			return refusal{err}
-		} else if err != nil {
-			return err
 		}
 	}
-	changed, err := o.change(ctx, request.Path, func(v *managed.View) ([]status.Override, []audit.Entry) {
-		return pathplan.Override(v.Overrides[request.Path], request, asked)
+	switch request.Action {
+	case state.Rollback:
+		err = o.aimRollback(ctx, request, &asked)
+	case state.Pin:
+		asked.Revision, err = o.findCommit(ctx, request.Path, request.Revision)
+	}
+	if err != nil {
+		return err
+	}
+	changed, err := o.cluster.ChangeOverrides(ctx, func(v *managed.View) (state.Overrides, []audit.Entry) {
+		return pathplan.Override(v.Overrides, request, asked)
 	})
-	if !changed {
+	if !changed && request.Path != state.AllPaths {
 		show := o.cluster.View().Command("status", request.Path)
 		return refusal{fmt.Errorf("there is nothing to %s; `%s` shows what is in force", request.Action, show)}
+	}
+	return err
+}
+
+// findCommit returns the full hash of a commit of the followed ref, since any other would be one that nobody reviewed.
+// For one at which the path was lately healthy, it needs no network.
+func (o *overrides) findCommit(ctx context.Context, path, digits string) (string, error) {
+	for _, version := range o.cluster.View().Path(path).Outcome.Versions {
+		if len(digits) >= len(status.Abbreviate(version.Revision)) && strings.HasPrefix(version.Revision, strings.ToLower(digits)) {
+			return version.Revision, nil
+		}
+	}
+	revision, err := o.cluster.Remote.Ancestor(ctx, digits)
+	if errors.Is(err, source.ErrNotAncestor) {
+		return "", refusal{err}
+	}
+	return revision, err
+}
+
+// aimRollback fills in where a rollback goes, and from where. Its author waits, so it does not wait for Git.
+func (o *overrides) aimRollback(ctx context.Context, request state.Request, asked *status.Override) (err error) {
+	v := o.cluster.View()
+	p := v.Path(request.Path)
+	digits := cmp.Or(request.Revision, pathplan.RollbackTarget(p))
+	if why := pathplan.WhyNoRollback(v, p); why != "" {
+		return refusal{fmt.Errorf("%s cannot be rolled back, since %s", p.Name, why)}
+	} else if digits == "" {
+		return refusal{fmt.Errorf("no earlier commit is known at which %s was healthy; name one with --to", p.Name)}
+	}
+	if asked.Revision, err = o.findCommit(ctx, p.Name, digits); err == nil {
+		_, err = o.cluster.Remote.At(ctx, asked.Revision)
+	}
+	if asked.From = cmp.Or(o.cluster.View().Head.Revision(), p.Outcome.Attempted); err != nil && ctx.Err() == nil {
+		return refusal{err}
 	}
 	return err
 }
@@ -158,15 +160,15 @@ func (e *Engine) expireUnlocks() {
 	}
 }
 
-// endUnlocks ends those whose time is up, and warns before that if drift is outstanding.
+// endUnlocks ends the unlocks and pauses whose time is up, and warns before that if drift is outstanding.
 func (e *Engine) endUnlocks() {
 	for name, list := range e.View().Overrides {
 		now := time.Now()
 		if slices.ContainsFunc(list, func(o status.Override) bool { return o.HasEnded(now) }) {
 			e.lookForCommits(e.ctx)
 		}
-		expire := func(v *managed.View) ([]status.Override, []audit.Entry) { return pathplan.Expire(v, name, now) }
-		if _, err := e.overrides.change(e.ctx, name, expire); err != nil {
+		expire := func(v *managed.View) (state.Overrides, []audit.Entry) { return pathplan.Expire(v, name, now) }
+		if _, err := e.ChangeOverrides(e.ctx, expire); err != nil {
 			retry.Sleep(e.ctx, retry.Default.First)
 		}
 	}

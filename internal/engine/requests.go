@@ -44,7 +44,7 @@ func (e *Engine) answer(ctx context.Context, configMap *corev1.ConfigMap) error 
 		return e.expire(ctx, configMap.Name, request.Answer)
 	}
 	switch request.Action {
-	case state.Unlock, state.Lock, state.Suspend, state.Pin, state.Resume:
+	case state.Unlock, state.Lock, state.Suspend, state.Pause, state.Pin, state.Rollback, state.Resume:
 		if request.Action == state.Lock || request.Action == state.Resume {
 			e.lookForCommits(ctx)
 		}
@@ -60,7 +60,7 @@ func (e *Engine) answer(ctx context.Context, configMap *corev1.ConfigMap) error 
 			return nil
 		}
 		e.fetchNow(ctx)
-	case state.Accept, state.Deliver:
+	case state.Accept, state.ProposeRollback, state.Deliver:
 		if e.options.OnRequest == nil {
 			return nil
 		} else if request.Answer = e.options.OnRequest(ctx, e, request); request.Answer != nil {

@@ -54,6 +54,12 @@ func (e *Engine) publishStatus() {
 		revisions := make([]string, 0, len(current.Paths))
 		for _, path := range current.Paths {
 			revisions = append(revisions, cmp.Or(path.Revision, current.Revision))
+			for _, version := range path.HealthyVersions {
+				revisions = append(revisions, version.Revision)
+			}
+			if o := v.RollbackOf(path.Path); o != nil {
+				revisions = append(revisions, o.From, o.Revision, current.Revision)
+			}
 		}
 		slices.Sort(revisions)
 		e.Keep(slices.Compact(revisions))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/health"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
@@ -43,6 +44,7 @@ func (e *Engine) onChange(w *kube.Watch, item *kube.Item, change kube.Change) {
 
 func (e *Engine) onOwnObject(w *kube.Watch, id resource.ID, item *kube.Item, change kube.Change) {
 	unfinished := change == kube.Removed && id.GroupKind() == resource.Job && !plan.IsFinishedJob(item.Object())
+	failed := change == kube.Removed && id.GroupKind() == resource.Job && !unfinished && health.IsFailedJob(item.Object())
 	owned := false
 	e.Update(func(c *managed.Change) {
 		owner, obj := c.Find(id)
@@ -50,7 +52,9 @@ func (e *Engine) onOwnObject(w *kube.Watch, id resource.ID, item *kube.Item, cha
 			return
 		}
 		obj.DeletedUnfinished = unfinished
-		c.Put(obj)
+		if c.Put(obj); failed {
+			c.NoteJob(id, true)
+		}
 		if c.Check(id); owner.AwaitsHealth {
 			c.Wake(owner.Name)
 		}
@@ -99,8 +103,17 @@ func (e *Engine) checkObjects() {
 			return
 		}
 		if e.ctx.Err() == nil {
+			wasMissing := e.View().Object(id).IsMissing()
 			e.writer.Check(e.ctx, id)
+			e.noticeHealth(id, wasMissing)
 		}
 		e.checks.Done(id)
+	}
+}
+
+// noticeHealth wakes a path whose object has gone, come back or turned unhealthy. Changes to healthy ones cost it nothing.
+func (e *Engine) noticeHealth(id resource.ID, wasMissing bool) {
+	if p, obj := e.View().Find(id); p != nil && (obj.IsMissing() != wasMissing || !p.AwaitsHealth && p.LooksUnhealthy(obj)) {
+		e.Update(func(c *managed.Change) { c.Wake(p.Name) })
 	}
 }

@@ -1,6 +1,9 @@
 package health
 
 import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
@@ -76,6 +79,31 @@ func withDetail(v Verdict, live fields.Object) Verdict {
 	}
 	if detail := readStatus(live); detail.Message != "" && !detail.IsHealthy() {
 		v.Message += "; " + detail.Message
+	}
+	return v
+}
+
+// Varies is false for the kinds that are healthy by being there, such as ConfigMaps.
+func (r Rules) Varies(gvk schema.GroupVersionKind) bool {
+	return IsCustom(gvk) || builtInJudges[gvk.Kind] != nil ||
+		slices.ContainsFunc(r.user, func(rule config.HealthRule) bool { return rule.Covers(gvk.GroupKind()) })
+}
+
+// IsCustom reports whether an operator writes the kind's status, if anything does.
+func IsCustom(gvk schema.GroupVersionKind) bool {
+	return gvk.Group != "" && !builtInGroups.Has(gvk.Group)
+}
+
+// IsFailedJob reports whether a Job had failed, even if it is being deleted.
+func IsFailedJob(live fields.Object) bool { return builtInJudges["Job"](live).HasFailed() }
+
+// ForPath is Judge for one who waits. What someone has suspended is as they want it, and no obstacle. A
+// Job still is, since others may need it done, and so is a rollout that stands at one of its own steps.
+func (r Rules) ForPath(live fields.Object) Verdict {
+	v := r.Judge(live)
+	_, isAtStep, _ := unstructured.NestedFieldNoCopy(live, "status", "pauseConditions")
+	if v.State == Suspended && resource.Text(live, "kind") != resource.Job.Kind && !isAtStep {
+		v.State = Healthy
 	}
 	return v
 }

@@ -33,8 +33,9 @@ type Cluster struct {
 	// Watches is nil in a fork.
 	Watches *kube.Watches
 
-	renders *semaphore.Weighted
-	stop    context.CancelFunc
+	renders   *semaphore.Weighted
+	overrides overrideWriter
+	stop      context.CancelFunc
 }
 
 // Writer is what the holder of the lease adds to the options.
@@ -51,7 +52,7 @@ func Open(ctx context.Context, options Options) (*Cluster, error) {
 	deaf := kube.Observer{Changed: func(*kube.Watch, *kube.Item, kube.Change) {}, Interrupted: func(*kube.Watch) {}}
 	c, _, err := OpenAs(ctx, options, Writer{Observer: deaf})
 	if err == nil {
-		c.Update(func(change *managed.Change) { change.DropEndedUnlocks(time.Now()) })
+		c.Update(func(change *managed.Change) { change.DropEndedOverrides(time.Now()) })
 	}
 	return c, err
 }

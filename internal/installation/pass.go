@@ -1,7 +1,6 @@
 package installation
 
 import (
-	"context"
 	"strings"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/pathplan"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/status"
-	"github.com/holdfast-gitops/holdfast/source"
 )
 
 // Pass is one look at one path, for one target. It belongs to one goroutine.
@@ -51,14 +49,6 @@ func (ps *Pass) RunAgainIn(d time.Duration) {
 	if d = max(d, time.Millisecond); ps.Again == 0 || d < ps.Again {
 		ps.Again = d
 	}
-}
-
-// Snapshot is the commit that the target is rendered from.
-func (ps *Pass) Snapshot(ctx context.Context) (*source.Snapshot, error) {
-	if ps.Target.Pin == "" {
-		return ps.Target.Snapshot, nil
-	}
-	return ps.Remote.At(ctx, ps.Target.Pin)
 }
 
 // Blocker returns why a path in dependsOn, or an earlier wave, is not ready for the target, or nil.

@@ -34,10 +34,12 @@ type discoveryCache struct {
 
 	mu    sync.Mutex
 	known map[schema.GroupVersionKind]Kind
+	// withStatus says of each known kind whether it has that subresource.
+	withStatus map[schema.GroupVersionKind]bool
 }
 
 func newDiscoveryCache(client *discovery.DiscoveryClient) *discoveryCache {
-	return &discoveryCache{client: client, known: map[schema.GroupVersionKind]Kind{}}
+	return &discoveryCache{client: client, known: map[schema.GroupVersionKind]Kind{}, withStatus: map[schema.GroupVersionKind]bool{}}
 }
 
 // Resolve finds a kind. It asks the server only about one that it has not seen served.
@@ -132,6 +134,15 @@ func (c *discoveryCache) lookup(gvk schema.GroupVersionKind) (Kind, bool) {
 	return kind, found
 }
 
+// HasStatus reports whether a kind that was resolved has a status subresource, as those of nearly all operators do.
+func (c *Client) HasStatus(gvk schema.GroupVersionKind) bool { return c.kinds.hasStatus(gvk) }
+
+func (c *discoveryCache) hasStatus(gvk schema.GroupVersionKind) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.withStatus[gvk]
+}
+
 // learn remembers and returns the listed kinds that have all the verbs.
 func (c *discoveryCache) learn(list *metav1.APIResourceList, verbs ...string) []Kind {
 	version, err := schema.ParseGroupVersion(list.GroupVersion)
@@ -148,6 +159,9 @@ func (c *discoveryCache) learn(list *metav1.APIResourceList, verbs ...string) []
 		}
 		kind := Kind{GroupVersionKind: version.WithKind(served.Kind), Resource: served.Name, Namespaced: served.Namespaced}
 		c.known[kind.GroupVersionKind] = kind
+		c.withStatus[kind.GroupVersionKind] = slices.ContainsFunc(list.APIResources, func(other metav1.APIResource) bool {
+			return other.Name == served.Name+"/status"
+		})
 		kinds = append(kinds, kind)
 	}
 	return kinds

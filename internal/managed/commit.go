@@ -65,7 +65,7 @@ func (c *Change) Retarget(name string, t *desired.Target) {
 func (c *Change) FallBack() {
 	for p := range c.Paths() {
 		if p.Target == nil {
-			c.Retarget(p.Name, &desired.Target{Settings: p.Settings})
+			c.Retarget(p.Name, &desired.Target{Settings: p.Settings, Pin: c.PinOf(p.Name)})
 		}
 	}
 }

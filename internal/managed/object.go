@@ -93,3 +93,6 @@ func (s *Setup) InputFor(obj Object, settings config.Path, declared *plan.Declar
 		Approved: obj.Approved, MayLoseData: settings.Prune == config.PruneAlways,
 	}
 }
+
+// IsMissing reports whether it was deleted, and that stands as drift.
+func (obj Object) IsMissing() bool { return obj.HasDrift() && obj.Drift.Deleted && !obj.Leaving }

@@ -19,12 +19,18 @@ type Outcome struct {
 	Failures                     Failures
 	// Conflicts holds, by the name of another path, a message about an object that both declare.
 	Conflicts map[string]string
-	// Skipped lists what Git changed and was not applied; Paused says that an unlock or a suspension is why.
-	Skipped []plan.Step
-	Paused  bool
+	// Skipped lists what Git changed and was not applied; Suspended says that an unlock or a suspension is why.
+	Skipped   []plan.Step
+	Suspended bool
+	// KeptBack says that Skipped has anything. Unlike that, it outlasts a restart.
+	KeptBack bool
 	// Available says that all is applied and healthy, so that dependants may go on.
 	Available bool
-	// Behind says that a pin keeps the path from what the commit changes in it, so that it vouches for another commit.
+	// Healthy says that the objects are those of the first of Versions, and are healthy now.
+	Healthy bool
+	// Versions lists the last that were healthy, the newest first.
+	Versions []status.Version
+	// Behind says that a pin or a freeze keeps the path from what the commit changes in it, so that it vouches for another commit.
 	Behind bool
 	// Retries says that the pass is to be repeated, and Transient that this may well succeed.
 	Retries, Transient bool

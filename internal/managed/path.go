@@ -1,15 +1,17 @@
 package managed
 
 import (
+	"fmt"
+	"hash/crc32"
 	"iter"
 	"slices"
 	"time"
 
 	"github.com/benbjohnson/immutable"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/health"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
@@ -29,6 +31,9 @@ type Path struct {
 	Render
 	// Frozen says that `apply: once` has applied it.
 	Frozen bool
+	// Freeze is the pause or window in force, and KeptBack says that it holds the path at what it has applied.
+	Freeze   status.Freeze
+	KeptBack bool
 	// Observed says that it is compared and never applied. What it applied before stays in its inventory, unwatched.
 	Observed    bool
 	Observation Observation
@@ -87,8 +92,10 @@ type Loop struct {
 	Due, Busy bool
 	// WaitsForOthers asks to be woken when another path gets on.
 	WaitsForOthers bool
-	// AwaitsHealth is true from a write until all objects are healthy.
+	// AwaitsHealth asks to be woken by every change to an object. It is true from a write, or while one is unhealthy.
 	AwaitsHealth bool
+	// Begun is when the rollout of the present declaration first wrote, or zero if it has not or is over.
+	Begun time.Time
 	// Requests counts the demands for a fresh pass, and Answered those met.
 	Requests, Answered int
 	// RetryHooks asks for a hook that failed to be run again.
@@ -189,6 +196,25 @@ func (p *Path) HasLeaving() bool { return p.Count(func(obj Object) bool { return
 // Declares reports whether the path is to apply the object.
 func (p *Path) Declares(id resource.ID) bool { return !p.Observed && p.Declaration.Find(id) != nil }
 
+// StandsStill reports whether the path keeps what it has applied, whatever Git declares.
+func (p *Path) StandsStill() bool { return p.Frozen || p.KeptBack }
+
+// Content is a checksum of what the path has applied.
+func (p *Path) Content() string {
+	var sum uint32
+	for obj := range p.Objects() {
+		if obj.IsApplied() {
+			sum += crc32.ChecksumIEEE([]byte(obj.Record.Digest))
+		}
+	}
+	return fmt.Sprintf("%08x", sum)
+}
+
+// FollowsHealth reports whether the health of the path's object can change, and counts.
+func (p *Path) FollowsHealth(obj Object) bool {
+	return p.Settings.Wait && obj.IsApplied() && !obj.Leaving && !p.Observed && health.RulesOf(p.Settings).Varies(obj.GVK())
+}
+
 // IsConfined reports whether the path acts with the rights of a service account.
 func (p *Path) IsConfined() bool { return p.Settings.ServiceAccount.Name != "" }
 
@@ -210,6 +236,6 @@ func (p *Path) Watches(obj Object) bool { return p.Guards(obj) && p.hasCurrentSe
 
 // IsSettled reports whether nothing more will happen without a new commit or someone's help.
 func (p *Path) IsSettled() bool {
-	return p.Concluded == p.Target && !p.Busy && !p.Due && p.Outcome.Ready.Status != metav1.ConditionUnknown && !p.Outcome.Transient &&
+	return p.Concluded == p.Target && !p.Busy && !p.Due && p.Outcome.Ready.IsFinal() && !p.Outcome.Transient &&
 		p.Count(func(obj Object) bool { return p.Watches(obj) && !obj.Checked }) == 0
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
@@ -100,6 +102,10 @@ func (c *Change) restoreStatus(stored status.Path, store *state.Store) {
 	p.Outcome = Outcome{
 		Ready: stored.Condition(status.Ready), Revision: stored.Revision,
 		Attempted: stored.AttemptedRevision, Changed: stored.ChangedRevision,
+		Healthy: stored.Healthy, KeptBack: stored.KeptBack, Versions: stored.HealthyVersions,
+	}
+	if len(stored.HealthyVersions) == 0 && p.Outcome.Ready.Status == metav1.ConditionTrue && stored.Revision != "" && !stored.Observed {
+		p.Outcome.Healthy, p.Outcome.Versions = true, []status.Version{{Revision: stored.Revision}}
 	}
 	p.LastRevert, p.Overwritten, p.LastScan, p.NextScan = stored.LastRevert, stored.Overwritten, stored.LastScan, stored.NextScan
 	p.Troubles = stored.Troubles

@@ -43,9 +43,13 @@ func (v *View) StatusOf(p *Path) status.Path {
 		Cluster: v.Instance.Cluster, Path: p.Name, Drift: p.Settings.Drift, Objects: p.ObjectCount(),
 		Revision: p.Outcome.Revision, AttemptedRevision: p.Outcome.Attempted, ChangedRevision: p.Outcome.Changed,
 		Drifted: []status.Drift{}, Held: append([]status.Hold{}, p.Outcome.Held...),
-		Overrides: v.Overrides[p.Name], LastRevert: p.LastRevert, Overwritten: slices.Clone(p.Overwritten),
+		Overrides: v.OverridesOf(p.Name), LastRevert: p.LastRevert, Overwritten: slices.Clone(p.Overwritten),
 		Notify: p.Settings.Notify, ShowValues: p.Settings.ShowValues, Notes: v.notesOf(p),
 		Checked: p.hasCurrentSettings(), LastScan: p.LastScan, NextScan: p.NextScan, Template: p.Settings.Template,
+	}
+	out.Standing = status.Standing{Healthy: p.Outcome.Healthy, KeptBack: p.Outcome.KeptBack, HealthyVersions: p.Outcome.Versions}
+	if len(p.Outcome.Versions) > 0 {
+		out.LastHealthyRevision = p.Outcome.Versions[0].Revision
 	}
 	if p.Observed {
 		v.addObservation(p, &out)
@@ -58,6 +62,9 @@ func (v *View) StatusOf(p *Path) status.Path {
 	slices.SortFunc(out.Overwritten, byID)
 	slices.SortFunc(out.Unknown, func(a, b status.Unknown) int { return resource.Compare(a.ID, b.ID) })
 	out.Conditions = []status.Condition{p.Outcome.Ready, v.synced(p, out)}
+	if o := v.RollbackOf(p.Name); o != nil && p.Concluded != nil && p.Concluded.Pin != o.Revision {
+		out.Conditions[0] = status.Failing(status.RollingBack, "being "+o.String())
+	}
 	for i, condition := range out.Conditions {
 		out.Conditions[i].Message = v.Secrets.MaskQuotes(condition.Message)
 	}
@@ -111,6 +118,9 @@ func (v *View) notesOf(p *Path) (notes []string) {
 	if p.Declaration != nil {
 		notes = slices.Clone(p.Declaration.Notes)
 	}
+	if p.Freeze.Reason == status.OutsideWindow {
+		notes = append(notes, "the path is "+p.Freeze.String())
+	}
 	if len(p.Settings.Waves) > 0 && !v.InFleet {
 		notes = append(notes, "waves have no effect, since only a hub knows of other clusters")
 	}
@@ -127,7 +137,7 @@ func (v *View) synced(p *Path, path status.Path) status.Condition {
 	stuck := slices.IndexFunc(path.Drifted, func(d status.Drift) bool {
 		return d.Reason == status.RevertFailed || d.Reason == status.Fight || d.Reason == status.Forbidden
 	})
-	switch pause := v.PauseOf(p.Name); {
+	switch pause := v.SuspensionOf(p.Name); {
 	case path.Drift == config.DriftOff:
 		condition.Reason, condition.Message = status.DriftOff, "drift is neither watched nor reported"
 	case pause != nil:

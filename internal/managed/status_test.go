@@ -23,7 +23,7 @@ func TestSyncedSaysWhatBecomesOfAHandEdit(t *testing.T) {
 			c.Put(obj)
 		}
 	}
-	suspended := func(c *managed.Change) { c.SetOverrides(state.Overrides{"app": {{Kind: status.Suspended}}}, "app") }
+	suspended := func(c *managed.Change) { c.SetOverrides(state.Overrides{"app": {{Kind: status.Suspended}}}) }
 	listening := func(c *managed.Change) { c.EditAdmission().Autoscalers = &kube.Watch{} }
 	registered := func(c *managed.Change) {
 		listening(c)

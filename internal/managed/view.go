@@ -120,7 +120,7 @@ func (v *View) CRDs(alsoPending bool) desired.CRDs {
 		}
 		for kind, crd := range p.Declaration.CRDs {
 			// What the path's account may not write is not on its way.
-			pending := alsoPending && !p.Frozen && kube.MissingRight(p.Outcome.Failures[crd.ID].Err) == ""
+			pending := alsoPending && !p.StandsStill() && kube.MissingRight(p.Outcome.Failures[crd.ID].Err) == ""
 			if m := p.Declaration.Find(crd.ID); m != nil && (pending || v.Object(crd.ID).Holds(m)) {
 				crds[kind] = crd
 			}

@@ -26,7 +26,9 @@ func (c *Change) CheckWhere(p *Path, matches func(Object) bool) {
 // FollowPolicy is Put, and has the object checked or releases its watches, as its path's settings say.
 func (c *Change) FollowPolicy(obj Object) {
 	if p := c.Path(obj.Path); !p.Watches(obj) {
-		obj.Watch, obj.Autoscalers, obj.Checked, obj.Unknown = nil, nil, false, ""
+		if obj.Autoscalers, obj.Checked, obj.Unknown = nil, false, ""; !p.FollowsHealth(obj) {
+			obj.Watch = nil
+		}
 		if p.hasCurrentSettings() {
 			obj.Drift = nil
 		}
@@ -36,10 +38,10 @@ func (c *Change) FollowPolicy(obj Object) {
 	c.Put(obj)
 }
 
-// Watch gives an object that is checked for drift the watch that shows it, and returns that. It returns nil for any other.
+// Watch gives an object that is checked for drift or health the watch that shows it, and returns that. It returns nil for any other.
 func (c *Change) Watch(id resource.ID, client *kube.Client, kind kube.Kind) *kube.Watch {
 	p, obj := c.Find(id)
-	if !p.Watches(obj) {
+	if !p.Watches(obj) && (p == nil || !p.FollowsHealth(obj)) {
 		return nil
 	}
 	scope := kube.Scope{Kind: kind, Selector: c.Instance.Selector()}

@@ -28,7 +28,7 @@ const (
 
 var chatTypes = []audit.Type{
 	audit.Drift, audit.Resolved, audit.Revert, audit.Overwrite, audit.Fight, audit.Failure, audit.Recovery,
-	audit.Unlock, audit.Lock, audit.Expiry, audit.Suspend, audit.Pin, audit.Resume,
+	audit.Unlock, audit.Lock, audit.Expiry, audit.Suspend, audit.Pause, audit.Pin, audit.Rollback, audit.Resume,
 }
 
 // Chat posts drift and failures to a Slack-compatible incoming webhook.

@@ -17,12 +17,20 @@ func Blocker(v *managed.View, p *managed.Path, t *desired.Target, fleet *Fleet) 
 	} else if t.Dropped {
 		return fleet.unmetWave(t)
 	}
-	// A pin of the path's own is someone's decision to deploy that commit.
-	if pinned, known := pinnedDependency(v, t.Settings.DependsOn, map[string]bool{}); pinned != "" && t.Pin == "" {
-		if !known {
-			return awaitsApply(pinned)
-		}
-		return notApplied(pinned, status.Pinned)
+	// A pin of the path's own is someone's decision to deploy that commit, often because a dependency has failed.
+	if t.Pin != "" {
+		return nil
+	}
+	switch behind, known := dependencyBehind(v, t.Settings.DependsOn, map[string]bool{}); {
+	case behind == "":
+	case !known:
+		return awaitsApply(behind)
+	case v.Path(behind).KeptBack:
+		return new(v.Path(behind).Freeze.Condition("it depends on " + behind + ", which"))
+	case v.RollbackOf(behind) != nil:
+		return notApplied(behind, status.RolledBack)
+	default:
+		return notApplied(behind, status.Pinned)
 	}
 	for _, name := range t.Settings.DependsOn {
 		other := v.Path(name)
@@ -31,7 +39,7 @@ func Blocker(v *managed.View, p *managed.Path, t *desired.Target, fleet *Fleet) 
 		}
 		switch outcome := other.Outcome; {
 		case outcome.Available:
-		case outcome.Paused:
+		case outcome.Suspended:
 			return notApplied(name, outcome.Ready.Reason)
 		case outcome.Ready.Status == metav1.ConditionFalse && !outcome.Transient:
 			message := fmt.Sprintf("it depends on %s, which is not ready (%s)", name, outcome.Ready.Reason)
@@ -54,19 +62,19 @@ func notApplied(name string, reason status.Reason) *status.Condition {
 		fmt.Sprintf("it depends on %s, whose changes are not applied (%s)", name, reason)))
 }
 
-// pinnedDependency names one of the paths, or of those that they depend on, that a pin keeps from the commit, or returns "".
+// dependencyBehind names one of the paths, or of those that they depend on, that a pin or a freeze keeps from the commit, or returns "".
 // Known is false where that path has yet to find out whether it does.
-func pinnedDependency(v *managed.View, names []string, seen map[string]bool) (pinned string, known bool) {
+func dependencyBehind(v *managed.View, names []string, seen map[string]bool) (pinned string, known bool) {
 	for _, name := range names {
 		other := v.Path(name)
 		if seen[name] || other == nil || other.Target == nil {
 			continue
 		}
 		seen[name], known = true, other.Concluded == other.Target
-		if other.Outcome.Behind || !known && other.Target.Pin != "" {
+		if other.Outcome.Behind || !known && (other.Target.Pin != "" || other.KeptBack) {
 			return name, known
 		}
-		if pinned, known = pinnedDependency(v, other.Target.Settings.DependsOn, seen); pinned != "" {
+		if pinned, known = dependencyBehind(v, other.Target.Settings.DependsOn, seen); pinned != "" {
 			return pinned, known
 		}
 	}

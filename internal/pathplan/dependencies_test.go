@@ -43,7 +43,7 @@ func TestDependantFollowsTheOutcomeOfItsDependency(t *testing.T) {
 			new(status.Failing(status.WaitingForDependency, "it depends on stage, which is not ready (ApplyFailed)")),
 		},
 		"suspended with changes": {
-			managed.Outcome{Ready: status.Succeeding(status.Suspended, ""), Paused: true},
+			managed.Outcome{Ready: status.Succeeding(status.Suspended, ""), Suspended: true},
 			new(status.Failing(status.WaitingForDependency, "it depends on stage, whose changes are not applied (Suspended)")),
 		},
 	} {

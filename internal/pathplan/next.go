@@ -24,6 +24,8 @@ const (
 	AwaitCommit
 	// StayFrozen is for one that `apply: once` has applied.
 	StayFrozen
+	// KeepBack is for one that a pause or a window holds at what it has applied.
+	KeepBack
 	// FailRender is for one whose commit does not render.
 	FailRender
 )
@@ -39,16 +41,17 @@ type Steps struct {
 	// Skipped says what of all that a freeze, an unlock, a suspension or another tool's mark keeps
 	// back. While it has anything, nothing is pruned, since what is not updated may still need the rest.
 	Skipped []plan.Step
-	// HookPause is the unlock or suspension that keeps the whole path back, since its hooks may touch any object.
-	HookPause *status.Override
+	// HookSuspension is the unlock or suspension that keeps the whole path back, since its hooks may touch any object.
+	HookSuspension *status.Override
 
 	overrides []status.Override
+	freeze    status.Freeze
 }
 
 // Next is the one answer to what a path does next. A sync carries the steps out, `diff`
 // and a pull request's preview have the server try them, and a scan lists them as pending.
 func Next(v *managed.View, p *managed.Path) Steps {
-	s := Steps{Course: courseOf(p), overrides: v.Overrides[p.Name]}
+	s := Steps{Course: courseOf(p), overrides: v.Overrides[p.Name], freeze: p.Freeze}
 	if s.Course == Observe {
 		return s
 	}
@@ -65,9 +68,11 @@ func Next(v *managed.View, p *managed.Path) Steps {
 	switch s.Course {
 	case StayFrozen:
 		s.Skipped = s.frozen(p)
+	case KeepBack:
+		s.Skipped = s.keptBack(p)
 	case Deploy:
-		if s.Skipped = s.paused(v, p); len(s.Releases) > 0 {
-			s.HookPause = v.PauseOf(p.Name)
+		if s.Skipped = s.suspended(v, p); len(s.Releases) > 0 {
+			s.HookSuspension = v.SuspensionOf(p.Name)
 		}
 	case Observe, AwaitCommit, FailRender:
 	}
@@ -84,6 +89,8 @@ func courseOf(p *managed.Path) Course {
 		return StayFrozen
 	case p.RenderErr != nil:
 		return FailRender
+	case p.KeptBack:
+		return KeepBack
 	}
 	return Deploy
 }
@@ -115,7 +122,21 @@ func (s Steps) frozen(p *managed.Path) (skipped []plan.Step) {
 	return skipped
 }
 
-func (s Steps) paused(v *managed.View, p *managed.Path) (skipped []plan.Step) {
+func (s Steps) keptBack(p *managed.Path) (skipped []plan.Step) {
+	reason := p.Freeze.String()
+	for _, m := range s.Changed {
+		skipped = append(skipped, plan.Step{Path: p.Name, ID: m.ID, Action: plan.Skip, File: m.File, Reason: reason})
+	}
+	for _, obj := range p.Select(func(obj managed.Object) bool { return p.Declaration.Find(obj.ID) == nil }) {
+		skipped = append(skipped, plan.Step{Path: p.Name, ID: obj.ID, Action: plan.Skip, Reason: "no longer in Git, but " + reason})
+	}
+	if len(skipped) == 0 && len(s.Releases) > 0 {
+		skipped = append(skipped, plan.Step{Path: p.Name, Action: plan.Skip, Reason: "its hooks would run, but it is " + reason})
+	}
+	return skipped
+}
+
+func (s Steps) suspended(v *managed.View, p *managed.Path) (skipped []plan.Step) {
 	for _, m := range s.Changed {
 		if o := v.OverrideOf(p, m.ID); o != nil {
 			skipped = append(skipped, plan.Step{Path: p.Name, ID: m.ID, Action: plan.Skip, File: m.File, Reason: o.String()})
@@ -134,7 +155,7 @@ func (s Steps) KeptBack(step plan.Step) plan.Step {
 	if step.Action == plan.Unchanged || step.Action == plan.Fail || step.Action == plan.Drift {
 		return step
 	}
-	own := slices.IndexFunc(s.overrides, func(o status.Override) bool { return o.Kind == status.Pinned || o.Stops(step.ID, o.Since) })
+	own := slices.IndexFunc(s.overrides, func(o status.Override) bool { return o.Pins() || o.Stops(step.ID, o.Since) })
 	_, leaves := slices.BinarySearchFunc(s.Leaving, step.ID, func(obj managed.Object, id resource.ID) int {
 		return resource.Compare(obj.ID, id)
 	})
@@ -144,8 +165,10 @@ func (s Steps) KeptBack(step plan.Step) plan.Step {
 		cause = s.overrides[own].String()
 	case step.Action == plan.Revert || step.Action == plan.Skip:
 		return step
-	case s.HookPause != nil:
-		cause = "the path's hooks would run, and it is " + s.HookPause.String()
+	case s.freeze.IsInForce():
+		cause = s.freeze.String()
+	case s.HookSuspension != nil:
+		cause = "the path's hooks would run, and it is " + s.HookSuspension.String()
 	case leaves && len(s.Skipped) > 0:
 		cause = "nothing is pruned while " + s.Skipped[0].String() + " is kept back"
 	default:

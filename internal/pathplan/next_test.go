@@ -122,7 +122,7 @@ func TestHooksAreDueOncePerChangeAndAnyUnlockPausesThem(t *testing.T) {
 
 	steps := Next(s.View(), s.Path("app"))
 	assert.Len(t, steps.Releases, 1)
-	assert.Equal(t, new(unlock("other")), steps.HookPause)
+	assert.Equal(t, new(unlock("other")), steps.HookSuspension)
 	assert.Equal(t, plan.Skip, steps.KeptBack(plan.Step{ID: id("web"), Action: plan.Create}).Action)
 
 	change := steps.Releases[0].Change
@@ -137,7 +137,7 @@ func TestHooksAreDueOncePerChangeAndAnyUnlockPausesThem(t *testing.T) {
 		s.EditPath("app", func(p *managed.Path) { p.Notes.Hooks = map[string]*state.Hooks{"shop": &c.progress} })
 		steps = Next(s.View(), s.Path("app"))
 		assert.Equal(t, c.due, len(steps.Releases) == 1, c.progress)
-		assert.Equal(t, c.due, steps.HookPause != nil, c.progress)
+		assert.Equal(t, c.due, steps.HookSuspension != nil, c.progress)
 	}
 }
 

@@ -42,8 +42,9 @@ func TestRequestsReplaceOrEndOnlyTheirOwnKindOfOverride(t *testing.T) {
 	} {
 		before := slices.Clone(c.now)
 		c.asked.Since = noon
-		got, entries := Override(c.now, c.request, c.asked)
-		assert.Equal(t, c.want, got, name)
+		c.request.Path = "app"
+		got, entries := Override(state.Overrides{"app": c.now}, c.request, c.asked)
+		assert.ElementsMatch(t, c.want, got["app"], name)
 		assert.Len(t, entries, c.entries, name)
 		assert.Equal(t, before, c.now, "%s: earlier views share the list", name)
 	}
@@ -54,7 +55,7 @@ func TestUnlockWarnsOnceOfDriftAndThenEnds(t *testing.T) {
 	s.Override("app", suspension, unlock("same"))
 	expire := func(after time.Duration) (types []audit.Type) {
 		kept, entries := Expire(s.View(), "app", noon.Add(after))
-		s.Override("app", kept...)
+		s.Override("app", kept["app"]...)
 		for _, entry := range entries {
 			types = append(types, entry.Type)
 		}

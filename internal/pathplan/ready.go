@@ -36,7 +36,7 @@ func (a Attempt) Unfinished(message string) managed.Outcome {
 	})
 	return managed.Outcome{
 		Ready: status.Progressing(status.Applying, message), Held: held,
-		Revision: last.Revision, Attempted: last.Attempted, Changed: last.Changed,
+		Revision: last.Revision, Attempted: last.Attempted, Changed: last.Changed, Versions: last.Versions,
 	}
 }
 
@@ -116,7 +116,7 @@ func (a Attempt) Applied(unhealthy *status.Condition, pruned Pruned) (outcome ma
 	case unhealthy != nil:
 		outcome = a.Ended(*unhealthy)
 	case a.Path.Frozen:
-		outcome = a.Ended(status.Succeeding(status.Frozen, "applied once; later commits are not applied"))
+		outcome = a.Ended(status.Succeeding(status.Frozen, "applied once; the path ignores later commits"))
 	default:
 		outcome = a.Ended(status.Succeeding(status.Applied, ""))
 	}
@@ -152,13 +152,37 @@ func (a Attempt) Frozen(unhealthy *status.Condition, skipped []plan.Step) manage
 	return outcome
 }
 
-// Paused is the outcome where an unlock or a suspension keeps some changes back.
-func (a Attempt) Paused(unhealthy *status.Condition, skipped []plan.Step) managed.Outcome {
+// KeptBack is the outcome of a path under a freeze. It is as ready as ever while Git has nothing new for it.
+func (a Attempt) KeptBack(unhealthy *status.Condition, skipped []plan.Step) managed.Outcome {
+	if len(skipped) == 0 {
+		return a.Applied(unhealthy, Pruned{})
+	} else if unhealthy == nil || unhealthy.Status != metav1.ConditionFalse {
+		unhealthy = new(a.Path.Freeze.Condition("the path"))
+	}
+	outcome := a.Ended(*unhealthy)
+	outcome.Skipped, outcome.Behind = skipped, true
+	return outcome
+}
+
+// Uninformed is the outcome of a path that has had no commit since the start: the stored one, with the present health.
+func (a Attempt) Uninformed(unhealthy *status.Condition) managed.Outcome {
+	outcome := a.Path.Outcome
+	ofHealth := slices.Contains([]status.Reason{status.WaitingForHealth, status.Unhealthy, status.Missing}, outcome.Ready.Reason)
+	if unhealthy != nil && (ofHealth || outcome.Ready.Status == metav1.ConditionTrue) {
+		outcome.Ready = *unhealthy
+	} else if ofHealth && outcome.Revision == outcome.Attempted {
+		outcome.Ready = status.Succeeding(status.Applied, "")
+	}
+	return outcome
+}
+
+// Suspended is the outcome where an unlock or a suspension keeps some changes back.
+func (a Attempt) Suspended(unhealthy *status.Condition, skipped []plan.Step) managed.Outcome {
 	if len(skipped) == 0 {
 		return a.Unfinished("") // The unlock has just ended, which wakes the path.
 	}
 	outcome := a.Ended(*cmp.Or(unhealthy, new(status.Succeeding(status.Applied, ""))))
-	outcome.Skipped, outcome.Paused = skipped, true
+	outcome.Skipped, outcome.Suspended = skipped, true
 	return outcome
 }
 
@@ -174,23 +198,31 @@ func (a Attempt) Observed() managed.Outcome {
 
 // WithOverrides has a path that is ready say what is in force, and whether Git has moved on.
 func (a Attempt) WithOverrides(outcome managed.Outcome) managed.Outcome {
-	t, overrides := a.Target, a.View.Overrides[a.Path.Name]
-	outcome.Behind = t.Snapshot != nil && t.Pin != "" && !a.Path.ReadsTheSame(t.Snapshot)
-	if len(overrides) == 0 && !outcome.Paused || t.Snapshot == nil || outcome.Ready.Status != metav1.ConditionTrue {
+	t, name := a.Target, a.Path.Name
+	if t.Snapshot == nil {
 		return outcome
 	}
-	if len(overrides) == 0 {
+	o := a.View.SuspensionOf(name)
+	if i := slices.IndexFunc(a.View.Overrides[name], status.Override.Pins); i >= 0 && t.Pin != "" {
+		pin := &a.View.Overrides[name][i]
+		outcome.Behind = pin.Kind == status.RolledBack || !a.Path.ReadsTheSame(t.Snapshot) ||
+			t.Newest != nil && !t.Settings.RendersLike(t.Newest.Settings)
+		if o = cmp.Or(o, pin); outcome.Behind {
+			outcome.Skipped = append(outcome.Skipped, plan.Step{Path: name, Action: plan.Skip, Reason: pin.String()})
+		}
+	}
+	outcome.KeptBack, outcome.Behind = len(outcome.Skipped) > 0, outcome.Behind || t.Pin != "" && t.Pin != a.View.PinOf(name)
+	switch rollback := a.View.RollbackOf(name); {
+	case rollback != nil && rollback.Revision == t.Pin:
+		return withRollback(outcome, rollback)
+	case outcome.Ready.Status != metav1.ConditionTrue || o == nil && !outcome.Suspended:
+		return outcome
+	case o == nil:
 		outcome.Ready = status.Succeeding(status.Suspended, outcome.Skipped[0].Reason)
-	} else {
-		o := cmp.Or(a.View.PauseOf(a.Path.Name), &overrides[0])
+	default:
 		outcome.Ready = status.Succeeding(o.Kind, o.String())
 	}
-	if outcome.Behind {
-		outcome.Skipped = append(outcome.Skipped, plan.Step{
-			Path: a.Path.Name, Action: plan.Skip, Reason: "pinned at " + status.Abbreviate(t.Pin),
-		})
-	}
-	if len(outcome.Skipped) > 0 {
+	if outcome.KeptBack {
 		outcome.Ready.Message = gitMovedOn + outcome.Ready.Message
 	}
 	return outcome

@@ -95,7 +95,7 @@ func TestPathThatKeepsChangesBackSaysSoAndVouchesForNoNewCommit(t *testing.T) {
 	s := changing(t)
 	s.Override("app", suspension)
 	a := attempt(s)
-	outcome := a.WithOverrides(a.Paused(nil, Next(a.View, a.Path).Skipped))
+	outcome := a.WithOverrides(a.Suspended(nil, Next(a.View, a.Path).Skipped))
 	assert.Equal(t, status.Succeeding(status.Suspended, "Git has changed, and is not applied: suspended"), outcome.Ready)
 	assert.Equal(t, "earlier", outcome.Revision)
 	assert.False(t, outcome.Available)

@@ -71,7 +71,9 @@ type waveProgress struct {
 	failure       status.Reason
 }
 
-var appliedReasons = []status.Reason{status.WaitingForHealth, status.WaitingForHook, status.Unhealthy, status.HookFailed}
+var appliedReasons = []status.Reason{
+	status.WaitingForHealth, status.WaitingForHook, status.Unhealthy, status.HookFailed, status.RollingBack, status.RolledBack,
+}
 
 func progressOf(other status.Cluster, t *desired.Target) (progress waveProgress) {
 	revision := t.Revision()

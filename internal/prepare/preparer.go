@@ -3,11 +3,13 @@ package prepare
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/pathplan"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/internal/terraform"
 	"github.com/holdfast-gitops/holdfast/render"
@@ -19,6 +21,9 @@ type Preparer struct {
 	last     lastRender
 	// applied is the last target that was found to be applied already.
 	applied *desired.Target
+	// pinErr says why the pinned commit cannot be read.
+	pinErr   error
+	rejected rejected
 }
 
 // lastRender is what decides whether a render must be repeated although Git has not changed.
@@ -51,13 +56,16 @@ type pass struct {
 // Prepare brings the path's declaration and settings up to the pass's target, and renders only if it must. It
 // reports whether Git has changed either. If ctx ends meanwhile, there may be neither a declaration nor an error.
 func (p *Preparer) Prepare(ctx context.Context, of *installation.Pass) (news bool) {
+	p.pinErr = of.ResolvePin(ctx)
 	ps, t, before := pass{of, p}, of.Target, of.Path()
 	final := p.last.provisional && ps.unmetDependency() == nil
 	if final {
 		p.renderer.discovery.forget()
 	}
 	outdated := p.PredatesAPIs(of) || final
-	if before.Rendered == t && !outdated && (!ps.Fresh || !p.last.transient && p.last.unresolved == nil) {
+	freeze, keptBack := ps.freeze(false)
+	freezeChanged := freeze != before.Freeze || keptBack != before.KeptBack
+	if before.Rendered == t && !outdated && !freezeChanged && (!ps.Fresh || !p.last.transient && p.last.unresolved == nil) {
 		return false
 	}
 	u := update{Render: before.Render, first: before.RenderedSeq() == 0, reconfigured: !before.Settings.Equal(t.Settings)}
@@ -73,9 +81,20 @@ func (p *Preparer) Prepare(ctx context.Context, of *installation.Pass) (news boo
 		return false
 	}
 	u.Rendered, u.RenderMayPass, news = t, p.last.transient, u.changed || u.reconfigured
-	ps.Fresh = ps.Fresh || news
+	u.freeze, u.keptBack = ps.freeze(u.changed)
+	ps.Fresh = ps.Fresh || news || u.keptBack != before.KeptBack
 	ps.publish(u)
 	return news
+}
+
+// freeze returns the one in force, and whether it holds the path still. Those who only plan go on as if it did not.
+func (ps pass) freeze(isNewRender bool) (freeze status.Freeze, keptBack bool) {
+	now := time.Now()
+	freeze, changes := pathplan.FreezeOf(ps.View(), ps.Name, ps.Target, now)
+	if !changes.IsZero() {
+		ps.RunAgainIn(changes.Sub(now))
+	}
+	return freeze, freeze.IsInForce() && ps.renderer.access.Applies && (isNewRender || !pathplan.MayFinish(ps.Path(), freeze, now))
 }
 
 // IsAffected reports whether the pass's target may render otherwise than the one before it did.
@@ -113,6 +132,9 @@ func (ps pass) renderTarget(ctx context.Context, gitChanged bool) (out managed.R
 	if *last = (lastRender{}); t.Dropped {
 		out.Declaration = &desired.Declaration{Notes: []string{"the path is no longer in the configuration, or no longer for this cluster"}}
 		return out
+	}
+	if last.transient = ps.pinErr != nil; last.transient {
+		return managed.Render{RenderErr: ps.pinErr}
 	}
 	snapshot, err := ps.Snapshot(ctx)
 	if last.transient = err != nil; last.transient {

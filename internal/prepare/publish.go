@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +19,8 @@ type update struct {
 	managed.Render
 	// first says that no commit was rendered before, changed that the render's inputs are new, and reconfigured that the settings are.
 	first, changed, reconfigured bool
+	freeze                       status.Freeze
+	keptBack                     bool
 }
 
 // publish puts the render and the target's settings in force, all at once.
@@ -26,12 +29,12 @@ func (ps pass) publish(u update) {
 	// A freeze must outlive the inventory that records it.
 	mayHaveFrozen := before.Damage != "" && before.Notes.Settings.Path == "" && before.ObjectCount() > 0
 	frozen := !t.Dropped && t.Settings.Apply == config.ApplyOnce && (before.Notes.FrozenAt != "" || before.Frozen || mayHaveFrozen)
-	if frozen {
+	if frozen || u.keptBack {
 		ps.noteReplaced(nil)
-	} else if u.RenderErr == nil && u.Declaration != nil && (u.Declaration != before.Declaration || before.Frozen) && !observed {
+	} else if u.RenderErr == nil && u.Declaration != nil && (u.Declaration != before.Declaration || before.StandsStill()) && !observed {
 		ps.noteReplaced(u.Declaration)
 	}
-	unread := u.RenderErr != nil && ps.last.transient && !ps.last.chartsFault && !frozen && !ps.isApplied()
+	unread := u.RenderErr != nil && ps.last.transient && !ps.last.chartsFault && !frozen && !u.keptBack && !ps.isApplied()
 	ps.Update(func(c *managed.Change) {
 		p := c.Edit(ps.Name)
 		if unread != p.Unread {
@@ -57,10 +60,15 @@ func (ps pass) publish(u update) {
 		}
 		isNew := p.Rendered == nil || u.Declaration != nil && u.Declaration.Unresolved
 		p.Render, p.Settings, p.Observed, p.Frozen, p.Unread = u.Render, t.Settings, observed, frozen, unread
+		if p.Freeze, p.KeptBack = u.freeze, u.keptBack; u.changed {
+			p.Begun = time.Time{}
+		}
 		if ps.Fresh || isNew {
 			matchObjects(c, p, u)
 		}
-		if t.Snapshot != nil && (u.reconfigured || t.Pin != "" || u.changed && (!u.first || hasNewsAfterStart(c.View, p))) {
+		// A rollback goes on speaking of the commit that it turned away from.
+		if t.Snapshot != nil && c.RollbackOf(ps.Name) == nil &&
+			(u.reconfigured || t.Pin != "" || u.changed && (!u.first || hasNewsAfterStart(c.View, p))) {
 			touch(p)
 		}
 		c.WakeOthers(ps.Name)
@@ -80,7 +88,9 @@ func matchObjects(c *managed.Change, p *managed.Path, u update) {
 			obj.Source = m.Declared
 		}
 		if current {
-			if leaving := m == nil && !p.Frozen; leaving != obj.Leaving {
+			// What a freeze keeps from being pruned stays protected, unless its deletion was in question before.
+			isKept := p.Frozen || p.KeptBack && !obj.Lost && !slices.ContainsFunc(p.Outcome.Held, func(h status.Hold) bool { return h.ID == obj.ID })
+			if leaving := m == nil && !isKept; leaving != obj.Leaving {
 				obj.Leaving, obj.Approved, obj.Checked = leaving, false, false
 			}
 			obj.Lost, obj.Approved = obj.Lost && obj.Leaving, obj.Approved && (obj.Leaving || !u.changed || u.first)
@@ -107,7 +117,7 @@ func touch(p *managed.Path) {
 	}
 }
 
-// noteReplaced has each record say what the declaration, which is nil for a frozen path, replaces.
+// noteReplaced has each record say what the declaration, which is nil for a path that stands still, replaces.
 func (ps pass) noteReplaced(declared *desired.Declaration) {
 	for obj := range ps.Path().Objects() {
 		r := obj.Record

@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -161,11 +160,11 @@ func (r *Renderer) DeclaredIn(ctx context.Context, name string, snapshot *source
 	if err != nil {
 		return nil, true, err
 	}
-	i := slices.IndexFunc(configuration.Paths, func(settings config.Path) bool { return settings.Path == name })
-	if i < 0 || configuration.Paths[i].Type == config.TypeTerraform {
+	settings, found := configuration.Find(name)
+	if !found || settings.Type == config.TypeTerraform {
 		return &desired.Declaration{}, false, nil
 	}
-	t := &desired.Target{Snapshot: snapshot, Configuration: configuration, Settings: configuration.Paths[i]}
+	t := &desired.Target{Snapshot: snapshot, Configuration: configuration, Settings: settings}
 	t.Request = desired.RequestFor(configuration, r.cluster.ConfigFile, t.Settings)
 	stored := r.cluster.Store.Answers(name)
 	declared, out, err := r.declare(ctx, t, outlook{stored: stored, replay: stored != nil && r.access.Secrets})

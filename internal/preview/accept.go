@@ -122,7 +122,7 @@ func acceptable(v *managed.View, request state.Request) ([]status.Drift, error) 
 func (a *acceptance) accept(ctx context.Context, found status.Drift) (_ accept.Files, err error) {
 	v, m := a.cluster.View(), a.path.Declaration.Find(found.ID)
 	var in *plan.Input
-	if v.Path(a.path.Name).Object(found.ID).Holds(m) && !a.path.Frozen {
+	if v.Path(a.path.Name).Object(found.ID).Holds(m) && !a.path.StandsStill() {
 		in, err = apply.NewWriter(a.cluster).Inspect(ctx, found.ID)
 	}
 	if in == nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/apply"
+	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
@@ -20,6 +21,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/prepare"
 	"github.com/holdfast-gitops/holdfast/internal/prune"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/source"
 )
@@ -97,6 +99,12 @@ func (ps *pass) prepare(ctx context.Context) { ps.preparer.Prepare(ctx, ps.Pass.
 func (pl *planner) plan(ctx context.Context, passes []*pass, of change) plan.Plan {
 	steps := make([][]plan.Step, len(passes))
 	for i, ps := range passes {
+		if ps.Target.Pin == "" && ps.preparer.EndsRollback(ctx, ps.Pass.Pass) {
+			pl.cluster.Update(func(c *managed.Change) {
+				c.Touch()
+				c.Overrides, _ = pathplan.End(c.Overrides, ps.Name, status.Override.Pins, audit.Entry{})
+			})
+		}
 		steps[i] = pl.writes(ctx, ps, of)
 	}
 	result := plan.Plan{Steps: []plan.Step{}}

@@ -38,6 +38,8 @@ func (ps pass) candidates(ctx context.Context, leaving []managed.Object) (candid
 			case ps.Target.Settings.Drift == config.DriftOff:
 			case c.OverrideOf(receiver, obj.ID) != nil:
 				obj.Unknown = "it has moved to " + receiver.Name + ", which is " + c.OverrideOf(receiver, obj.ID).String()
+			case receiver.KeptBack:
+				obj.Unknown = "it has moved to " + receiver.Name + ", which is " + receiver.Freeze.String()
 			case receiver.Frozen:
 				obj.Unknown = "it has moved to " + receiver.Name +
 					", which is frozen and does not take it; set `apply: always` there, or move it back"

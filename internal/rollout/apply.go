@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/apply"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
@@ -77,7 +76,7 @@ func (ps *pass) write(
 	case contested != "":
 		return ps.unfinished("it waits for " + contested + " to render, since objects move from there")
 	case len(queue) > 0 && len(unhealthy) > 0:
-		return ps.ended(*ps.awaited(status.WaitingForDependency, unhealthy))
+		return ps.ended(*ps.awaited(ctx, status.WaitingForDependency, unhealthy))
 	case len(queue) > 0 && len(ps.skipping) == 0:
 		return ps.unfinished("") // Only the end of ctx leaves objects that wait for nothing.
 	}
@@ -97,7 +96,7 @@ func (ps *pass) writeInOrder(
 				}
 			}
 		}
-		unhealthy := ps.unhealthyAmong(ctx, slices.Collect(maps.Keys(dependencies)))
+		unhealthy := ps.unhealthyAmong(ctx, slices.Collect(maps.Keys(dependencies)), true)
 		batch := desired.NextBatch(queue, unwritten, unhealthy)
 		if len(batch) == 0 || ps.superseded || ctx.Err() != nil {
 			return queue, unhealthy
@@ -124,7 +123,7 @@ func (ps *pass) takeResults(batch []*desired.Manifest, results []apply.Result, u
 			ps.failures[m.ID] = managed.Failure{File: m.File, Err: result.Err}
 		default:
 			if delete(unwritten, m.ID); result.Health != nil {
-				ps.health.readings[m.ID] = reading{*result.Health, time.Now()}
+				ps.noteWritten(m, result)
 			}
 			if result.Action != plan.Unchanged && result.Action != plan.Drift {
 				changed, ps.Done = true, append(ps.Done, plan.Step{ID: m.ID, Action: result.Action})
@@ -135,7 +134,8 @@ func (ps *pass) takeResults(batch []*desired.Manifest, results []apply.Result, u
 	}
 	ps.Update(func(c *managed.Change) {
 		if changed {
-			c.Edit(ps.Name).AwaitsHealth, ps.health.since = true, time.Now()
+			c.Edit(ps.Name).AwaitsHealth = true
+			ps.health.startSettling()
 		}
 		if defined {
 			c.NoteAPIChange()

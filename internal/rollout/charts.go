@@ -32,9 +32,9 @@ func (ps *pass) beforeCharts(ctx context.Context, next pathplan.Steps) *managed.
 	}
 	var retryHooks bool
 	ps.EditPath(ps.Name, func(p *managed.Path) { retryHooks, p.RetryHooks = p.RetryHooks, false })
-	if next.HookPause != nil {
-		step := plan.Step{Path: ps.Name, Action: plan.Skip, Reason: "its hooks would run, but it is " + next.HookPause.String()}
-		return new(ps.stayPaused(ctx, []plan.Step{step}, nil))
+	if next.HookSuspension != nil {
+		step := plan.Step{Path: ps.Name, Action: plan.Skip, Reason: "its hooks would run, but it is " + next.HookSuspension.String()}
+		return new(ps.staySuspended(ctx, []plan.Step{step}, nil))
 	} else if blocker := ps.Blocker(); blocker != nil && len(next.Releases) > 0 {
 		return ps.ended(*blocker)
 	}
@@ -95,7 +95,7 @@ func (ps *pass) afterCharts(ctx context.Context, unhealthy health.Unhealthy) *ma
 	for _, r := range pathplan.DueReleases(p) {
 		waits := slices.ContainsFunc(r.Objects, func(m *desired.Manifest) bool { _, found := unhealthy[m.ID]; return found })
 		if waits && len(r.HooksFor(desired.AfterApply.Event(ps.hooks(r).Install))) > 0 {
-			return ps.ended(*ps.awaited(status.WaitingForHealth, unhealthy))
+			return ps.ended(*ps.awaited(ctx, status.WaitingForHealth, unhealthy))
 		}
 		if stop := ps.runHooks(ctx, r, desired.AfterApply); stop != nil {
 			return stop

@@ -43,7 +43,12 @@ func (ps *pass) conclude(ctx context.Context, outcome managed.Outcome) (gone boo
 			c.WakeOthers(ps.Name)
 		}
 		p.Outcome, p.Concluded, p.Answered, p.Busy, p.CatchingUp = outcome, ps.Target, ps.Demand, false, false
-		p.WaitsForOthers = !isReady || outcome.Paused || len(p.Listed) != p.ObjectCount() || p.HasLeaving()
+		if outcome.Ready.IsFinal() && !outcome.Transient {
+			p.Begun = time.Time{}
+		} else if p.Begun.IsZero() && (len(ps.Done) > 0 || outcome.Ready.Reason == status.WaitingForHook) {
+			p.Begun = time.Now()
+		}
+		p.WaitsForOthers = !isReady || outcome.Suspended || len(p.Listed) != p.ObjectCount() || p.HasLeaving()
 		c.ResumeChecks(ps.Name)
 	})
 	return false
@@ -78,7 +83,7 @@ func (ps *pass) recordResult(outcome managed.Outcome) {
 	before, now, written := p.Outcome.Ready, outcome.Ready, len(ps.done.Steps)
 	// What a path waits for changes with every step of a rollout.
 	isSame := now.Reason == before.Reason &&
-		(now.Message == before.Message || now.Reason == status.Unhealthy || now.Status == metav1.ConditionUnknown)
+		(now.Message == before.Message || now.Reason == status.Unhealthy || now.Reason == status.Missing || !now.IsFinal())
 	if now.Reason == status.Applying || written == 0 && isSame {
 		return
 	}

@@ -4,34 +4,38 @@ import (
 	"context"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/health"
-	"github.com/holdfast-gitops/holdfast/internal/kube"
-	"github.com/holdfast-gitops/holdfast/internal/lanes"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/pathplan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
-// healthTracker follows a path's objects from a write until all are healthy.
+// healthTracker follows the health of a path's objects. After a write the path settles: it is not ready until all are healthy.
+// From then on an object counts against it only once it has failed, is missing, or has been unhealthy for the path's timeout.
 type healthTracker struct {
 	readings map[resource.ID]reading
-	// since is when the wait began.
+	settling bool
+	// since is when the path began to settle.
 	since time.Time
+	// quietSince is since when it has waited for nothing but operators that have yet to speak, or zero.
+	quietSince time.Time
+	// bindsLate holds the storage classes that are known to wait for a claim's first pod.
+	bindsLate map[string]bool
 }
 
-type reading struct {
-	health.Verdict
-	at time.Time
-}
-
-// resume carries the stored verdict over a restart.
-func (h *healthTracker) resume(p *managed.Path) {
-	if p.AwaitsHealth, h.since = p.Outcome.Ready.Status != metav1.ConditionTrue, time.Now(); p.Outcome.Ready.Reason == status.Unhealthy {
+// newHealthTracker carries the stored verdict over a restart.
+func newHealthTracker(p *managed.Path) healthTracker {
+	h := healthTracker{readings: map[resource.ID]reading{}, bindsLate: map[string]bool{}, since: time.Now()}
+	wasHealthy := p.Outcome.Healthy || p.Outcome.Ready.Reason == status.Missing
+	if h.settling = !wasHealthy || !pathplan.IsLastHealthy(p.Outcome.Versions, p.Content()); p.Outcome.Ready.Reason == status.Unhealthy {
 		h.since = h.since.Add(-p.Settings.Timeout)
 	}
+	return h
+}
+
+func (h *healthTracker) startSettling() {
+	h.settling, h.since, h.quietSince = true, time.Now(), time.Time{}
 }
 
 func (ps *pass) setAwaitsHealth(awaits bool) {
@@ -40,89 +44,84 @@ func (ps *pass) setAwaitsHealth(awaits bool) {
 	}
 }
 
-// checkHealth returns the objects that keep the path from being healthy. Once
-// all were healthy, it looks no more until the next write or prune.
-func (ps *pass) checkHealth(ctx context.Context, hasLeaving bool) health.Unhealthy {
-	p := ps.Path()
-	awaits := p.AwaitsHealth
-	if !awaits && hasLeaving && !ps.pruner.HasJudged() {
-		awaits, ps.health.since = true, time.Now()
-	}
-	var ids []resource.ID
-	if awaits && ps.Target.Settings.Wait {
-		for obj := range p.Objects() {
-			if !obj.Leaving {
-				ids = append(ids, obj.ID)
-			}
-		}
-	}
-	unhealthy := ps.unhealthyAmong(ctx, ids)
-	ps.setAwaitsHealth(len(unhealthy) > 0)
-	return unhealthy
-}
-
-// unhealthyAmong reads health from the watches. Without one it asks the server,
-// ever less often, and only about objects that were not yet healthy.
-func (ps *pass) unhealthyAmong(ctx context.Context, ids []resource.ID) health.Unhealthy {
-	if len(ids) == 0 {
-		return nil
+// checkHealth returns the objects that keep the path from being healthy. It looks once in a pass.
+func (ps *pass) checkHealth(ctx context.Context) health.Unhealthy {
+	if ps.unhealthy != nil {
+		return ps.unhealthy
 	}
 	ps.setAwaitsHealth(true) // From here on, no change to an object is missed.
-	p, readings := ps.Path(), ps.health.readings
-	pause := min(max(time.Since(ps.health.since)/4, 250*time.Millisecond), 30*time.Second)
-	var toRead []managed.Object
-	for _, id := range ids {
-		obj, known := p.Object(id), readings[id]
-		var item *kube.Item
-		if obj.Watch != nil && obj.Watch.IsCurrent() {
-			item = obj.Watch.Get(id)
-		}
-		switch {
-		case !obj.Exists() || item != nil && item.ResourceVersion == known.Version:
-		case item != nil:
-			readings[id] = reading{health.RulesOf(ps.Target.Settings).Judge(item.Object()), time.Now()}
-		case !known.IsHealthy():
-			if ps.RunAgainIn(pause); time.Since(known.at) >= pause/2 {
-				toRead = append(toRead, obj)
-			}
+	p, h := ps.Path(), &ps.health
+	var followed, missing []resource.ID
+	for obj := range p.Objects() {
+		if obj.IsMissing() {
+			missing = append(missing, obj.ID)
+		} else if p.FollowsHealth(obj) {
+			followed = append(followed, obj.ID)
 		}
 	}
-	read := make([]health.Verdict, len(toRead))
-	lanes.Each(ctx, ps.Lanes, toRead, func(i int, obj managed.Object) { read[i] = ps.readHealth(ctx, obj, readings[obj.ID].Verdict) })
-	for i, obj := range toRead {
-		readings[obj.ID] = reading{read[i], time.Now()}
+	ps.unhealthy = ps.unhealthyAmong(ctx, followed, h.settling)
+	h.settling = h.settling && len(ps.unhealthy) > 0
+	ps.setAwaitsHealth(len(ps.unhealthy)+len(missing) > 0)
+	for id, verdict := range ps.unhealthy {
+		if left := p.Settings.Timeout - time.Since(h.readings[id].unhealthySince); !h.settling && !verdict.HasFailed() && left > 0 {
+			ps.RunAgainIn(left)
+			delete(ps.unhealthy, id)
+		}
 	}
+	for _, id := range missing {
+		ps.unhealthy[id] = health.Verdict{State: health.Missing}
+	}
+	return ps.unhealthy
+}
+
+// unhealthyAmong brings the objects' readings up to date. It asks the server only where it may and no watch tells.
+func (ps *pass) unhealthyAmong(ctx context.Context, ids []resource.ID, mayAsk bool) health.Unhealthy {
 	unhealthy := health.Unhealthy{}
+	if len(ids) == 0 {
+		return unhealthy
+	}
+	ps.setAwaitsHealth(true)
+	ps.takeReadings(ctx, ids, mayAsk)
+	h := &ps.health
 	for _, id := range ids {
-		if !readings[id].IsHealthy() {
-			unhealthy[id] = readings[id].Verdict
+		if known, isKnown := h.readings[id]; !known.IsHealthy() && (isKnown || mayAsk) {
+			unhealthy[id] = known.Verdict
+		}
+	}
+	// The wait for operators starts when all else is healthy, since that may include the operator itself.
+	if len(unhealthy) > 0 {
+		h.quietSince = time.Time{}
+	} else if h.quietSince.IsZero() {
+		h.quietSince = time.Now()
+	}
+	for _, id := range ids {
+		known := h.readings[id]
+		if left := known.patience - time.Since(h.quietSince); known.patience == 0 || h.quietSince.IsZero() {
+			continue
+		} else if left > 0 && time.Since(h.since)+left < ps.Target.Settings.Timeout {
+			ps.RunAgainIn(left)
+			unhealthy[id] = health.Verdict{State: health.Progressing, Message: "its operator has yet to answer"}
+		} else {
+			known.patience = 0
+			h.readings[id] = known
 		}
 	}
 	return unhealthy
 }
 
-func (ps *pass) readHealth(ctx context.Context, obj managed.Object, before health.Verdict) health.Verdict {
-	switch _, live, err := ps.ReadOwned(ctx, obj); {
-	case err != nil:
-		return health.Verdict{State: health.Unknown, Message: fields.MaskText(err.Error())}
-	case live != nil:
-		return health.RulesOf(ps.Target.Settings).Judge(live)
-	case before.HasFailed():
-		return before // A Job that failed is no better for having been cleaned up.
-	}
-	// An object that is gone is drift, or a Job that is done.
-	return health.Verdict{State: health.Healthy}
+func (ps *pass) awaitedHealth(ctx context.Context) *status.Condition {
+	return ps.awaited(ctx, status.WaitingForHealth, ps.checkHealth(ctx))
 }
 
 // awaited says what the path waits for, and has it looked at again when its time is up. It returns nil if all is healthy.
-func (ps *pass) awaited(reason status.Reason, unhealthy health.Unhealthy) *status.Condition {
+func (ps *pass) awaited(ctx context.Context, reason status.Reason, unhealthy health.Unhealthy) *status.Condition {
 	if len(unhealthy) == 0 {
 		return nil
 	}
 	waited, timeout := time.Since(ps.health.since), ps.Target.Settings.Timeout
-	condition := unhealthy.Condition(reason, waited, timeout)
-	if condition.Status == metav1.ConditionUnknown {
+	isOver := unhealthy.Condition(reason, waited, timeout).IsFinal()
+	if !isOver {
 		ps.RunAgainIn(timeout - waited)
 	}
-	return &condition
+	return new(ps.explained(ctx, unhealthy, isOver).Condition(reason, waited, timeout))
 }

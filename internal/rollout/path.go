@@ -5,10 +5,12 @@ package rollout
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/apply"
 	"github.com/holdfast-gitops/holdfast/internal/compare"
+	"github.com/holdfast-gitops/holdfast/internal/health"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/pathplan"
@@ -54,7 +56,7 @@ func New(cluster *installation.Cluster, name string, renderer *prepare.Renderer,
 	return &Path{
 		cluster: cluster, name: name, writer: writer, renderer: renderer,
 		preparer: renderer.NewPreparer(), pruner: prune.New(renderer), comparer: compare.New(cluster.View(), name),
-		health: healthTracker{readings: map[resource.ID]reading{}}, sources: sourceRecovery{sought: map[string]time.Time{}},
+		health: newHealthTracker(cluster.View().Path(name)), sources: sourceRecovery{sought: map[string]time.Time{}},
 		toldHolds: holdKeys(cluster.View().Path(name).Outcome.Held),
 	}
 }
@@ -77,7 +79,7 @@ func (p *Path) Run(ctx context.Context) {
 		} else {
 			outcome = ps.reconcile(ctx)
 		}
-		outcome = ps.attempt().WithOverrides(outcome)
+		outcome = ps.attempt().WithOverrides(ps.judgeVersion(ctx, outcome))
 		if outcome.Held = ps.withHeldReverts(ctx, outcome); ctx.Err() != nil || ps.conclude(ctx, outcome) {
 			return
 		}
@@ -98,6 +100,8 @@ type pass struct {
 	superseded bool
 	// skipping holds the objects that were not applied because they were unlocked or suspended.
 	skipping map[resource.ID]bool
+	// unhealthy is nil until the pass has looked.
+	unhealthy health.Unhealthy
 }
 
 // path lets a pass embed the Path beside its method of that name.
@@ -132,8 +136,13 @@ func (ps *pass) attempt() pathplan.Attempt {
 
 // prepare renders the target, and lets the path write again, unless the next target is there already.
 func (ps *pass) prepare(ctx context.Context) {
-	isFirst := ps.Path().RenderedSeq() == 0 && ps.Target.Snapshot != nil
+	before := ps.Path().Settings
 	if ps.preparer.Prepare(ctx, ps.Pass.Pass) {
+		// What other rules found says nothing any more.
+		if now := ps.Target.Settings; !slices.Equal(before.Health, now.Health) || before.Wait != now.Wait {
+			clear(ps.health.readings)
+			ps.health.startSettling()
+		}
 		ps.retry = managed.Retry{}
 		ps.pruner.Forget()
 		ps.comparer.Replan()
@@ -143,9 +152,6 @@ func (ps *pass) prepare(ctx context.Context) {
 	}
 	ps.Update(func(c *managed.Change) {
 		p := c.Edit(ps.Name)
-		if isFirst {
-			ps.health.resume(p)
-		}
 		switch p.Known = ps.Target; {
 		case p.Target == ps.Target:
 			ps.behindSince = time.Time{}

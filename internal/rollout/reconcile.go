@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -21,6 +22,11 @@ import (
 
 // reconcile does as much for the target as can be done without waiting.
 func (ps *pass) reconcile(ctx context.Context) managed.Outcome {
+	if ended, err := ps.endRollback(ctx); err != nil {
+		return *ps.failed(err)
+	} else if ended {
+		return *ps.unfinished("")
+	}
 	if ps.prepare(ctx); ctx.Err() != nil {
 		return managed.Outcome{}
 	}
@@ -34,9 +40,18 @@ func (ps *pass) reconcile(ctx context.Context) managed.Outcome {
 	switch p := ps.Path(); next.Course {
 	case pathplan.AwaitCommit:
 		ps.doubtUnrecorded("it was being created or deleted when Holdfast stopped, and Git cannot be read")
-		return p.Outcome
+		if ps.Target.Pin != "" {
+			return *ps.failed(fmt.Errorf("commit %s is not in the cache, and Git cannot be read", status.Abbreviate(ps.Target.Pin)))
+		}
+		return ps.attempt().Uninformed(ps.awaitedHealth(ctx))
 	case pathplan.StayFrozen:
 		return ps.stayFrozen(ctx, next)
+	case pathplan.KeepBack:
+		if err := ps.storeInventory(ctx); err != nil {
+			return *ps.failed(err)
+		}
+		ps.doubtUnrecorded("it has no applied record, and the path is " + p.Freeze.String())
+		return ps.attempt().KeptBack(ps.awaitedHealth(ctx), next.Skipped)
 	case pathplan.FailRender:
 		if len(p.Listed) > 0 {
 			_ = ps.storeInventory(ctx) // Only the settings are at stake, and the next pass writes them again.
@@ -58,10 +73,13 @@ func (ps *pass) deploy(ctx context.Context, next pathplan.Steps) managed.Outcome
 	if stop := ps.apply(ctx, next, func(resource.ID) bool { return true }); stop != nil {
 		return *stop
 	}
-	unhealthy := ps.checkHealth(ctx, len(next.Leaving) > 0)
+	if len(next.Leaving) > 0 && !ps.pruner.HasJudged() && !ps.health.settling {
+		ps.health.startSettling() // Nothing is pruned on the strength of an earlier look.
+	}
+	unhealthy := ps.checkHealth(ctx)
 	if len(ps.skipping)+len(ps.View().Overrides[ps.Name]) > 0 {
 		if skipped := ps.Next().Skipped; len(skipped)+len(ps.skipping) > 0 {
-			return ps.stayPaused(ctx, skipped, unhealthy)
+			return ps.staySuspended(ctx, skipped, unhealthy)
 		}
 	}
 	if stop := ps.afterCharts(ctx, unhealthy); stop != nil {
@@ -77,7 +95,7 @@ func (ps *pass) deploy(ctx context.Context, next pathplan.Steps) managed.Outcome
 	if len(pruned.Failures) > 0 {
 		ps.failures = pruned.Failures
 	}
-	return ps.attempt().Applied(ps.awaited(status.WaitingForHealth, unhealthy), pruned)
+	return ps.attempt().Applied(ps.awaited(ctx, status.WaitingForHealth, unhealthy), pruned)
 }
 
 func (ps *pass) failed(err error) *managed.Outcome {
@@ -122,8 +140,7 @@ func (ps *pass) stayFrozen(ctx context.Context, next pathplan.Steps) managed.Out
 		return *ps.failed(err)
 	}
 	ps.doubtUnrecorded("its applied record is lost, and the path is frozen; set `apply: always` for one commit")
-	unhealthy := ps.checkHealth(ctx, len(next.Leaving) > 0)
-	return ps.attempt().Frozen(ps.awaited(status.WaitingForHealth, unhealthy), next.Skipped)
+	return ps.attempt().Frozen(ps.awaitedHealth(ctx), next.Skipped)
 }
 
 // doubtUnrecorded says why the objects without a record, which the pass cannot apply, are not checked.
@@ -139,14 +156,14 @@ func (ps *pass) doubtUnrecorded(message string) {
 	})
 }
 
-func (ps *pass) stayPaused(ctx context.Context, skipped []plan.Step, unhealthy health.Unhealthy) managed.Outcome {
+func (ps *pass) staySuspended(ctx context.Context, skipped []plan.Step, unhealthy health.Unhealthy) managed.Outcome {
 	if err := ps.storeInventory(ctx); err != nil {
 		return *ps.failed(err)
 	}
 	if len(ps.skipping) > 0 {
 		ps.RunAgainIn(apply.UnseenRecheck)
 	}
-	return ps.attempt().Paused(ps.awaited(status.WaitingForHealth, unhealthy), skipped)
+	return ps.attempt().Suspended(ps.awaited(ctx, status.WaitingForHealth, unhealthy), skipped)
 }
 
 // askLeftAloneAgain gives another try to the objects that a mark kept from being applied, where no watch would tell that it is gone.

@@ -30,17 +30,21 @@ const (
 	Fetch Action = "fetch"
 	// Accept asks for a pull request with the drift of a path.
 	Accept Action = "accept"
+	// ProposeRollback asks for a pull request that makes Git agree with a rollback.
+	ProposeRollback Action = "proposeRollback"
 	// Deliver passes on what GitHub told a standby.
 	Deliver Action = "deliver"
 
 	// Scanned hands over the entries of a scan, for the history.
 	Scanned Action = "scanned"
 	// These start and end overrides.
-	Unlock  Action = "unlock"
-	Lock    Action = "lock"
-	Suspend Action = "suspend"
-	Pin     Action = "pin"
-	Resume  Action = "resume"
+	Unlock   Action = "unlock"
+	Lock     Action = "lock"
+	Suspend  Action = "suspend"
+	Pause    Action = "pause"
+	Pin      Action = "pin"
+	Rollback Action = "rollback"
+	Resume   Action = "resume"
 )
 
 // Request asks the lease holder for something. The holder deletes it once it has
@@ -71,7 +75,7 @@ const userAnnotation = resource.Prefix + "user"
 
 // IsOverride reports whether the request starts or ends one.
 func (r Request) IsOverride() bool {
-	return slices.Contains([]Action{Unlock, Lock, Suspend, Pin, Resume}, r.Action)
+	return slices.Contains([]Action{Unlock, Lock, Suspend, Pause, Pin, Rollback, Resume}, r.Action)
 }
 
 // Answer is what came of a request.

@@ -52,6 +52,10 @@ const (
 	HookFailed           Reason = "HookFailed"
 	// RolledBack says that the commit in ChangedRevision failed, and that the path was taken back to Revision.
 	RolledBack Reason = "RolledBack"
+	// Missing says that objects which were applied are gone, and have not been put back.
+	Missing Reason = "Missing"
+	// RollingBack comes before RolledBack, until the earlier commit is live and healthy.
+	RollingBack Reason = "RollingBack"
 	// Paused and OutsideWindow keep a commit back. Their message begins with until when.
 	Paused        Reason = "Paused"
 	OutsideWindow Reason = "OutsideWindow"
@@ -118,5 +122,10 @@ func (r Reason) HoldsWrite() bool { return r == RecreateHeld || r == DeletesData
 
 // IsSettled reports whether the path's attempt at the commit has a result.
 func (p Path) IsSettled(revision string) bool {
-	return p.AttemptedRevision == revision && p.Condition(Ready).Status != metav1.ConditionUnknown
+	return p.AttemptedRevision == revision && p.Condition(Ready).IsFinal()
+}
+
+// IsFinal reports whether a Ready condition is a result. A freeze is one too, since nobody waits it out.
+func (c Condition) IsFinal() bool {
+	return c.Status != metav1.ConditionUnknown && c.Reason != RollingBack || c.Reason == Paused || c.Reason == OutsideWindow
 }

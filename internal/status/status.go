@@ -26,6 +26,8 @@ type Cluster struct {
 	Layout *config.Layout `json:"layout,omitempty"`
 	// Revision is the newest commit seen.
 	Revision string `json:"revision,omitempty"`
+	// History holds that commit and its nearest ancestors, or lags a moment behind it.
+	History History `json:"history,omitempty"`
 	// ConfigError says why Revision deploys nothing at all.
 	ConfigError string `json:"configError,omitempty"`
 	// FetchError says why the remote cannot be read now.
@@ -73,6 +75,7 @@ type Path struct {
 	Revision string `json:"revision"`
 	// LastHealthyRevision is the last commit at which the path was applied and healthy.
 	LastHealthyRevision string `json:"lastHealthyRevision,omitempty"`
+	Standing
 	// AttemptedRevision is the last commit whose attempt ended or only awaits health.
 	AttemptedRevision string `json:"attemptedRevision"`
 	// ChangedRevision is the last commit that changed the path's files or
@@ -90,7 +93,7 @@ type Path struct {
 	// LastScan and NextScan are the times of the path's schedule.
 	LastScan time.Time `json:"lastScan,omitzero"`
 	NextScan time.Time `json:"nextScan,omitzero"`
-	// Overrides lists the unlocks, the suspension and the pin in force.
+	// Overrides lists the unlocks, the suspension, the pause, and the pin or rollback in force.
 	Overrides []Override `json:"overrides,omitempty"`
 	// Unknown lists the objects that cannot be checked for drift now.
 	Unknown []Unknown `json:"unknown,omitempty"`

@@ -148,5 +148,5 @@ func (s *State) Deploy(settings config.Path, manifests ...string) {
 
 // Override makes these the only overrides of any path.
 func (s *State) Override(name string, overrides ...status.Override) {
-	s.Update(func(c *managed.Change) { c.SetOverrides(state.Overrides{name: overrides}, name) })
+	s.Update(func(c *managed.Change) { c.SetOverrides(state.Overrides{name: overrides}) })
 }
