@@ -113,6 +113,8 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		"helm: {repo: 'oci://example.com/c', chart: c, version: 1.2, releaseName: r, " +
 			"valuesFiles: [../v.yaml], values: {a: 1}, generation: 2, certificateGeneration: b}",
 		"terraform: {workspace: w, varFiles: [a], backendConfig: b, include: [../c]}",
+		"onFailure: rollback", "windows: []", "windows: {allow: '@daily', for: 1h}",
+		"windows: [{deny: 0 16 * * FRI, for: 64h, timeZone: Europe/Berlin}]",
 	} {
 		files[fileWithKeys(keys)] = true
 	}
@@ -126,6 +128,8 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		"substitute: 2", "helm: a", "helm: {value: {}}", "helm: {values: a}",
 		"helm: {repo: 'https://u:p@example.com'}", "helm: {version: a b}",
 		"helm: {releaseName: A}", "helm: {chart: /a}", "terraform: {vars: a}",
+		"onFailure: retry", "windows: [a]", "windows: [{deny: '@daily'}]", "windows: [{for: 1h}]", "windows: [{deny: '@daily', for: 0s}]",
+		"windows: [{deny: '@daily', allow: '@daily', for: 1h}]", "windows: [{deny: '@daily', for: 1h, zone: UTC}]",
 	} {
 		files[fileWithKeys(keys)] = false
 	}

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"math/bits"
 	"strings"
 	"time"
 
@@ -33,8 +34,11 @@ func (w Window) String() string {
 // Windows say when a path takes commits: at no time that one denies and, if any allows, only at the times that one does.
 type Windows []Window
 
-// maxWindowSteps bounds the search for a change. It covers five weeks of windows that start every minute.
-const maxWindowSteps = 50_000
+// The search for a change ends after a good year, or after as many steps as that has hours.
+const (
+	windowHorizon  = 400 * 24 * time.Hour
+	maxWindowSteps = int(windowHorizon / time.Hour)
+)
 
 // At reports whether commits are kept back at that time, and when that changes. The time is zero if no change is in sight.
 func (ws Windows) At(now time.Time) (closed bool, until time.Time) {
@@ -49,6 +53,8 @@ func (ws Windows) At(now time.Time) (closed bool, until time.Time) {
 		closedThen, next := calendar.at(until)
 		if closedThen != closed {
 			return closed, until.UTC()
+		} else if until.Sub(now) > windowHorizon {
+			break
 		}
 		until = next
 	}
@@ -62,6 +68,10 @@ func (c calendar) at(now time.Time) (closed bool, next time.Time) {
 	denied, allowed, anyAllows := false, false, false
 	for _, r := range c {
 		anyAllows = anyAllows || r.allows
+		if r.isEndless() {
+			allowed, denied = allowed || r.allows, denied || !r.allows
+			continue
+		}
 		boundary := r.startAfter(now.Add(-r.lasts))
 		if !boundary.IsZero() && !boundary.After(now) {
 			allowed, denied, boundary = allowed || r.allows, denied || !r.allows, boundary.Add(r.lasts)
@@ -81,7 +91,7 @@ func earlier(a, b time.Time) time.Time {
 
 type recurrence struct {
 	allows   bool
-	schedule cron.Schedule
+	schedule *cron.SpecSchedule
 	zone     *time.Location
 	lasts    time.Duration
 }
@@ -89,7 +99,36 @@ type recurrence struct {
 func (w Window) recurrence() (_ recurrence, valid bool) {
 	schedule, valid := parseStart(w.Allow + w.Deny)
 	zone, err := time.LoadLocation(w.TimeZone)
-	return recurrence{allows: w.Allow != "", schedule: schedule, zone: zone, lasts: w.For}, valid && err == nil
+	if !valid || err != nil {
+		return recurrence{}, false
+	}
+	return recurrence{allows: w.Allow != "", schedule: schedule, zone: zone, lasts: w.For}.joined(), true
+}
+
+// joined makes one window of those of an hour, if they leave no gap, so that a search need not go minute by minute.
+func (r recurrence) joined() recurrence {
+	first := bits.TrailingZeros64(r.schedule.Minute)
+	last := first
+	for minute := first; minute < 60; minute++ {
+		if r.schedule.Minute&(1<<minute) == 0 {
+			continue
+		} else if time.Duration(minute-last)*time.Minute > r.lasts {
+			return r
+		}
+		last = minute
+	}
+	hourly := *r.schedule
+	hourly.Minute = 1 << first
+	r.schedule, r.lasts = &hourly, r.lasts+time.Duration(last-first)*time.Minute
+	return r
+}
+
+// isEndless reports whether it starts in every hour, and lasts until the next.
+func (r recurrence) isEndless() bool {
+	const star = 1 << 63 // Cron's mark on a field that was written as *.
+	count := func(field uint64) int { return bits.OnesCount64(field &^ star) }
+	s := r.schedule
+	return r.lasts >= time.Hour && count(s.Hour) == 24 && count(s.Dom) == 31 && count(s.Month) == 12 && count(s.Dow) == 7
 }
 
 // startAfter returns the first start after that time. Cron passes over one in the hour that daylight saving time skips,
@@ -114,12 +153,13 @@ func (r recurrence) startAfter(after time.Time) time.Time {
 	return start
 }
 
-func parseStart(text string) (_ cron.Schedule, valid bool) {
-	if strings.Contains(text, "TZ=") || strings.HasPrefix(text, "@every") {
+func parseStart(text string) (_ *cron.SpecSchedule, valid bool) {
+	if strings.Contains(text, "TZ=") {
 		return nil, false
 	}
-	schedule, err := cron.ParseStandard(text)
-	return schedule, err == nil && !schedule.Next(time.Now().UTC()).IsZero()
+	parsed, _ := cron.ParseStandard(text)
+	schedule, valid := parsed.(*cron.SpecSchedule) // Neither an error nor @every gives one.
+	return schedule, valid && !schedule.Next(time.Now().UTC()).IsZero()
 }
 
 func (f field) window() (w Window) {
