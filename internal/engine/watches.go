@@ -43,8 +43,12 @@ func (e *Engine) onChange(w *kube.Watch, item *kube.Item, change kube.Change) {
 }
 
 func (e *Engine) onOwnObject(w *kube.Watch, id resource.ID, item *kube.Item, change kube.Change) {
-	unfinished := change == kube.Removed && id.GroupKind() == resource.Job && !plan.IsFinishedJob(item.Object())
-	failed := change == kube.Removed && id.GroupKind() == resource.Job && !unfinished && health.IsFailedJob(item.Object())
+	unfinished, failed := false, false
+	if p, _ := e.View().Find(id); p != nil && id.GroupKind() == resource.Job {
+		// A failure is noted from the event that tells of it, so that no pass can find the Job gone and take it for done.
+		job := item.Object()
+		unfinished, failed = change == kube.Removed && !plan.IsFinishedJob(job), health.RulesOf(p.Settings).ForPath(job).HasFailed()
+	}
 	owned := false
 	e.Update(func(c *managed.Change) {
 		owner, obj := c.Find(id)

@@ -37,10 +37,14 @@ func (r Rules) judge(live fields.Object) Verdict {
 			return byUserRule(rule, live)
 		}
 	}
+	judge := builtInJudge(apiVersion, kind.Kind)
 	if resource.IsTerminating(live) {
+		// To clean a Job up does not change how it ended.
+		if kind == resource.Job && judge != nil && (judge(live).IsHealthy() || judge(live).HasFailed()) {
+			return judge(live)
+		}
 		return progressing("it is being deleted")
-	}
-	if judge := builtInJudge(apiVersion, kind.Kind); judge != nil {
+	} else if judge != nil {
 		return judge(live)
 	}
 	return judgeCustom(live, shippedRuleFor(kind))
@@ -93,9 +97,6 @@ func (r Rules) Varies(gvk schema.GroupVersionKind) bool {
 func IsCustom(gvk schema.GroupVersionKind) bool {
 	return gvk.Group != "" && !builtInGroups.Has(gvk.Group)
 }
-
-// IsFailedJob reports whether a Job had failed, even if it is being deleted.
-func IsFailedJob(live fields.Object) bool { return builtInJudges["Job"](live).HasFailed() }
 
 // ForPath is Judge for one who waits. What someone has suspended is as they want it, and no obstacle. A
 // Job still is, since others may need it done, and so is a rollout that stands at one of its own steps.

@@ -84,8 +84,8 @@ func (ps *pass) takeReadings(ctx context.Context, ids []resource.ID, mayAsk bool
 		case !obj.Exists() || item != nil && item.ResourceVersion == known.Version:
 		case item != nil:
 			ps.noteReading(ctx, id, item.Object(), nil)
-		case id.GroupKind() == resource.Job && slices.Contains(p.Notes.FailedJobs, id):
-			ps.health.readings[id] = reading{Verdict: health.Verdict{State: health.Degraded, Message: "it has since been deleted"}}
+		case obj.DeletedUnfinished || slices.Contains(ps.Path().Notes.FailedJobs, id):
+			ps.noteReading(ctx, id, nil, nil)
 		case mayAsk && (!known.IsHealthy() || known.patience > 0):
 			if ps.RunAgainIn(pause); time.Since(known.at) >= pause/2 {
 				toRead = append(toRead, obj)
@@ -119,14 +119,18 @@ func (ps *pass) noteReading(ctx context.Context, id resource.ID, live fields.Obj
 	case err != nil:
 		r.Verdict = health.Verdict{State: health.Unknown, Message: fields.MaskText(err.Error())}
 	case live == nil:
-		r.Verdict = health.Verdict{State: health.Healthy}
+		r.Verdict = verdictOfGone(ps.Path(), id, r)
 	default:
-		before := r.Version
-		if r.Verdict = health.RulesOf(ps.Target.Settings).ForPath(live); !r.Silent && r.Version != before {
+		before := r.Verdict
+		if r.Verdict = health.RulesOf(ps.Target.Settings).ForPath(live); !r.Silent && r.Version != before.Version {
 			r.patience = 0
 		}
-		if r.State == health.Progressing && id.GroupKind() == resource.PersistentVolumeClaim && ps.awaitsFirstPod(ctx, live) {
-			r.State = health.Healthy
+		// An operator that first speaks after its time was up shows that the rollout is not over.
+		if before.Silent && !r.IsHealthy() && time.Since(ps.health.since) < ps.Target.Settings.Timeout {
+			ps.health.settling = true
+		}
+		if r.State == health.Progressing && id.GroupKind() == resource.PersistentVolumeClaim {
+			r.Verdict = ps.judgePendingClaim(ctx, live, r.Verdict)
 		} else if id.GroupKind() == resource.Job {
 			ps.Update(func(c *managed.Change) { c.NoteJob(id, r.HasFailed()) })
 		}
@@ -139,23 +143,43 @@ func (ps *pass) noteReading(ctx context.Context, id resource.ID, live fields.Obj
 	ps.health.readings[id] = r
 }
 
-// awaitsFirstPod reports whether a pending claim gets its volume only when a pod needs it, and none has yet.
-func (ps *pass) awaitsFirstPod(ctx context.Context, claim fields.Object) bool {
+// verdictOfGone keeps a deletion from ending the wait for an object, since it is about to be put back or to count as missing.
+func verdictOfGone(p *managed.Path, id resource.ID, last reading) health.Verdict {
+	switch obj := p.Object(id); {
+	case slices.Contains(p.Notes.FailedJobs, id) && last.HasFailed():
+		return last.Verdict
+	case slices.Contains(p.Notes.FailedJobs, id):
+		return health.Verdict{State: health.Degraded, Message: "it has since been deleted"}
+	case obj.DeletedUnfinished, id.GroupKind() != resource.Job && p.Watches(obj) && !last.unhealthySince.IsZero():
+		return health.Verdict{State: health.Progressing, Message: "it was deleted before it was healthy"}
+	}
+	return health.Verdict{State: health.Healthy}
+}
+
+// judgePendingClaim calls one healthy that gets its volume only when a pod needs it, while none does.
+func (ps *pass) judgePendingClaim(ctx context.Context, claim fields.Object, v health.Verdict) health.Verdict {
 	name := resource.Text(claim, "spec", "storageClassName")
 	if name == "" || resource.Text(claim, "spec", "volumeName") != "" || resource.IsTerminating(claim) ||
 		resource.Text(claim, "metadata", "annotations", "volume.kubernetes.io/selected-node") != "" {
-		return false
+		return v
 	} else if !ps.health.bindsLate[name] {
 		_, class, _ := ps.Client.Find(ctx, "storage.k8s.io/v1", resource.ID{Group: "storage.k8s.io", Kind: "StorageClass", Name: name})
+		if class == nil {
+			v.Version = "" // Another path may bring the class, so the next pass judges the claim again.
+		}
 		ps.health.bindsLate[name] = resource.Text(class, "volumeBindingMode") == string(storagev1.VolumeBindingWaitForFirstConsumer)
 	}
-	return ps.health.bindsLate[name]
+	if ps.health.bindsLate[name] {
+		v.State = health.Healthy
+	}
+	return v
 }
 
 // explainAfter spares a quick rollout the reading of its pods.
 const explainAfter = 2 * time.Second
 
-// explained adds the causes to the few objects that a condition shows. Once the wait is over, pods are read again only if the object changes.
+// explained adds the causes to the few objects that a condition shows.
+// Once the wait is over, pods are read again only if the object changes.
 func (ps *pass) explained(ctx context.Context, unhealthy health.Unhealthy, isOver bool) health.Unhealthy {
 	explained, pause := maps.Clone(unhealthy), max(ps.health.pause(), explainAfter)
 	for _, id := range unhealthy.Shown() {
