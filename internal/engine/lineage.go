@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 
 	"go.uber.org/zap"
@@ -14,14 +15,17 @@ func (e *Engine) traceHistory() {
 	var traced string
 	e.Follow(e.ctx, func(v *managed.View) {
 		revision := v.Cluster.Revision
-		if revision == traced || v.Cluster.FetchError != "" || v.Head == nil && v.Cluster.ConfigError == "" {
+		if v.Cluster.FetchError != "" {
+			traced = "" // The outage may have cut the last try short.
+			return
+		} else if revision == traced || v.Head == nil && v.Cluster.ConfigError == "" {
 			return
 		}
 		lineage, err := e.Remote.Lineage(e.ctx, revision, status.HistoryLength)
 		if traced = revision; err != nil && e.ctx.Err() == nil {
 			e.Logger.Warn("cannot read the history, so `status --wait` may not know earlier commits", zap.Error(err))
 		}
-		if history := status.NewHistory(lineage); len(history) > 0 && !slices.Equal(history, v.Cluster.History) {
+		if history := status.NewHistory(lineage); len(history) > 0 && !maps.EqualFunc(history, v.Cluster.History, slices.Equal) {
 			e.Update(func(c *managed.Change) { c.EditCluster().History = history })
 		}
 	})

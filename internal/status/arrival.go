@@ -25,26 +25,36 @@ type Version struct {
 	Content string `json:"content,omitempty"`
 }
 
-// History holds the first digits of commits. Each commit that the branch stood at is followed by its ancestors only.
-type History []string
+// History holds the parents of commits, all by their first digits.
+type History map[string][]string
 
 // HistoryLength is the most commits that a History holds, and historyDigits how much it keeps of each.
 const HistoryLength, historyDigits = 200, 12
 
+func firstDigits(revision string) string { return revision[:min(len(revision), historyDigits)] }
+
 // NewHistory abbreviates the commits.
-func NewHistory(revisions []string) (h History) {
-	for _, revision := range revisions {
-		h = append(h, revision[:min(len(revision), historyDigits)])
+func NewHistory(parents map[string][]string) History {
+	h := History{}
+	for revision, own := range parents {
+		for _, parent := range own {
+			h[firstDigits(revision)] = append(h[firstDigits(revision)], firstDigits(parent))
+		}
 	}
 	return h
 }
 
-// Includes reports whether the revision is the wanted commit, which may be abbreviated, or a descendant of it.
+// Includes reports whether the revision is the wanted commit, which may be abbreviated, or is known to descend from it.
 func (h History) Includes(revision, wanted string) bool {
-	index := func(commit string) int {
-		return slices.IndexFunc(h, func(known string) bool { return strings.HasPrefix(known, commit) || strings.HasPrefix(commit, known) })
+	seen := map[string]bool{}
+	for queue := []string{firstDigits(revision)}; revision != "" && len(queue) > 0; queue = queue[1:] {
+		if commit := queue[0]; strings.HasPrefix(commit, firstDigits(wanted)) {
+			return true
+		} else if !seen[commit] {
+			seen[commit], queue = true, append(queue, h[commit]...)
+		}
 	}
-	return revision != "" && (strings.HasPrefix(revision, wanted) || index(revision) >= 0 && index(revision) <= index(wanted))
+	return false
 }
 
 // Arrival is how far a commit has got.
@@ -65,9 +75,12 @@ func (c Cluster) Arrival(wanted string) Arrival {
 	if wanted == "" {
 		wanted = c.Revision
 	}
+	isElsewhere := func(p Path) bool { return !p.isLiveWith(c.History, wanted) }
 	switch {
 	case c.Refused != "":
 		return Stopped
+	case len(c.Paths) > 0 && !slices.ContainsFunc(c.Paths, isElsewhere):
+		return Arrived // A freeze may keep a commit live that a force push has taken from the branch.
 	case !c.History.Includes(c.Revision, wanted):
 		return OnItsWay
 	case c.ConfigError != "" && len(c.Paths) == 0:
@@ -80,13 +93,19 @@ func (c Cluster) Arrival(wanted string) Arrival {
 	return arrival
 }
 
+func (p Path) isLiveWith(h History, wanted string) bool {
+	return p.Healthy && !p.CannotBeChecked() && h.Includes(p.LastHealthyRevision, wanted)
+}
+
 func (p Path) arrival(c Cluster, wanted string) Arrival {
 	ready := p.Condition(Ready)
 	// `apply: once` disowns later commits for good, so it stops only the one that changed the path.
 	keptBack := p.KeptBack && (ready.Reason != Frozen || strings.HasPrefix(p.ChangedRevision, wanted))
 	switch {
-	case p.Healthy && c.History.Includes(p.LastHealthyRevision, wanted):
+	case p.isLiveWith(c.History, wanted):
 		return Arrived
+	case ready.Status == metav1.ConditionTrue && !keptBack && !p.Observed && p.CannotBeChecked():
+		return OnItsWay // What cannot be watched is not known to be healthy.
 	case ready.Status == metav1.ConditionTrue && !keptBack && c.History.Includes(p.AttemptedRevision, wanted):
 		return Arrived
 	case p.IsSettled(c.Revision):

@@ -26,7 +26,7 @@ type Cluster struct {
 	Layout *config.Layout `json:"layout,omitempty"`
 	// Revision is the newest commit seen.
 	Revision string `json:"revision,omitempty"`
-	// History holds that commit and its nearest ancestors, or lags a moment behind it.
+	// History leads from that commit to its nearest ancestors, or lags a moment behind it.
 	History History `json:"history,omitempty"`
 	// ConfigError says why Revision deploys nothing at all.
 	ConfigError string `json:"configError,omitempty"`
