@@ -56,7 +56,7 @@ func delegate(ctx context.Context, options installation.Options) (Plan, error) {
 	}
 	result := Plan{Steps: []Step{}}
 	for _, path := range cluster.Paths {
-		result.Steps = append(result.Steps, plan.Outstanding(path, cluster.ConfigError == "")...)
+		result.Steps = slices.Concat(result.Steps, plan.KeptBack(path), plan.Outstanding(path, cluster.ConfigError == ""))
 	}
 	return finish(result, cluster)
 }

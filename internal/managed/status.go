@@ -185,6 +185,9 @@ func (v *View) Outstanding() (steps []plan.Step) {
 				steps = append(steps, plan.Step{Path: path.Path, ID: id, Action: plan.Fail, File: f.File, Reason: f.Err.Error()})
 			}
 		}
+		if len(outcome.Skipped) == 0 {
+			outcome.Skipped = plan.KeptBack(path)
+		}
 		steps = slices.Concat(steps, outcome.Skipped, plan.Outstanding(path, len(outcome.Failures) == 0))
 	}
 	v.MaskSteps(steps)

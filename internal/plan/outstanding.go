@@ -26,6 +26,14 @@ func Outstanding(path status.Path, withFailure bool) []Step {
 	return steps
 }
 
+// KeptBack shows the freeze that keeps a commit from the path, for where it is not known which objects that concerns.
+func KeptBack(path status.Path) []Step {
+	if ready := path.Condition(status.Ready); ready.Reason == status.Paused || ready.Reason == status.OutsideWindow {
+		return []Step{{Path: path.Path, Action: Skip, Reason: "kept back " + ready.Message}}
+	}
+	return nil
+}
+
 // PendingStep shows a change in Git that is not applied.
 func PendingStep(path string, pending status.Pending) Step {
 	return Step{

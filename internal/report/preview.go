@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 )
@@ -111,10 +112,15 @@ func describeFailure(step plan.Step) string {
 }
 
 func previewSummary(preview plan.Preview) string {
-	if len(preview.Unreached) == 0 {
-		return previewedSummary(preview)
+	summary := previewedSummary(preview)
+	if len(preview.Unreached) > 0 {
+		summary += "; unreachable: " + strings.Join(preview.Unreached, ", ")
 	}
-	return previewedSummary(preview) + "; unreachable: " + strings.Join(preview.Unreached, ", ")
+	// The reason says until when a freeze keeps the commit back.
+	if i := slices.IndexFunc(preview.Steps, func(step plan.Step) bool { return step.Action == plan.Skip }); i >= 0 {
+		summary += "; " + fields.NoValues.Text(preview.Steps[i].Reason)
+	}
+	return summary
 }
 
 func previewedSummary(preview plan.Preview) string {
