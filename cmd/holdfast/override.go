@@ -103,7 +103,8 @@ func (r *overrideRequest) send(ctx context.Context) error {
 		return err
 	}
 	if r.path.Path == state.AllPaths {
-		stdout.Linef("%s", map[state.Action]string{state.Pause: "all paths are paused", state.Resume: "no path is paused"}[r.request.Action])
+		done := map[state.Action]string{state.Pause: "all paths are paused", state.Resume: "no path is paused"}
+		stdout.Linef("%s", done[r.request.Action])
 		return nil
 	}
 	for _, override := range after.Overrides {

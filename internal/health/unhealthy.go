@@ -21,7 +21,9 @@ func (u Unhealthy) Shown() []resource.ID {
 	ids := slices.SortedFunc(maps.Keys(u), resource.Compare)
 	if i := slices.IndexFunc(ids, func(id resource.ID) bool { return u[id].State != Missing && u[id].HasFailed() }); i >= 0 {
 		return ids[i : i+1]
-	} else if missing := slices.DeleteFunc(slices.Clone(ids), func(id resource.ID) bool { return u[id].State != Missing }); len(missing) > 0 {
+	}
+	missing := slices.DeleteFunc(slices.Clone(ids), func(id resource.ID) bool { return u[id].State != Missing })
+	if len(missing) > 0 {
 		ids = missing
 	}
 	return ids[:min(len(ids), shown)]

@@ -88,7 +88,8 @@ func (c *Change) SetOverrides(all state.Overrides) {
 		}
 		// A new target stops the writes of a pass that is under way.
 		isPause := func(o status.Override) bool { return o.Kind == status.Paused }
-		if t := p.Target; t != nil && (t.Pin != c.PinOf(p.Name) || slices.ContainsFunc(now, isPause) && !slices.ContainsFunc(old, isPause)) {
+		pauses := slices.ContainsFunc(now, isPause) && !slices.ContainsFunc(old, isPause)
+		if t := p.Target; t != nil && (t.Pin != c.PinOf(p.Name) || pauses) {
 			c.Retarget(p.Name, t.PinnedAt(c.PinOf(p.Name)))
 		}
 		c.Request(p.Name)

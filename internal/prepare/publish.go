@@ -89,7 +89,8 @@ func matchObjects(c *managed.Change, p *managed.Path, u update) {
 		}
 		if current {
 			// What a freeze keeps from being pruned stays protected, unless its deletion was in question before.
-			isKept := p.Frozen || p.KeptBack && !obj.Lost && !slices.ContainsFunc(p.Outcome.Held, func(h status.Hold) bool { return h.ID == obj.ID })
+			isItsHold := func(hold status.Hold) bool { return hold.ID == obj.ID }
+			isKept := p.Frozen || p.KeptBack && !obj.Lost && !slices.ContainsFunc(p.Outcome.Held, isItsHold)
 			if leaving := m == nil && !isKept; leaving != obj.Leaving {
 				obj.Leaving, obj.Approved, obj.Checked = leaving, false, false
 			}
