@@ -16,7 +16,7 @@ func TestChangesAreGroupedAndCoverEverySetting(t *testing.T) {
 	assert.Equal(t, []Change{{"added", []string{"c"}}, {"drift: notify -> revert", []string{"a", "c"}}, {"removed", []string{"b"}}},
 		Changes([]Path{Defaults("a"), Defaults("b")}, []Path{reverting("a"), reverting("c")}))
 	// The path's name, its template and Helm's inline values are left out.
-	settings := len(reflect.VisibleFields(reflect.TypeFor[Path]())) - 4 // Helm, Terraform and the embedded groups only hold others.
+	settings := len(reflect.VisibleFields(reflect.TypeFor[Path]())) - 6 // Helm, Terraform and the embedded groups only hold others.
 	settings += reflect.TypeFor[Helm]().NumField() + reflect.TypeFor[Terraform]().NumField()
 	assert.Len(t, Path{}.asText(), settings-3)
 	secret := Defaults("a")

@@ -34,14 +34,10 @@ type Path struct {
 	Apply    Apply  `json:"apply,omitzero"`
 	DriftSettings
 	RolloutSettings
-	Adopt bool  `json:"adopt,omitzero"`
-	Prune Prune `json:"prune,omitzero"`
-	// PruneLimit is a percentage of the path's objects.
-	PruneLimit int           `json:"pruneLimit,omitzero"`
-	Recreate   bool          `json:"recreate,omitzero"`
-	Wait       bool          `json:"wait,omitzero"`
-	Timeout    time.Duration `json:"timeout,omitzero"`
-	Namespace  string        `json:"namespace,omitzero"`
+	GuardSettings
+	Wait      bool          `json:"wait,omitzero"`
+	Timeout   time.Duration `json:"timeout,omitzero"`
+	Namespace string        `json:"namespace,omitzero"`
 	// ServiceAccount is zero where the path acts with the daemon's own rights.
 	ServiceAccount ServiceAccount `json:"serviceAccount,omitzero"`
 	// Type is empty where it is to be detected.
@@ -52,12 +48,7 @@ type Path struct {
 	Schedule  string    `json:"schedule,omitzero"`
 	Helm      Helm      `json:"helm,omitzero"`
 	Terraform Terraform `json:"terraform,omitzero"`
-	// Clusters is a label selector. Without one, the path is for the daemon's own cluster.
-	Clusters string `json:"clusters,omitzero"`
-	// Waves are selectors too. A cluster is in the first that it matches, or in one after them all.
-	Waves []string `json:"waves,omitzero"`
-	// Substitute has the cluster's variables replaced in the path's objects.
-	Substitute bool `json:"substitute,omitzero"`
+	FleetSettings
 	// Health holds the user's rules. The first that covers a kind is in force.
 	Health []HealthRule `json:"health,omitzero"`
 }
@@ -69,6 +60,25 @@ type DriftSettings struct {
 	IgnoreFields   []IgnoreRule `json:"ignoreFields,omitzero"`
 	IgnoreManagers []string     `json:"ignoreManagers,omitzero"`
 	ShowValues     ShowValues   `json:"showValues,omitzero"`
+}
+
+// GuardSettings say what a commit may take over or delete.
+type GuardSettings struct {
+	Adopt bool  `json:"adopt,omitzero"`
+	Prune Prune `json:"prune,omitzero"`
+	// PruneLimit is a percentage of the path's objects.
+	PruneLimit int  `json:"pruneLimit,omitzero"`
+	Recreate   bool `json:"recreate,omitzero"`
+}
+
+// FleetSettings say which clusters get the path, in what order and form.
+type FleetSettings struct {
+	// Clusters is a label selector. Without one, the path is for the daemon's own cluster.
+	Clusters string `json:"clusters,omitzero"`
+	// Waves are selectors too. A cluster is in the first that it matches, or in one after them all.
+	Waves []string `json:"waves,omitzero"`
+	// Substitute has the cluster's variables replaced in the path's objects.
+	Substitute bool `json:"substitute,omitzero"`
 }
 
 // Observes reports whether the path is only compared, and never applied.
@@ -89,8 +99,7 @@ func Defaults(path string) Path {
 		Drift:         DriftNotify,
 		Apply:         ApplyAlways,
 		DriftSettings: DriftSettings{Notify: []Channel{ChannelStatus, ChannelIssue}, ShowValues: ShowAuto},
-		Prune:         PruneGuarded,
-		PruneLimit:    50,
+		GuardSettings: GuardSettings{Prune: PruneGuarded, PruneLimit: 50},
 		Wait:          true,
 		Timeout:       5 * time.Minute,
 		Namespace:     "default",

@@ -85,7 +85,8 @@ func TestEveryKeyIsReadAndInherited(t *testing.T) {
 				{Kind: "Deployment", Name: "web", Fields: []fields.Pattern{fields.MustPattern("spec.containers[app].image")}},
 			},
 		},
-		Adopt: true, Prune: PruneAlways, PruneLimit: 20, Recreate: true, Timeout: 90 * time.Second, Namespace: "shop",
+		GuardSettings: GuardSettings{Adopt: true, Prune: PruneAlways, PruneLimit: 20, Recreate: true},
+		Timeout:       90 * time.Second, Namespace: "shop",
 		ServiceAccount: ServiceAccount{"shop", "deployer"}, Type: TypePlain, DependsOn: []string{"infra/network"},
 	}, config.Paths[1])
 	assert.Equal(t, DriftRevert, config.Paths[0].Drift)

@@ -173,12 +173,14 @@ func TestAllTextFromAClusterIsEscaped(t *testing.T) {
 		entries: []audit.Entry{{Cluster: text, Type: text, Path: text, Object: id, User: text, Message: text, Changes: changes}},
 		status: status.Cluster{Source: status.Source{Repo: text, Ref: text}, Unreachable: text, FetchError: text,
 			ConfigError: text, Notes: []string{text}, Paths: []status.Path{{
-				Path: text, Conditions: []status.Condition{{Type: status.Ready, Reason: text, Message: text}}, Notes: []string{text},
-				Drifted: []status.Drift{drift}, Overwritten: []status.Drift{drift},
-				LastRevert: &drift, Held: []status.Hold{{ID: id, Message: text}},
-				Pending: []status.Pending{{ID: id, Changes: changes}}, Unknown: []status.Unknown{{ID: id, Message: text}},
+				Path: text, Conditions: []status.Condition{{Type: status.Ready, Reason: text, Message: text}},
+				Drifted: []status.Drift{drift}, Held: []status.Hold{{ID: id, Message: text}},
+				Unknown:   []status.Unknown{{ID: id, Message: text}},
 				Overrides: []status.Override{{Kind: status.Pinned, User: text, Reason: text}},
-				LastScan:  time.Now(), NextScan: time.Now(), Omitted: 1,
+				Comparison: status.Comparison{
+					Pending: []status.Pending{{ID: id, Changes: changes}}, LastScan: time.Now(), NextScan: time.Now(),
+				},
+				Remarks: status.Remarks{LastRevert: &drift, Overwritten: []status.Drift{drift}, Notes: []string{text}, Omitted: 1},
 			}}},
 	}
 	synctest.Test(t, func(t *testing.T) {

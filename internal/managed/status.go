@@ -43,9 +43,10 @@ func (v *View) StatusOf(p *Path) status.Path {
 		Cluster: v.Instance.Cluster, Path: p.Name, Drift: p.Settings.Drift, Objects: p.ObjectCount(),
 		Revision: p.Outcome.Revision, AttemptedRevision: p.Outcome.Attempted, ChangedRevision: p.Outcome.Changed,
 		Drifted: []status.Drift{}, Held: append([]status.Hold{}, p.Outcome.Held...),
-		Overrides: v.OverridesOf(p.Name), LastRevert: p.LastRevert, Overwritten: slices.Clone(p.Overwritten),
-		Notify: p.Settings.Notify, ShowValues: p.Settings.ShowValues, Notes: v.notesOf(p),
-		Checked: p.hasCurrentSettings(), LastScan: p.LastScan, NextScan: p.NextScan, Template: p.Settings.Template,
+		Overrides: v.OverridesOf(p.Name), Checked: p.hasCurrentSettings(), Template: p.Settings.Template,
+		Notify: p.Settings.Notify, ShowValues: p.Settings.ShowValues,
+		Comparison: status.Comparison{LastScan: p.LastScan, NextScan: p.NextScan},
+		Remarks:    status.Remarks{LastRevert: p.LastRevert, Overwritten: slices.Clone(p.Overwritten), Notes: v.notesOf(p)},
 	}
 	out.Standing = status.Standing{Healthy: p.Outcome.Healthy, KeptBack: p.Outcome.KeptBack, HealthyVersions: p.Outcome.Versions}
 	if len(p.Outcome.Versions) > 0 {

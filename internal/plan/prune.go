@@ -150,7 +150,7 @@ func IsVital(instance resource.Instance, id resource.ID, live fields.Object) boo
 
 // LossOf says what to delete one object would cost that the setting guards against, or returns "".
 func LossOf(l Leaving, prune config.Prune) string {
-	in := PruneInput{Settings: config.Path{Prune: prune}}
+	in := PruneInput{Settings: config.Path{GuardSettings: config.GuardSettings{Prune: prune}}}
 	_, own := in.dataGuard(l)
 	_, contents := in.contentGuard(l, nil)
 	if own+contents == "" && IsContainer(l.ID) && in.guards(l) {

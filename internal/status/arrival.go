@@ -9,6 +9,8 @@ import (
 
 // Standing is how a path's objects stand, whatever has become of the newest commit.
 type Standing struct {
+	// LastHealthyRevision is the last commit at which the path was applied and healthy.
+	LastHealthyRevision string `json:"lastHealthyRevision,omitempty"`
 	// Healthy says that the objects are those of LastHealthyRevision, and are healthy now.
 	Healthy bool `json:"healthy,omitempty"`
 	// KeptBack says that Git has changes which an override, a window or `apply: once` keeps from the cluster.

@@ -73,8 +73,6 @@ type Path struct {
 	Objects int          `json:"objects"`
 	// Revision is the last commit that was applied cleanly.
 	Revision string `json:"revision"`
-	// LastHealthyRevision is the last commit at which the path was applied and healthy.
-	LastHealthyRevision string `json:"lastHealthyRevision,omitempty"`
 	Standing
 	// AttemptedRevision is the last commit whose attempt ended or only awaits health.
 	AttemptedRevision string `json:"attemptedRevision"`
@@ -86,13 +84,7 @@ type Path struct {
 	Held            []Hold      `json:"held"`
 	// Template is the folder as the configuration writes it, where that has a variable.
 	Template string `json:"template,omitempty"`
-	// Observed says that the path is compared and never applied. Revision is then the commit that it is compared with.
-	Observed bool `json:"observed,omitempty"`
-	// Pending lists what Git changes and Terraform has not applied.
-	Pending []Pending `json:"pending,omitempty"`
-	// LastScan and NextScan are the times of the path's schedule.
-	LastScan time.Time `json:"lastScan,omitzero"`
-	NextScan time.Time `json:"nextScan,omitzero"`
+	Comparison
 	// Overrides lists the unlocks, the suspension, the pause, and the pin or rollback in force.
 	Overrides []Override `json:"overrides,omitempty"`
 	// Unknown lists the objects that cannot be checked for drift now.
@@ -101,6 +93,25 @@ type Path struct {
 	// checked path with nothing drifted or unknown is clean.
 	Checked bool `json:"checked"`
 	Troubles
+	Remarks
+
+	Notify     []config.Channel  `json:"-"`
+	ShowValues config.ShowValues `json:"-"`
+}
+
+// Comparison is what a path has from being compared apart from a sync.
+type Comparison struct {
+	// Observed says that the path is compared and never applied. Revision is then the commit that it is compared with.
+	Observed bool `json:"observed,omitempty"`
+	// Pending lists what Git changes and Terraform has not applied.
+	Pending []Pending `json:"pending,omitempty"`
+	// LastScan and NextScan are the times of the path's schedule.
+	LastScan time.Time `json:"lastScan,omitzero"`
+	NextScan time.Time `json:"nextScan,omitzero"`
+}
+
+// Remarks are what a path tells that needs no action.
+type Remarks struct {
 	// LastRevert is the most recent drift that Holdfast undid.
 	LastRevert *Drift `json:"lastRevert,omitempty"`
 	// Overwritten lists the hand edits that ChangedRevision replaced.
@@ -109,9 +120,6 @@ type Path struct {
 	Notes []string `json:"notes,omitempty"`
 	// Omitted counts the list entries left out to keep the stored status small.
 	Omitted int `json:"omitted,omitempty"`
-
-	Notify     []config.Channel  `json:"-"`
-	ShowValues config.ShowValues `json:"-"`
 }
 
 // Clean reports whether the path is known to have no drift.
