@@ -29,7 +29,7 @@ type Release struct {
 	Objects []*Manifest
 	// Hooks are in the order in which they run.
 	Hooks []Hook
-	// Change is a digest of both.
+	// Change is a digest of both. It leaves out the hooks that only a rollback runs, which are no reason for an upgrade.
 	Change string
 }
 
@@ -68,12 +68,32 @@ const (
 	AfterApply  Phase = "post"
 )
 
-// Event is such as "pre-install" or "post-upgrade".
-func (p Phase) Event(install bool) string {
-	if install {
-		return string(p) + "-install"
+// Occasion ends the names of Helm's events.
+type Occasion string
+
+// The occasions on which hooks run.
+const (
+	Install  Occasion = "install"
+	Upgrade  Occasion = "upgrade"
+	Rollback Occasion = "rollback"
+)
+
+// OccasionOf takes a release of which nothing exists for an install, even in a rollback.
+func OccasionOf(install, rollback bool) Occasion {
+	switch {
+	case install:
+		return Install
+	case rollback:
+		return Rollback
 	}
-	return string(p) + "-upgrade"
+	return Upgrade
+}
+
+// Event is such as "pre-install" or "post-upgrade".
+func (p Phase) Event(on Occasion) string { return string(p) + "-" + string(on) }
+
+func runsOn(role *helm.Hook, on Occasion) bool {
+	return slices.Contains(role.Events, BeforeApply.Event(on)) || slices.Contains(role.Events, AfterApply.Event(on))
 }
 
 type releases map[string]*Release
@@ -83,12 +103,9 @@ func (all releases) add(name string, m *Manifest, role *helm.Hook) (isHook bool)
 	if all[name] == nil {
 		all[name] = &Release{Name: name}
 	}
-	comes := func(event string) bool {
-		return strings.HasSuffix(event, "-install") || strings.HasSuffix(event, "-upgrade")
-	}
 	if r := all[name]; role == nil {
 		r.Objects = append(r.Objects, m)
-	} else if slices.ContainsFunc(role.Events, comes) {
+	} else if runsOn(role, Install) || runsOn(role, Upgrade) || runsOn(role, Rollback) {
 		r.Hooks = append(r.Hooks, Hook{m, role})
 	}
 	return role != nil
@@ -109,7 +126,9 @@ func (all releases) withHooks(sealer fields.Sealer) (hooked []*Release) {
 			digests = append(digests, m.Digest)
 		}
 		for _, h := range r.Hooks {
-			digests = append(digests, h.Digest)
+			if runsOn(h.Hook, Install) || runsOn(h.Hook, Upgrade) {
+				digests = append(digests, h.Digest)
+			}
 		}
 		slices.Sort(digests)
 		r.Change, hooked = sealer.Digest([]byte(strings.Join(digests, " "))), append(hooked, r)

@@ -38,8 +38,8 @@ type change interface {
 	try(ctx context.Context, ps *pass, m *desired.Manifest) (plan.Step, error)
 	// unchanged lists the objects to look for drift in, of those that have no step.
 	unchanged(ps *pass, steps []plan.Step) []managed.Object
-	// runsHooks reports whether the change has a release's hooks run, and whether as those of an install.
-	runsHooks(ctx context.Context, ps *pass, r *desired.Release) (runs, install bool)
+	// runsHooks reports whether the change has a release's hooks run, and which.
+	runsHooks(ctx context.Context, ps *pass, r *desired.Release) (runs bool, on desired.Occasion)
 }
 
 // planner makes the passes of one preview.
@@ -95,15 +95,20 @@ func (pl *planner) passesFor(snapshot *source.Snapshot, configuration *config.Co
 
 func (ps *pass) prepare(ctx context.Context) { ps.preparer.Prepare(ctx, ps.Pass.Pass) }
 
+// endPin has the path planned as if no pin or rollback kept anything back.
+func (pl *planner) endPin(name string) {
+	pl.cluster.Update(func(c *managed.Change) {
+		c.Touch()
+		c.Overrides, _ = pathplan.End(c.Overrides, name, status.Override.Pins, audit.Entry{})
+	})
+}
+
 // plan returns the steps of the passes, once all paths have rendered.
 func (pl *planner) plan(ctx context.Context, passes []*pass, of change) plan.Plan {
 	steps := make([][]plan.Step, len(passes))
 	for i, ps := range passes {
 		if ps.Target.Pin == "" && ps.preparer.EndsRollback(ctx, ps.Pass.Pass) {
-			pl.cluster.Update(func(c *managed.Change) {
-				c.Touch()
-				c.Overrides, _ = pathplan.End(c.Overrides, ps.Name, status.Override.Pins, audit.Entry{})
-			})
+			pl.endPin(ps.Name)
 		}
 		steps[i] = pl.writes(ctx, ps, of)
 	}
@@ -176,8 +181,8 @@ func (pl *planner) deploy(ctx context.Context, ps *pass, next pathplan.Steps, of
 	}
 	ps.fails = slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Action == plan.Fail || step.Action == plan.Hold })
 	for _, r := range next.Releases {
-		if runs, install := of.runsHooks(ctx, ps, r); runs {
-			for _, event := range []string{desired.BeforeApply.Event(install), desired.AfterApply.Event(install)} {
+		if runs, on := of.runsHooks(ctx, ps, r); runs {
+			for _, event := range []string{desired.BeforeApply.Event(on), desired.AfterApply.Event(on)} {
 				for _, h := range r.HooksFor(event) {
 					steps = append(steps, h.Step(event))
 				}

@@ -94,7 +94,7 @@ func (ps *pass) afterCharts(ctx context.Context, unhealthy health.Unhealthy) *ma
 	}
 	for _, r := range pathplan.DueReleases(p) {
 		waits := slices.ContainsFunc(r.Objects, func(m *desired.Manifest) bool { _, found := unhealthy[m.ID]; return found })
-		if waits && len(r.HooksFor(desired.AfterApply.Event(ps.hooks(r).Install))) > 0 {
+		if waits && len(r.HooksFor(desired.AfterApply.Event(ps.occasion(r)))) > 0 {
 			return ps.ended(*ps.awaited(ctx, status.WaitingForHealth, unhealthy))
 		}
 		if stop := ps.runHooks(ctx, r, desired.AfterApply); stop != nil {
@@ -112,6 +112,10 @@ func (ps *pass) hooks(r *desired.Release) state.Hooks {
 	return *cmp.Or(ps.Path().Notes.Hooks[r.Name], &state.Hooks{})
 }
 
+func (ps *pass) occasion(r *desired.Release) desired.Occasion {
+	return desired.OccasionOf(ps.hooks(r).Install, ps.hooks(r).Rollback)
+}
+
 func (ps *pass) setHooks(release string, progress state.Hooks) {
 	ps.EditPath(ps.Name, func(p *managed.Path) {
 		all := map[string]*state.Hooks{}
@@ -127,7 +131,8 @@ func (ps *pass) startHooks(ctx context.Context, r *desired.Release, again bool) 
 		if err != nil {
 			return err
 		}
-		ps.setHooks(r.Name, state.Hooks{Change: r.Change, Run: before.Run + 1, Install: install})
+		rollback := ps.Target.Pin != "" && ps.View().RollbackOf(ps.Name) != nil
+		ps.setHooks(r.Name, state.Hooks{Change: r.Change, Run: before.Run + 1, Install: install, Rollback: rollback})
 	case again && before.Failure != "":
 		before.Run, before.Failure = before.Run+1, ""
 		ps.setHooks(r.Name, before)
@@ -137,7 +142,7 @@ func (ps *pass) startHooks(ctx context.Context, r *desired.Release, again bool) 
 
 // runHooks takes those of a phase one after the other.
 func (ps *pass) runHooks(ctx context.Context, r *desired.Release, phase desired.Phase) *managed.Outcome {
-	event := phase.Event(ps.hooks(r).Install)
+	event := phase.Event(ps.occasion(r))
 	if slices.Contains(ps.hooks(r).Done, event) {
 		return nil
 	}

@@ -42,6 +42,7 @@ type Hooks struct {
 	// Run counts changes and retries.
 	Run      int  `json:"run"`
 	Install  bool `json:"install,omitempty"`
+	Rollback bool `json:"rollback,omitempty"`
 	Complete bool `json:"complete,omitempty"`
 	// Done lists the hooks that have succeeded, and the phases that are over.
 	Done []string `json:"done,omitempty"`
