@@ -143,6 +143,7 @@ func (t *tally) observeSync(entry audit.Entry) {
 	case status.RolledBack:
 		t.syncs[syncFailed].Inc()
 		commit.awaited = false // It will not go live.
+	case status.RollingBack: // It is no result, although the path is not ready.
 	case status.PruneHeld:
 		t.syncs[syncHeld].Inc()
 	default:

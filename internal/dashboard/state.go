@@ -64,7 +64,7 @@ func StatesOf(cluster status.Cluster, path status.Path) (states []State) {
 	add(held, len(path.Held) > 0 || ready.Reason == status.PruneHeld)
 	add(unlocked, overridden(status.Unlocked))
 	add(suspended, overridden(status.Suspended))
-	add(pinned, overridden(status.Pinned))
+	add(pinned, overridden(status.Pinned) || overridden(status.RolledBack))
 	add(paused, ready.Reason == status.Paused || ready.Reason == status.OutsideWindow || overridden(status.Paused))
 	add(unknown, len(path.Unknown) > 0 || path.CannotBeChecked() || cluster.Unreachable != "" || cluster.Refused != "")
 	add(pending, len(path.Pending) > 0)

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +59,8 @@ func (r *requestOutcome) once(carryOut func() (*state.Answer, error)) (_ *state.
 func (o *overrides) carryOutOnce(ctx context.Context, configMap *corev1.ConfigMap, request state.Request) (*state.Answer, error) {
 	outcome, _ := o.carriedOut.LoadOrStore(configMap.UID, &requestOutcome{})
 	return outcome.(*requestOutcome).once(func() (*state.Answer, error) {
-		err := o.carryOut(ctx, request, configMap.CreationTimestamp.Time)
+		answer := &state.Answer{}
+		err := o.carryOut(ctx, request, configMap.CreationTimestamp.Time, answer)
 		if _, refused := errors.AsType[refusal](err); refused {
 			o.cluster.Logger.Warn("refused a request", zap.String("action", string(request.Action)),
 				zap.String("path", request.Path), zap.Error(err))
@@ -68,11 +68,11 @@ func (o *overrides) carryOutOnce(ctx context.Context, configMap *corev1.ConfigMa
 		} else if err != nil {
 			return nil, err
 		}
-		return &state.Answer{}, nil
+		return answer, nil
 	})
 }
 
-func (o *overrides) carryOut(ctx context.Context, request state.Request, filed time.Time) (err error) {
+func (o *overrides) carryOut(ctx context.Context, request state.Request, filed time.Time, answer *state.Answer) (err error) {
 	reason := fields.Printable(request.Reason[:min(len(request.Reason), maxReason)])
 	asked := status.Override{User: request.User, Since: time.Now().UTC(), Reason: reason}
 	// One that waited for the daemon counts from when it was asked for.
@@ -86,7 +86,10 @@ func (o *overrides) carryOut(ctx context.Context, request state.Request, filed t
 	}
 	switch request.Action {
 	case state.Rollback:
-		err = o.aimRollback(ctx, request, &asked)
+		// Its author waits, so it is refused where a pin would wait for Git.
+		if err = o.planRollback(ctx, request, &asked, answer); err != nil && ctx.Err() == nil {
+			err = refusal{err}
+		}
 	case state.Pin:
 		asked.Revision, err = o.findCommit(ctx, request.Path, request.Revision)
 	}
@@ -116,25 +119,6 @@ func (o *overrides) findCommit(ctx context.Context, path, digits string) (string
 		return "", refusal{err}
 	}
 	return revision, err
-}
-
-// aimRollback fills in where a rollback goes, and from where. Its author waits, so it does not wait for Git.
-func (o *overrides) aimRollback(ctx context.Context, request state.Request, asked *status.Override) (err error) {
-	v := o.cluster.View()
-	p := v.Path(request.Path)
-	digits := cmp.Or(request.Revision, pathplan.RollbackTarget(p))
-	if why := pathplan.WhyNoRollback(v, p); why != "" {
-		return refusal{fmt.Errorf("%s cannot be rolled back, since %s", p.Name, why)}
-	} else if digits == "" {
-		return refusal{fmt.Errorf("no earlier commit is known at which %s was healthy; name one with --to", p.Name)}
-	}
-	if asked.Revision, err = o.findCommit(ctx, p.Name, digits); err == nil {
-		_, err = o.cluster.Remote.At(ctx, asked.Revision)
-	}
-	if asked.From = cmp.Or(o.cluster.View().Head.Revision(), p.Outcome.Attempted); err != nil && ctx.Err() == nil {
-		return refusal{err}
-	}
-	return err
 }
 
 // findObject gives the zero ID for an empty name.

@@ -3,7 +3,9 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
@@ -83,6 +85,32 @@ func (p *Plan) Sort() {
 	slices.SortStableFunc(p.Steps, func(a, b Step) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), resource.Compare(a.ID, b.ID))
 	})
+}
+
+// Within returns a plan whose steps take about that many bytes as JSON at most, and how many steps that leaves out.
+// A step whose field changes do not fit goes without them, since it matters more that each object is named.
+func (p Plan) Within(limit int) (_ Plan, omitted int) {
+	size := func(step Step) int {
+		encoded, _ := json.Marshal(step) // Its values came from JSON.
+		return len(encoded)
+	}
+	fitted := Plan{Unchanged: p.Unchanged}
+	for _, step := range p.Steps {
+		if step.Changes != nil {
+			step.Reason = strings.TrimPrefix(step.Reason+"; its fields are too many to show", "; ")
+		}
+		step.Changes, step.Overwrites = nil, nil
+		if size(step) > limit {
+			break
+		}
+		fitted.Steps, limit = append(fitted.Steps, step), limit-size(step)
+	}
+	for i, bare := range fitted.Steps {
+		if more := size(p.Steps[i]) - size(bare); more <= limit {
+			fitted.Steps[i], limit = p.Steps[i], limit-more
+		}
+	}
+	return fitted, len(p.Steps) - len(fitted.Steps)
 }
 
 // Count returns the number of steps with the action.

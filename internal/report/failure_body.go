@@ -43,6 +43,8 @@ func failureSteps(path status.Path) []string {
 	switch failure, healthy := path.Failure, path.LastHealthyRevision; {
 	case failure.Reason == status.RolledBack:
 		return append(steps, "- The path was rolled back, and Git still has the commit that failed. Push one that mends or reverts it.")
+	case path.Rollback() != nil:
+		steps = append(steps, "- A rollback is in force, and is not complete.")
 	case healthy != "" && healthy != failure.Revision && !failure.WasHealthy && !path.Observed:
 		steps = append(steps, "- To go back to the last healthy commit, run "+command("rollback", path)+".")
 	}

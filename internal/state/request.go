@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
+	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/webhook"
 )
@@ -85,6 +87,10 @@ type Answer struct {
 	URL string `json:"url,omitempty"`
 	// Refusals say what was not done, and why.
 	Refusals []string `json:"refusals,omitempty"`
+	// Plan is what a rollback changes, but for Omitted steps that did not fit, and Summary counts them all.
+	Plan    plan.Plan `json:"plan,omitzero"`
+	Omitted int       `json:"omitted,omitempty"`
+	Summary string    `json:"summary,omitempty"`
 }
 
 // Reply stores the answer that the request now has, unless the asker has given up.
@@ -115,7 +121,7 @@ func (s *Store) File(ctx context.Context, request Request) (string, error) {
 		return "", err
 	}
 	configMap := blobConfigMap("", blob)
-	configMap.GenerateName = "holdfast-" + string(request.Action) + "-"
+	configMap.GenerateName = "holdfast-" + strings.ToLower(string(request.Action)) + "-"
 	s.mark(&configMap.ObjectMeta, requestRecord)
 	configMap.Annotations[userAnnotation] = request.User
 	if configMap, err = s.configMaps().Create(ctx, configMap, metav1.CreateOptions{}); err != nil {

@@ -38,6 +38,16 @@ func (o Override) HasEnded(now time.Time) bool { return !o.Until.IsZero() && !no
 // Pins reports whether it holds the path at Revision.
 func (o Override) Pins() bool { return o.Kind == Pinned || o.Kind == RolledBack }
 
+// Rollback returns the path's, or nil.
+func (p Path) Rollback() *Override {
+	for _, o := range p.Overrides {
+		if o.Kind == RolledBack {
+			return new(o)
+		}
+	}
+	return nil
+}
+
 // String is such as "unlocked by alice until 2026-03-04 13:00:00 UTC: the outage".
 func (o Override) String() string {
 	text := "suspended"
