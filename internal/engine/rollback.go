@@ -36,6 +36,7 @@ func (o *overrides) planRollback(ctx context.Context, request state.Request, ask
 		return fmt.Errorf("commit %s is the newest; name an earlier one, or end a rollback with `%s`",
 			status.Abbreviate(asked.From), v.Command("resume", p.Name))
 	}
+	asked.Rejected = pathplan.Fingerprint(v, p)
 	if _, err := o.cluster.Remote.At(ctx, asked.Revision); err != nil {
 		return fmt.Errorf("commit %s is not in the cache, and cannot be fetched: %w", status.Abbreviate(asked.Revision), err)
 	}

@@ -1,6 +1,7 @@
 package pathplan
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -92,9 +93,21 @@ func (a Attempt) AutomaticRollback(outcome managed.Outcome, content string) *sta
 		return nil
 	}
 	return &status.Override{
-		Revision: versions[0].Revision, From: t.Revision(), Automatic: true,
+		Revision: versions[0].Revision, From: t.Revision(), Automatic: true, Rejected: Fingerprint(a.View, a.Path),
 		Reason: status.Truncate("commit " + status.Abbreviate(t.Revision()) + " failed: " + a.View.Secrets.MaskQuotes(outcome.Ready.Message)),
 	}
+}
+
+// Fingerprint sums up what the path's newest commit, or a work tree, has it rendered from. It is "" where that is not known.
+func Fingerprint(v *managed.View, p *managed.Path) string {
+	t := p.Rendered
+	if o := v.RollbackOf(p.Name); o != nil && t != nil && t.Pin != "" {
+		return o.Rejected
+	} else if t == nil || t != p.Target || t.Pin != "" || p.Inputs.Digest() == "" {
+		return ""
+	}
+	settings, _ := json.Marshal(config.Path{}.RenderedAs(t.Settings)) // It is a stored format.
+	return v.Sealer.Digest(slices.Concat([]byte(p.Inputs.Digest()), settings, t.Settings.Helm.Values))
 }
 
 // withRollback keeps the path from being ready for as long as Git has the commit that it turned away from.

@@ -6,6 +6,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
+	"github.com/holdfast-gitops/holdfast/internal/pathplan"
+	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/source"
 )
@@ -24,6 +26,8 @@ func (p *Preparer) EndsRollback(ctx context.Context, ps *installation.Pass) bool
 	o, newest := ps.View().RollbackOf(ps.Name), ps.Target.PinnedAt("")
 	if o == nil || newest.Snapshot == nil || newest.Revision() == o.From {
 		return false
+	} else if ps.Remote == nil {
+		return workTreeEnds(o, ps)
 	} else if p.rejected.revision != o.From {
 		p.rejected = rejected{revision: o.From}
 	} else if p.rejected.cleared == newest.Snapshot {
@@ -56,4 +60,13 @@ func (p *Preparer) EndsRollback(ctx context.Context, ps *installation.Pass) bool
 	}
 	p.rejected.cleared = newest.Snapshot
 	return false
+}
+
+// workTreeEnds is EndsRollback for a work tree that has been rendered, where no earlier commit can be read.
+func workTreeEnds(o *status.Override, ps *installation.Pass) bool {
+	stored := ps.Path().Notes.Settings
+	if ps.Target.Unlisted || o.Automatic && stored.Path != "" && !stored.Equal(ps.Target.Settings.RenderedAs(stored)) {
+		return true
+	}
+	return o.Rejected != "" && o.Rejected != pathplan.Fingerprint(ps.View(), ps.Path())
 }

@@ -21,6 +21,8 @@ type Override struct {
 	// From is the commit that a rollback turned away from, and Automatic says that `onFailure` asked for it.
 	From      string `json:"from,omitempty"`
 	Automatic bool   `json:"automatic,omitempty"`
+	// Rejected is a keyed digest of what the path was rendered from at From, if that is known. `diff` has no history to look that up in.
+	Rejected string `json:"rejected,omitempty"`
 	// Resumed lists the paths that a pause of all paths no longer covers.
 	Resumed []string `json:"resumed,omitempty"`
 	// Expiring says that an unlock is about to end with drift outstanding.
