@@ -127,5 +127,5 @@ func printJudged(judged []judgedObject) {
 		}
 		rows = append(rows, strings.Join(cells, "\t"))
 	}
-	printRows(rows)
+	tables.Rows(rows)
 }

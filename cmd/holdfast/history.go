@@ -145,6 +145,6 @@ func printHistory(entries []audit.Entry, isFleet bool) error {
 			rows = append(rows, "\t\t\t\t\t  "+change.String())
 		}
 	}
-	printRows(rows)
+	tables.Rows(rows)
 	return nil
 }

@@ -103,12 +103,12 @@ func (c *scanCommand) print(scan plan.Scan) error {
 			fields.Printable(scan.Name(path)), path.Result, path.Objects,
 			path.Count(plan.Drift), path.Count(plan.Skip), path.Count(plan.Unknown)))
 	}
-	printRows(rows)
+	tables.Rows(rows)
 	printer := stepPrinter()
 	printer.Indent = "  "
 	for _, path := range scan.Paths {
 		if len(path.Steps) > 0 {
-			printSection(scan.Name(path) + ":")
+			tables.Section(scan.Name(path) + ":")
 			printer.Steps(path.Steps...)
 		}
 	}

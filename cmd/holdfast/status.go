@@ -73,7 +73,7 @@ func (c *statusCommand) run(ctx context.Context, args []string) error {
 	}
 	switch {
 	case !c.output.isJSON():
-		printStatus(clusters, c.cluster.Namespace)
+		tables.Status(clusters, c.cluster.Namespace)
 		return waitErr
 	case len(clusters) == 1:
 		return errors.Join(waitErr, printJSON(clusters[0]))

@@ -1,4 +1,5 @@
-package main
+// Package table prints the status and other lists for people.
+package table
 
 import (
 	"cmp"
@@ -7,64 +8,69 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/status"
+	"github.com/holdfast-gitops/holdfast/internal/terminal"
 )
 
-// printStatus prints a line for each path, then whatever needs more than a line.
-func printStatus(clusters []status.Cluster, namespace string) {
+// Printer writes to a terminal, or to what stands in for one.
+type Printer struct{ Out *terminal.Writer }
+
+// Status prints a line for each path, then whatever needs more than a line.
+func (p Printer) Status(clusters []status.Cluster, namespace string) {
 	var paths []status.Path
 	for _, cluster := range clusters {
 		paths = append(paths, cluster.Paths...)
 	}
 	isFleet := len(clusters) > 1
 	if len(paths) == 0 {
-		stdout.Linef("Nothing has been synced yet in namespace %s.", namespace)
+		p.Out.Linef("Nothing has been synced yet in namespace %s.", namespace)
 	} else {
-		printTable(paths, isFleet)
+		p.paths(paths, isFleet)
 	}
 	for _, cluster := range clusters {
 		prefix := ""
 		if isFleet {
 			prefix = cluster.Cluster + ": "
 		}
-		printRemarks(cluster, prefix)
+		p.remarks(cluster, prefix)
 		for _, path := range cluster.Paths {
-			printDetails(path, prefix)
+			p.details(path, prefix)
 		}
 	}
 }
 
-func printRemarks(cluster status.Cluster, prefix string) {
+func (p Printer) remarks(cluster status.Cluster, prefix string) {
 	if cluster.Left {
-		printSection(prefix + "The cluster has left the hub. Its objects and its state stay.")
+		p.Section(prefix + "The cluster has left the hub. Its objects and its state stay.")
 		return
 	}
 	if cluster.Unreachable != "" {
-		printSection(prefix+"The cluster cannot be reached:", cluster.Unreachable)
+		p.Section(prefix+"The cluster cannot be reached:", cluster.Unreachable)
 	}
 	if cluster.Refused != "" {
-		printSection(prefix+"The hub does not serve the cluster:", cluster.Refused)
+		p.Section(prefix+"The hub does not serve the cluster:", cluster.Refused)
 	}
 	if cluster.FetchError != "" {
-		printSection(prefix+"The repository cannot be read:", cluster.FetchError)
+		p.Section(prefix+"The repository cannot be read:", cluster.FetchError)
 	}
 	if cluster.ConfigError != "" {
-		printSection(prefix+"Commit "+status.Abbreviate(cluster.Revision)+" deploys nothing:", cluster.ConfigError)
+		p.Section(prefix+"Commit "+status.Abbreviate(cluster.Revision)+" deploys nothing:", cluster.ConfigError)
 	}
 	if slices.ContainsFunc(cluster.Paths,
 		func(path status.Path) bool { return path.Condition(status.Synced).Reason == status.NotRunning }) {
-		printSection(prefix + "No daemon is running, so drift is not watched.")
+		p.Section(prefix + "No daemon is running, so drift is not watched.")
 	}
 	if len(cluster.Notes) > 0 {
-		printSection(prefix+"Notes:", cluster.Notes...)
+		p.Section(prefix+"Notes:", cluster.Notes...)
 	}
 }
 
-func printTable(paths []status.Path, isFleet bool) {
+func (p Printer) paths(paths []status.Path, isFleet bool) {
 	rows := []string{"PATH\tREADY\tREASON\tREVISION\tOBJECTS\tPOLICY\tDRIFT"}
 	for _, path := range paths {
 		ready := path.Condition(status.Ready)
@@ -79,11 +85,12 @@ func printTable(paths []status.Path, isFleet bool) {
 			rows[i+1] = fields.Printable(path.Cluster) + "\t" + rows[i+1]
 		}
 	}
-	printRows(rows)
+	p.Rows(rows)
 }
 
-func printRows(rows []string) {
-	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
+// Rows aligns the columns, which tabs part.
+func (p Printer) Rows(rows []string) {
+	table := tabwriter.NewWriter(p.Out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, strings.Join(rows, "\n"))
 	_ = table.Flush()
 }
@@ -93,14 +100,14 @@ func driftCell(path status.Path) string {
 	case path.Drift == config.DriftOff:
 		return "-"
 	case len(path.Drifted) > 0:
-		return count(len(path.Drifted), "object")
+		return objects(len(path.Drifted))
 	case !path.Clean() || path.Condition(status.Synced).Reason == status.NotRunning:
 		return "unknown"
 	}
 	return "none"
 }
 
-func printDetails(path status.Path, prefix string) {
+func (p Printer) details(path status.Path, prefix string) {
 	var lines []string
 	ready, synced := path.Condition(status.Ready), path.Condition(status.Synced)
 	if ready.Reason != status.ConfigInvalid && ready.Message != "" {
@@ -115,7 +122,7 @@ func printDetails(path status.Path, prefix string) {
 		lines = append(lines, synced.Message)
 	}
 	if len(path.Unknown) > 0 {
-		lines = append(lines, fmt.Sprintf("%s cannot be checked: %s", count(len(path.Unknown), "object"), path.Unknown[0].Message))
+		lines = append(lines, fmt.Sprintf("%s cannot be checked: %s", objects(len(path.Unknown)), path.Unknown[0].Message))
 	}
 	if !path.NextScan.IsZero() && path.Drift != config.DriftOff {
 		lines = append(lines, "next scan: "+path.NextScan.Format("2006-01-02 15:04:05 UTC"))
@@ -130,19 +137,25 @@ func printDetails(path status.Path, prefix string) {
 		lines = append(lines, fmt.Sprintf("%d more entries did not fit the stored status; `holdfast diff` shows all", path.Omitted))
 	}
 	if steps := plan.Outstanding(path, false); len(lines)+len(steps) > 0 {
-		printSection(prefix+path.Path+":", lines...)
-		printer := stepPrinter()
-		printer.Indent = "  "
-		printer.Steps(steps...)
+		p.Section(prefix+path.Path+":", lines...)
+		plan.Printer{Out: p.Out, Indent: "  ", Now: time.Now()}.Steps(steps...)
 	}
 }
 
-func printSection(title string, texts ...string) {
-	stdout.Linef("")
-	stdout.Linef("%s", title)
+// Section indents the texts under a title, after an empty line.
+func (p Printer) Section(title string, texts ...string) {
+	p.Out.Linef("")
+	p.Out.Linef("%s", title)
 	for _, text := range texts {
 		for line := range strings.Lines(text) {
-			stdout.Linef("  %s", strings.TrimSuffix(line, "\n"))
+			p.Out.Linef("  %s", strings.TrimSuffix(line, "\n"))
 		}
 	}
+}
+
+func objects(count int) string {
+	if count == 1 {
+		return "1 object"
+	}
+	return strconv.Itoa(count) + " objects"
 }
