@@ -9,6 +9,7 @@ paths:
   - path: apps/* # One path for each folder. The default policy is notify.
   - path: apps/web
     drift: revert
+    onFailure: rollback
     ignoreFields: [metadata.annotations]
   - path: apps/sandbox
     drift: off

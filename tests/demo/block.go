@@ -53,5 +53,5 @@ func (d *demo) breakGlass(ctx context.Context) error {
 }
 
 func (d *demo) showHistory(ctx context.Context) error {
-	return d.show(ctx, d.holdfast, "history", "--type", "drift,revert,denial,unlock,lock")
+	return d.show(ctx, d.holdfast, "history", "--type", "drift,revert,denial,unlock,lock,rollback")
 }

@@ -35,6 +35,7 @@ func (d *demo) tour(ctx context.Context, first string) error {
 		{"apps/sandbox has `drift: off`, so an edit is left alone.", d.leaveEdit},
 		{"infra has `drift: block`, so an edit is denied.", d.denyEdit},
 		{"To break the glass lets it through, until the path is locked again.", d.breakGlass},
+		{"apps/web has `onFailure: rollback`, so a bad commit is rolled back, until Git is mended.", d.rollBack},
 		{"The history has all of it.", d.showHistory},
 		{"So has the dashboard.", d.showDashboard},
 	}
