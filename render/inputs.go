@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
+	"maps"
 	"slices"
 	"time"
 
@@ -52,6 +53,16 @@ func (i Inputs) Digest() string {
 		return ""
 	}
 	return hex.EncodeToString(i.record.content[:])
+}
+
+// Names lists, in order, the files that the render read and all other names that it looked for, whether or not they exist.
+func (i Inputs) Names() []string {
+	if i.record == nil {
+		return nil
+	}
+	names := slices.AppendSeq(slices.Collect(maps.Keys(i.record.hashes)), maps.Keys(i.record.located))
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Expires reports whether the render read remote content that is not pinned, and so may differ another time.

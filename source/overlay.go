@@ -27,6 +27,27 @@ func (s *Snapshot) With(changed map[string][]byte) (*Snapshot, error) {
 	return &Snapshot{revision: s.revision, files: o, fileBytes: s.fileBytes}, nil
 }
 
+// WithFrom returns the snapshot with each named file or link as the other has it, mode included, or
+// without it if the other has none of that name. Its Revision stays the same. Links in a name are not followed.
+func (s *Snapshot) WithFrom(other *Snapshot, names []string) (*Snapshot, error) {
+	o, taken := newOverlay(s.files), map[string]*placed{}
+	// Removals come first, since a file may take the place of a folder, or the other way round.
+	for _, name := range names {
+		e, err := other.resolve(name, false)
+		if err == nil && e.path == name && !e.IsDir() {
+			taken[name] = &placed{e, func() ([]byte, error) { return other.files.read(e) }}
+		} else if err := o.put(name, nil); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(taken)) {
+		if err := o.put(name, taken[name]); err != nil {
+			return nil, err
+		}
+	}
+	return &Snapshot{revision: s.revision, files: o, fileBytes: s.fileBytes}, nil
+}
+
 // placed is an entry that an overlay has from elsewhere.
 type placed struct {
 	entry

@@ -151,10 +151,12 @@ func (c *cluster) follow(ctx context.Context, e *engine.Engine) {
 
 func (c *cluster) answer(ctx context.Context, e *engine.Engine, request state.Request) *state.Answer {
 	switch reviewer := c.reviewer.Load(); {
-	case request.Action == state.Accept && reviewer == nil:
+	case (request.Action == state.Accept || request.Action == state.ProposeRollback) && reviewer == nil:
 		return &state.Answer{Refusals: []string{"the daemon has no access to GitHub; give it GITHUB_TOKEN or a GitHub App"}}
 	case request.Action == state.Accept:
 		return new(reviewer.Accept(ctx, e, request))
+	case request.Action == state.ProposeRollback:
+		return new(reviewer.ProposeRollback(ctx, e, request))
 	case request.Event != nil && request.User == "": // Only a standby may leave out who it is.
 		c.deliver(*request.Event)
 	}

@@ -3,6 +3,7 @@ package forge
 
 import (
 	"context"
+	"io/fs"
 	"time"
 )
 
@@ -103,6 +104,14 @@ type Pull struct {
 type Commit struct {
 	Parent, ParentTree, Message string
 	Files                       map[string][]byte
+	// Blobs places what the repository has already, by name.
+	Blobs map[string]Blob
+}
+
+// Blob is a file or a link of an earlier commit.
+type Blob struct {
+	Hash string
+	Mode fs.FileMode
 }
 
 // Step is one of several writes, which the caller paces. It is safe to run again.

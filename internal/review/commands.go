@@ -25,6 +25,8 @@ const commandTimeout = 5 * time.Minute
 // acceptTimeout ends before `holdfast accept` gives up by default.
 const acceptTimeout = 110 * time.Second
 
+var errFollowsTag = errors.New("the daemon follows a tag, which no pull request can change")
+
 const notSeen = "when you commented, the issue did not show it in full, or as it is now"
 
 const usage = "The commands are `/holdfast accept [KIND/NAME] [--all-clusters]`, `/holdfast revert` and `/holdfast approve`."
@@ -99,7 +101,7 @@ func (r *Reviewer) Accept(ctx context.Context, e *engine.Engine, request state.R
 	proposal, err := preview.Accept(ctx, e.Cluster, r.Renderer, request, r.github.IsPrivateNow(ctx))
 	answer := state.Answer{Refusals: proposal.Refusals}
 	if r.followsTag() {
-		err = errors.New("the daemon follows a tag, which no pull request can change")
+		err = errFollowsTag
 	}
 	if err == nil && len(proposal.Accepted) > 0 {
 		var branch string

@@ -3,6 +3,7 @@ package github
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"maps"
 	"net/http"
 	"net/url"
@@ -95,6 +96,15 @@ func (c *client) PushSteps(branch string, want forge.Commit) []forge.Step {
 			entry.Content = new(string(content))
 		}
 		entries = append(entries, entry)
+	}
+	for _, name := range slices.Sorted(maps.Keys(want.Blobs)) {
+		blob, mode := want.Blobs[name], "100644"
+		if blob.Mode&fs.ModeSymlink != 0 {
+			mode = "120000"
+		} else if blob.Mode&0o100 != 0 {
+			mode = "100755"
+		}
+		entries = append(entries, &github.TreeEntry{Path: &name, Mode: &mode, Type: new("blob"), SHA: &blob.Hash})
 	}
 	request := &github.Commit{Message: &want.Message, Parents: []*github.Commit{{SHA: &want.Parent}}}
 	var made *github.Commit

@@ -33,8 +33,8 @@ func (a *api) createTree(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Base string `json:"base_tree"`
 		Tree []struct {
-			Path, Mode string
-			Content    *string
+			Path, Mode, SHA string
+			Content         *string
 		}
 	}
 	if !a.decode(w, r, &request) {
@@ -47,6 +47,8 @@ func (a *api) createTree(w http.ResponseWriter, r *http.Request) {
 		if entry.Content != nil {
 			mode = entry.Mode
 			blob, err = a.git(*entry.Content, "hash-object", "-w", "--stdin")
+		} else if entry.SHA != "" {
+			mode, blob = entry.Mode, entry.SHA
 		}
 		problems, entries = append(problems, err), entries+mode+" "+blob+"\t"+entry.Path+"\n"
 	}
