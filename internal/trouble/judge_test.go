@@ -101,6 +101,14 @@ func TestWhatIsTold(t *testing.T) {
 			[]step{refused, fails(status.RolledBack), restarts, fails(status.RolledBack)},
 			[]string{failed, "failed at commit c1 (RolledBack): why"},
 		},
+		"the start and the end of a rollback, but no later wait": {
+			[]step{fails(status.RollingBack), fails(status.RolledBack), fails(status.RollingBack), fails(status.RolledBack)},
+			[]string{"failed at commit c1 (RollingBack): why", "failed at commit c1 (RolledBack): why"},
+		},
+		"a rollback that fails": {
+			[]step{fails(status.Unhealthy), fails(status.RollingBack), refused, refused},
+			[]string{"failed at commit c1 (Unhealthy): why", failed},
+		},
 		"no wait, and no failure of another": {steps: []step{
 			fails(status.PruneHeld), fails(status.WaitingForDependency), fails(status.WaitingForWave),
 			is(status.Progressing(status.Paused, "until noon")), after(time.Hour),

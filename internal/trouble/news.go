@@ -8,10 +8,10 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
-// pathNews tells of the troubles that begin or end. Of the changes in between, only a rollback is news.
+// pathNews tells of the troubles that begin or end. Of the changes in between, only how a rollback has ended is news.
 func pathNews(path status.Path, next status.Troubles) (news []audit.Entry) {
 	switch before, now := path.Failure, next.Failure; {
-	case now != nil && (before == nil || isNewRollback(*before, *now)):
+	case now != nil && (before == nil || endsRollback(*before, *now)):
 		news = append(news, failure(fmt.Sprintf("failed at commit %s (%s)", status.Abbreviate(now.Revision), now.Reason), *now))
 	case now == nil && before != nil:
 		reason := path.Condition(status.Ready).Reason
@@ -30,8 +30,9 @@ func pathNews(path status.Path, next status.Troubles) (news []audit.Entry) {
 	return news
 }
 
-func isNewRollback(before, now status.Trouble) bool {
-	return now.Reason == status.RolledBack && (before.Reason != now.Reason || before.Revision != now.Revision)
+func endsRollback(before, now status.Trouble) bool {
+	return now.Reason == status.RolledBack && (before.Reason != now.Reason || before.Revision != now.Revision) ||
+		before.Reason == status.RollingBack && now.Reason != before.Reason && before.Revision == now.Revision
 }
 
 func removalNews(path status.Path) audit.Entry {

@@ -35,6 +35,11 @@ func failureSign(path status.Path, mayPass bool) sign {
 		return sign{over: ready.Status == metav1.ConditionTrue}
 	}
 	cause := &status.Trouble{Reason: ready.Reason, Message: ready.Message, Revision: cmp.Or(path.ChangedRevision, path.AttemptedRevision)}
+	// A path that rests at a rollback passes through RollingBack whenever it has anything to wait for.
+	if known := path.Failure; known != nil && known.Revision == cause.Revision &&
+		known.Reason == status.RolledBack && ready.Reason == status.RollingBack {
+		return sign{}
+	}
 	if known := path.Failure; known != nil && known.Revision == cause.Revision {
 		cause.WasHealthy = known.WasHealthy
 	} else if healthy := path.LastHealthyRevision; healthy != "" {
