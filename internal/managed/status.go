@@ -63,7 +63,7 @@ func (v *View) StatusOf(p *Path) status.Path {
 	slices.SortFunc(out.Overwritten, byID)
 	slices.SortFunc(out.Unknown, func(a, b status.Unknown) int { return resource.Compare(a.ID, b.ID) })
 	out.Conditions = []status.Condition{p.Outcome.Ready, v.synced(p, out)}
-	if o := v.RollbackOf(p.Name); o != nil && p.Concluded != nil && p.Concluded.Pin != o.Revision {
+	if o := v.RollbackOf(p.Name); o != nil && p.predates(o) {
 		out.Conditions[0] = status.Failing(status.RollingBack, "being "+o.String())
 	}
 	for i, condition := range out.Conditions {
@@ -76,6 +76,13 @@ func (v *View) StatusOf(p *Path) status.Path {
 		out.Unknown[i].Message = v.Secrets.MaskQuotes(unknown.Message)
 	}
 	return out
+}
+
+// predates reports whether the path's outcome is from before the rollback, and so no result of it.
+func (p *Path) predates(rollback *status.Override) bool {
+	ready := p.Outcome.Ready
+	return p.Concluded != nil && p.Concluded.Pin != rollback.Revision || ready.Status == metav1.ConditionTrue ||
+		ready.Reason == status.RolledBack && p.Outcome.Revision != rollback.Revision
 }
 
 func (v *View) addObjects(p *Path, out *status.Path) {
