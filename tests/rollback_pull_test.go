@@ -20,22 +20,22 @@ func TestRollbackPullRequestRestoresTheFolderAndWhatItReads(t *testing.T) {
 	e.Commit(Files{
 		"holdfast.yaml":          Config("path: app", "path: app/nested", "path: twin"),
 		"app/kustomization.yaml": "resources: [../base, linked.yaml, gone.yaml]", "app/gone.yaml": ConfigMap("gone", "1"),
-		"app/run.sh": "true", "app/empty": "", "app/logo": "\xff\x00\xfe", "app/swap": "a file", "app/nested/n.yaml": ConfigMap("n", "1"),
+		"app/run.sh": "true", "app/empty": "", "app/logo": "\xff\x00\xfe", "app/swap": "a file", "app/nested/n.yaml": ConfigMap("inner", "1"),
 		"base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": ConfigMap("a", "good"), "base/README": "old",
-		"shared/one.yaml": ConfigMap("linked", "1"), "shared/two.yaml": ConfigMap("linked", "2"),
+		"app/one.yaml": ConfigMap("linked", "1"), "app/two.yaml": ConfigMap("linked", "2"),
 		"twin/kustomization.yaml": "{namePrefix: twin-, resources: [../base]}",
 	})
 	require.NoError(t, os.Chmod(inRepo("app/run.sh"), 0o755))
-	require.NoError(t, os.Symlink("../shared/one.yaml", inRepo("app/linked.yaml")))
+	require.NoError(t, os.Symlink("one.yaml", inRepo("app/linked.yaml")))
 	good := e.Commit(nil)
 	e.Start()
 	e.AwaitReady(good)
 	require.NoError(t, os.Chmod(inRepo("app/run.sh"), 0o644))
 	require.NoError(t, os.Remove(inRepo("app/linked.yaml")))
-	require.NoError(t, os.Symlink("../shared/two.yaml", inRepo("app/linked.yaml")))
+	require.NoError(t, os.Symlink("two.yaml", inRepo("app/linked.yaml")))
 	e.Deploy(Files{
 		"app/kustomization.yaml": "resources: [../base, linked.yaml, swap/new.yaml]", "app/swap/new.yaml": ConfigMap("new", "1"),
-		"app/nested/n.yaml": ConfigMap("n", "2"), "base/a.yaml": ConfigMap("a", "bad"), "base/README": "new",
+		"app/nested/n.yaml": ConfigMap("inner", "2"), "base/a.yaml": ConfigMap("a", "bad"), "base/README": "new",
 	}, "app/gone.yaml", "app/empty", "app/logo", "app/swap")
 
 	assertContainsAll(t, e.Succeed("rollback", "app", "--pr"), "data.value: bad -> good", "/pull/", "live and healthy at "+good[:7])

@@ -204,7 +204,8 @@ func TestRollbackOfAFailedCommitIsAutomaticAndHappensOnce(t *testing.T) {
 			awaitChat(e, chat, "app: ready again")
 			assert.Equal(t, 1, strings.Count(chat(), "(RolledBack)"), chat())
 			assert.Equal(t, "rollback", typesOf(history(e, "--type", "rollback")))
-			assert.NotContains(t, chat()+fmt.Sprint(github.Statuses(bad), github.Issues()), "no key", "the server's words stay in the cluster")
+			told := chat() + daemon.Log() + fmt.Sprint(github.Statuses(bad), github.Issues())
+			assert.NotContains(t, told, "no key", "the server's words stay in the cluster")
 			for _, shown := range github.Statuses(bad) {
 				assert.NotEqual(t, "success", shown.State, "%+v", shown)
 			}
@@ -249,6 +250,15 @@ func TestRollbackWithinASyncFailsThatSync(t *testing.T) {
 	assert.Equal(t, 1, e.Sync().Code)
 	assert.Equal(t, "rollback rollback", typesOf(history(e, "--type", "rollback")), "to resume tries the commit once more")
 	assert.Equal(t, "good", e.Field("configmap/a", ".data.value"))
+
+	worse := e.Commit(valueOfA("worse", refusedMap))
+	assert.Equal(t, 1, e.Sync().Code)
+	assert.Equal(t, worse, awaitRolledBack(e, worse, good).ChangedRevision)
+	assert.Contains(t, e.Holdfast("diff").Stdout, "would update, but rolled back")
+	e.Commit(Files{"holdfast.yaml": Config("path: app, onFailure: stay")})
+	assert.NotContains(t, e.Holdfast("diff").Stdout, "rolled back")
+	assert.Equal(t, 1, e.Sync().Code)
+	assert.Equal(t, "worse", e.Field("configmap/a", ".data.value"), "after a failure, any new setting is worth another try")
 }
 
 func TestRollbackKeepsThePruneGuards(t *testing.T) {
@@ -311,6 +321,50 @@ func TestRollbackAndPinDoNotWaitForAFailedDependency(t *testing.T) {
 	e.Succeed("pin", "app", "--revision", first)
 	e.AwaitField("configmap/a", ".data.value", "1")
 	assert.Len(t, e.AwaitReason("app", broken, status.Pinned).Overrides, 1)
+	assert.Contains(t, e.Succeed("rollback", "app", "--to", first), "1 unchanged", "a rollback takes the place of a pin")
+}
+
+func TestRollbackWorksWhileTheNewestCommitIsUnusable(t *testing.T) {
+	e := New(t)
+	running(e, "drift: notify", ConfigMap("a", "1"))
+	first := e.Path("app").Revision
+	second := e.Deploy(valueOfA("2"))
+	broken := e.Commit(Files{"app/all.yaml": "kind: [unclosed"})
+	e.AwaitReason("app", broken, status.RenderFailed)
+	assert.Contains(t, e.Succeed("rollback", "app"), "live and healthy at "+second[:7])
+	awaitRolledBack(e, e.Commit(Files{"README": "1"}), second)
+
+	e.AwaitReason("app", e.Commit(Files{"holdfast.yaml": "version: none\n"}), status.ConfigInvalid)
+	assert.Contains(t, e.Succeed("rollback", "app"), "live and healthy at "+first[:7])
+	assert.Equal(t, "1", e.Field("configmap/a", ".data.value"))
+}
+
+func TestRollbackRunsTheEarlierVersionOfAJobAgain(t *testing.T) {
+	e := New(t)
+	good := e.Commit(Files{
+		"holdfast.yaml": Config("path: app, wait: true, onFailure: rollback, recreate: true"), "app/job.yaml": job("task:1", "backoffLimit: 0,"),
+	})
+	e.Start()
+	first := endJob(e, "once", "", "Succeeded")
+	e.AwaitReady(good)
+	bad := e.Commit(Files{"app/job.yaml": job("task:2", "backoffLimit: 0,")})
+	failed := endJob(e, "once", first, "Failed")
+	endJob(e, "once", failed, "Succeeded")
+	awaitRolledBack(e, bad, good)
+	assert.Equal(t, "task:1", e.Field("job/once", Image))
+}
+
+func TestRollbackHasTheRightsOfTheNewestCommit(t *testing.T) {
+	e := New(t)
+	e.Kubectl("create", "serviceaccount", "team")
+	e.Kubectl("create", "role", "team", "--verb", "*", "--resource", "configmaps")
+	e.Kubectl("create", "rolebinding", "team", "--role", "team", "--serviceaccount", "$NS:team")
+	running(e, "prune: always", ConfigMap("a", "1"), Service("web"))
+	first := e.Path("app").Revision
+	e.Deploy(valueOfA("2"))
+	e.Deploy(Files{"holdfast.yaml": Config("path: app, serviceAccount: $NS/team")})
+	assertRefused(e, 1, "the rollback has failed (ApplyFailed)", "rollback", "app", "--to", first)
+	assert.False(t, e.Exists("service/web"))
 }
 
 func TestRollbackInAWaveKeepsTheCommitFromLaterOnes(t *testing.T) {
@@ -335,5 +389,7 @@ func TestRollbackInAWaveKeepsTheCommitFromLaterOnes(t *testing.T) {
 	assert.Empty(t, south.Writes(start))
 	assert.Equal(t, "good", north.Field("configmap/a", ".data.value"))
 	awaitAll(e.Commit(valueOfA("mended")), north, south)
-	assert.Equal(t, "mended", south.Field("configmap/a", ".data.value"))
+	e.Succeed("rollback", "app", "--cluster", "south")
+	assert.Equal(t, "good", south.Field("configmap/a", ".data.value"))
+	assert.Equal(t, "mended", north.Field("configmap/a", ".data.value"))
 }
