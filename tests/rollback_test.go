@@ -214,6 +214,28 @@ func TestRollbackOfAFailedCommitIsAutomaticAndHappensOnce(t *testing.T) {
 	}
 }
 
+func TestRollbackAfterATimeoutHasATimeoutOfItsOwn(t *testing.T) {
+	e := New(t)
+	web := func(image string) Files {
+		return Files{"app/web.yaml": strings.Replace(Deployment("web", image), "spec:\n", "spec:\n  strategy: {type: Recreate}\n", 1)}
+	}
+	e.Commit(Files{"holdfast.yaml": Config("path: app, wait: true, onFailure: rollback, timeout: 20s")})
+	good := e.Commit(web("web:1"))
+	e.Start()
+	e.AwaitField("deployment/web", Image, "web:1")
+	e.FinishRollout("web")
+	e.AwaitReady(good)
+	bad := e.Commit(web("web:2"))
+	e.AwaitPath("app", func(c *assert.CollectT, path status.Path) {
+		assert.Equal(c, status.RollingBack, path.Condition(status.Ready).Reason)
+		assert.Equal(c, good, path.Revision)
+		assert.False(c, path.Healthy)
+	})
+	assert.Equal(t, "web:1", e.Field("deployment/web", Image))
+	e.FinishRollout("web")
+	assert.True(t, awaitRolledBack(e, bad, good).Healthy)
+}
+
 func TestRollbackLeavesAVersionThatWasHealthyAndAPathThatStays(t *testing.T) {
 	e := New(t)
 	first := e.Commit(Files{

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/holdfast-gitops/holdfast/internal/pathplan"
+	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/preview"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -42,6 +43,6 @@ func (o *overrides) planRollback(ctx context.Context, request state.Request, ask
 	}
 	changes, err := preview.Rollback(ctx, o.cluster, v, p.Name, asked.Revision)
 	answer.Summary = changes.Summary(false)
-	answer.Plan, answer.Omitted = changes.Within(maxPlanBytes)
+	answer.Plan, answer.Omitted = plan.Within(changes, maxPlanBytes)
 	return err
 }

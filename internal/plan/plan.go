@@ -89,7 +89,7 @@ func (p *Plan) Sort() {
 
 // Within returns a plan whose steps take about that many bytes as JSON at most, and how many steps that leaves out.
 // A step whose field changes do not fit goes without them, since it matters more that each object is named.
-func (p Plan) Within(limit int) (_ Plan, omitted int) {
+func Within(p Plan, limit int) (_ Plan, omitted int) {
 	size := func(step Step) int {
 		encoded, _ := json.Marshal(step) // Its values came from JSON.
 		return len(encoded)

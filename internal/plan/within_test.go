@@ -15,17 +15,17 @@ func TestABoundedPlanLosesFieldsBeforeItLosesSteps(t *testing.T) {
 	small := Step{Path: "small", Action: Update, Changes: make([]fields.Change, 1)}
 	whole := Plan{Steps: []Step{large, small, {Path: "last", Action: Delete, Reason: strings.Repeat("x", 1000)}}, Unchanged: 7}
 
-	fitted, omitted := whole.Within(1 << 20)
+	fitted, omitted := Within(whole, 1 << 20)
 	assert.Equal(t, whole, fitted)
 	assert.Zero(t, omitted)
 
-	fitted, omitted = whole.Within(2000)
+	fitted, omitted = Within(whole, 2000)
 	require.Len(t, fitted.Steps, 3)
 	assert.Zero(t, omitted)
 	assert.Equal(t, Step{Path: "large", Action: Update, Reason: "its fields are too many to show"}, fitted.Steps[0])
 	assert.Equal(t, small, fitted.Steps[1])
 
-	fitted, omitted = whole.Within(600)
+	fitted, omitted = Within(whole, 600)
 	assert.Len(t, fitted.Steps, 2)
 	assert.Equal(t, 1, omitted)
 }
