@@ -300,11 +300,15 @@ func TestRollbackKeepsThePruneGuards(t *testing.T) {
 
 func TestRollbackWorksWhileGitIsDown(t *testing.T) {
 	e, cache := New(t), t.TempDir()
-	first := e.Commit(Files{"holdfast.yaml": Config("path: app"), "app/all.yaml": Documents(ConfigMap("a", "1"), ConfigMap("b", "1"))})
+	first := e.Commit(Files{
+		"holdfast.yaml": Config("path: app, drift: revert", "path: other", "path: pinned"), "other/all.yaml": ConfigMap("other", "1"),
+		"app/all.yaml": Documents(ConfigMap("a", "1"), ConfigMap("b", "1")), "pinned/all.yaml": ConfigMap("pinned", "1"),
+	})
 	daemon := e.Start("--cache-dir", cache)
 	e.AwaitReady(first)
 	second := e.Deploy(valueOfA("2", ConfigMap("b", "1"), ConfigMap("c", "1")))
 	third := e.Deploy(valueOfA("3", ConfigMap("b", "1"), ConfigMap("c", "1"), ConfigMap("d", "1")))
+	e.Succeed("pin", "pinned", "--revision", first)
 	e.Git.SetFault(gitserver.Fault{Status: http.StatusBadGateway})
 	daemon.AwaitLog("cannot read the repository")
 	assert.Contains(t, e.Succeed("rollback", "app"), "data.value: 3 -> 2")
@@ -317,6 +321,8 @@ func TestRollbackWorksWhileGitIsDown(t *testing.T) {
 	assert.Contains(t, e.Succeed("rollback", "app"), "data.value: 2 -> 1")
 	awaitRolledBack(e, third, first)
 	assert.False(t, e.Exists("configmap/c"))
+	setValue(e, "a", "hand")
+	e.AwaitField("configmap/a", ".data.value", "1")
 
 	daemon.Stop()
 	e.Start("--cache-dir", t.TempDir()).AwaitLog("cannot read the repository")

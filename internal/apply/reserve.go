@@ -51,7 +51,7 @@ func (ps *Pass) Reserve(
 				case !vetted && ps.Account.Impersonates():
 					err = cmp.Or(unvetted, errors.New("another path has just taken it"))
 				case !obj.IsApplied() && ps.IsVoid(owner.Name, m.ID):
-				case owner.RenderedSeq() < ps.Target.Seq || obj.Pruning:
+				case owner.RenderedSeq() < max(ps.Target.Seq, 1) || obj.Pruning:
 					contested = owner.Name
 					continue
 				default:

@@ -18,7 +18,7 @@ import (
 
 // Target is what a path is to reach.
 type Target struct {
-	// Seq counts the commits that the process has taken on, up to this one.
+	// Seq counts the commits that the process has taken on, up to this one. It is zero for a pin that makes do with the cache.
 	Seq int
 	// Snapshot and Configuration are nil where Git could not be used since the start. The
 	// path then handles drift from its stored state, and neither applies nor prunes.

@@ -42,10 +42,6 @@ func (ps *Pass) ResolvePin(ctx context.Context) error {
 		resolved.Configuration = configuration
 	}
 	ps.Update(func(c *managed.Change) {
-		if t.Snapshot == nil {
-			c.Seq++
-			resolved.Seq = c.Seq
-		}
 		if p := c.Edit(ps.Name); p.Target == t {
 			p.Target = resolved
 		}

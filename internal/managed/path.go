@@ -223,7 +223,7 @@ func (p *Path) IsUnlisted() bool { return p.Target != nil && p.Target.Unlisted }
 
 // hasCurrentSettings is false from the start until a commit is rendered, or is known not to be had.
 func (p *Path) hasCurrentSettings() bool {
-	return p.RenderedSeq() > 0 || p.Target != nil && p.Target.Snapshot == nil
+	return p.RenderedSeq() > 0 || p.Target != nil && p.Target.Seq == 0
 }
 
 // Guards reports whether admission looks after the path's object. The stored settings guard from the start.

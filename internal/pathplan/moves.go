@@ -37,7 +37,7 @@ func RefuseHandover(v *managed.View, owner *managed.Path, obj managed.Object) er
 // Rendering names a path that has yet to render its target, or returns "".
 func Rendering(v *managed.View) (name string) {
 	for p := range v.Paths() {
-		if !isTerraform(p) && (p.RenderedSeq() < v.Seq || p.Rendered != nil && p.Rendered.Pin != p.Target.Pin) {
+		if !isTerraform(p) && (p.Rendered == nil || p.Rendered.Seq < v.Seq || p.Rendered.Pin != p.Target.Pin) {
 			name = p.Name
 		}
 	}

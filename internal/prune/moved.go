@@ -108,10 +108,18 @@ func (ps pass) mayNotTake(ctx context.Context, name string, objects []managed.Ob
 // cannotHaveTaken asks the render that the other path will come to. Where there is no render to ask,
 // that path must be the same as when this one was last in order, and its files must not name the objects.
 func (ps pass) cannotHaveTaken(ctx context.Context, other pathplan.Uncertain, objects []managed.Object) bool {
-	if other.Coming != nil {
-		var declared *desired.Declaration
+	var declared *desired.Declaration
+	declaresNone := func() bool {
+		return !slices.ContainsFunc(objects, func(obj managed.Object) bool { return declared.Find(obj.ID) != nil })
+	}
+	// Git has been down since the start, so only pinned paths have rendered. The last known commit is in the cache.
+	if ps.Target.Seq == 0 {
+		var err error
+		declared, _, err = ps.renderer.DeclaredIn(ctx, other.Name, ps.Target.Snapshot)
+		return err == nil && !declared.Unresolved && declaresNone()
+	} else if other.Coming != nil {
 		if declared, other.Inputs = ps.renderer.Foresee(ctx, other.Coming); declared != nil {
-			return !slices.ContainsFunc(objects, func(obj managed.Object) bool { return declared.Find(obj.ID) != nil })
+			return declaresNone()
 		}
 	}
 	applied, now := ps.Path().Outcome.Revision, ps.Target.Snapshot
