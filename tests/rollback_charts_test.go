@@ -17,7 +17,8 @@ func TestRollbackAndPinTakeAChartsVersionAndValuesAndKeepItsPassword(t *testing.
 	writeUncommitted(e, Files{
 		"part/Chart.yaml":         chartFile("part", ""),
 		"part/templates/map.yaml": valueMap("a", `"{{ .Chart.Version }} {{ .Values.text }}"`),
-		"part/templates/db.yaml":  "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData:\n  password: {{ randAlphaNum 20 | quote }}\n",
+		"part/templates/db.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\n" +
+			"stringData:\n  password: {{ randAlphaNum 20 | quote }}\n",
 	})
 	for _, version := range []string{"1.0.0", "2.0.0"} {
 		e.Program("helm", "package", "part", "--version", version, "-d", published)

@@ -20,7 +20,8 @@ func TestRollbackPullRequestRestoresTheFolderAndWhatItReads(t *testing.T) {
 	e.Commit(Files{
 		"holdfast.yaml":          Config("path: app", "path: app/nested", "path: twin"),
 		"app/kustomization.yaml": "resources: [../base, linked.yaml, gone.yaml]", "app/gone.yaml": ConfigMap("gone", "1"),
-		"app/run.sh": "true", "app/empty": "", "app/logo": "\xff\x00\xfe", "app/swap": "a file", "app/nested/n.yaml": ConfigMap("inner", "1"),
+		"app/run.sh": "true", "app/empty": "", "app/logo": "\xff\x00\xfe", "app/swap": "a file",
+		"app/nested/n.yaml":       ConfigMap("inner", "1"),
 		"base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": ConfigMap("a", "good"), "base/README": "old",
 		"app/one.yaml": ConfigMap("linked", "1"), "app/two.yaml": ConfigMap("linked", "2"),
 		"twin/kustomization.yaml": "{namePrefix: twin-, resources: [../base]}",
@@ -82,14 +83,15 @@ paths:
 	e.Start()
 	e.AwaitReady(first)
 	guarded := strings.ReplaceAll(good, "drift: notify", "drift: revert")
-	e.Deploy(Files{"holdfast.yaml": strings.Replace(guarded, "text: good", "text: bad", 1) + "        added: true\n      releaseName: next\n"})
+	const added = "        added: true\n      releaseName: next\n"
+	e.Deploy(Files{"holdfast.yaml": strings.Replace(guarded, "text: good", "text: bad", 1) + added})
 	e.Succeed("rollback", "app", "--pr")
 	p := proposed(e, github)
 	assert.Equal(t, e.Expand(guarded), git(e, "show", p.head+":holdfast.yaml")+"\n")
 	assert.Empty(t, e.AwaitReady(p.merge()).Paths[0].Overrides)
 
 	e.Deploy(Files{
-		"holdfast.yaml":   strings.Replace(guarded, "  - path: other", "  - {path: ap*, helm: {releaseName: inherited}}\n  - path: other", 1),
+		"holdfast.yaml":   guarded + "  - {path: ap*, helm: {releaseName: inherited}}\n",
 		"app/values.yaml": "unused: 1",
 	})
 	result := assertRefused(e, 1, "settings in holdfast.yaml cannot be put back", "rollback", "app", "--pr")

@@ -158,7 +158,8 @@ func TestRollbackOfAFailedCommitIsAutomaticAndHappensOnce(t *testing.T) {
 		"a timeout":       {manifest: Deployment("web", "web:1"), timeout: "2s", cause: "Deployment"},
 		"a refused write": {manifest: refusedMap, timeout: "5m", cause: "refused"},
 		"a failed Job": {
-			manifest: job("task:1", "backoffLimit: 0,"), timeout: "5m", cause: "Job", fail: func(e *Env) { endJob(e, "once", "", "Failed") },
+			manifest: job("task:1", "backoffLimit: 0,"), timeout: "5m", cause: "Job",
+			fail: func(e *Env) { endJob(e, "once", "", "Failed") },
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -370,7 +371,8 @@ func TestRollbackWorksWhileTheNewestCommitIsUnusable(t *testing.T) {
 func TestRollbackRunsTheEarlierVersionOfAJobAgain(t *testing.T) {
 	e := New(t)
 	good := e.Commit(Files{
-		"holdfast.yaml": Config("path: app, wait: true, onFailure: rollback, recreate: true"), "app/job.yaml": job("task:1", "backoffLimit: 0,"),
+		"holdfast.yaml": Config("path: app, wait: true, onFailure: rollback, recreate: true"),
+		"app/job.yaml":  job("task:1", "backoffLimit: 0,"),
 	})
 	e.Start()
 	first := endJob(e, "once", "", "Succeeded")
@@ -401,7 +403,8 @@ func TestRollbackInAWaveKeepsTheCommitFromLaterOnes(t *testing.T) {
 	north.Join("ring: canary")
 	south.Join("ring: main")
 	good := e.Commit(Files{
-		"holdfast.yaml": Config("path: app, clusters: ring, waves: [ring=canary], onFailure: rollback"), "app/all.yaml": ConfigMap("a", "good"),
+		"holdfast.yaml": Config("path: app, clusters: ring, waves: [ring=canary], onFailure: rollback"),
+		"app/all.yaml":  ConfigMap("a", "good"),
 	})
 	e.Start("--hub")
 	awaitAll(good, north, south)

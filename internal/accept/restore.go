@@ -127,10 +127,11 @@ func RestoreSettings(repository fs.FS, file string, now, earlier config.Path) ([
 		}
 		before, after := renderSettings(now), renderSettings(earlier)
 		// What the item inherits and keeps is not spelled out in it.
-		for key, value := range before["helm"].(fields.Object) {
-			if chart := after["helm"].(fields.Object); yamldoc.Field(items.Content[i], "helm", key) == nil && reflect.DeepEqual(value, chart[key]) {
-				delete(before["helm"].(fields.Object), key)
-				delete(chart, key)
+		oldChart, newChart := before["helm"].(fields.Object), after["helm"].(fields.Object)
+		for key, value := range oldChart {
+			if yamldoc.Field(items.Content[i], "helm", key) == nil && reflect.DeepEqual(value, newChart[key]) {
+				delete(oldChart, key)
+				delete(newChart, key)
 			}
 		}
 		return reshape(items.Content[i], before, after)

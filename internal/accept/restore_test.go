@@ -21,13 +21,18 @@ func TestRestoredSettingsGoIntoThePathsOwnItem(t *testing.T) {
 		"a path that only a pattern matches": {
 			defaults + "paths:\n  - {path: a*, helm: {values: {size: 12345678}}}\n",
 			defaults + "paths:\n  - {path: a*, helm: {values: {size: 1}}}\n",
-			defaults + "paths:\n  - {path: a*, helm: {values: {size: 1}}}\n  - path: app\n    helm:\n      values:\n        size: 12345678\n",
+			defaults + "paths:\n  - {path: a*, helm: {values: {size: 1}}}\n  - path: app\n" +
+				"    helm:\n      values:\n        size: 12345678\n",
 		},
 		"a bare name": {
-			"paths:\n  - {path: app, namespace: old}\n", "paths:\n  - app\n  - other\n", "paths:\n  - path: app\n    namespace: old\n  - other\n",
+			"paths:\n  - {path: app, namespace: old}\n",
+			"paths:\n  - app\n  - other\n",
+			"paths:\n  - path: app\n    namespace: old\n  - other\n",
 		},
 		"a key that is new": {
-			"paths: [app]\n", "paths:\r\n  - path: app\r\n    type: plain\r\n    drift: revert\r\n", "paths:\r\n  - path: app\r\n    drift: revert\r\n",
+			"paths: [app]\n",
+			"paths:\r\n  - path: app\r\n    type: plain\r\n    drift: revert\r\n",
+			"paths:\r\n  - path: app\r\n    drift: revert\r\n",
 		},
 	} {
 		repository := fstest.MapFS{"app/a.yaml": {}}

@@ -29,7 +29,8 @@ func (a Attempt) WithVersions(outcome managed.Outcome, content string) managed.O
 	if i := slices.IndexFunc(versions, isSame); i >= 0 && t.Pin != "" {
 		versions = versions[i:]
 	}
-	versions = slices.Insert(slices.DeleteFunc(slices.Clone(versions), isSame), 0, status.Version{Revision: outcome.Revision, Content: content})
+	others := slices.DeleteFunc(slices.Clone(versions), isSame)
+	versions = slices.Insert(others, 0, status.Version{Revision: outcome.Revision, Content: content})
 	outcome.Versions = versions[:min(len(versions), keptVersions)]
 	return outcome
 }
@@ -43,8 +44,8 @@ func IsLastHealthy(versions []status.Version, content string) bool {
 // That is the last healthy one or, if the path is at that and has no other in the works, the one before.
 func RollbackTarget(p *managed.Path) string {
 	versions, ready := p.Outcome.Versions, p.Outcome.Ready
-	isAtRest := ready.Status == metav1.ConditionTrue ||
-		slices.Contains([]status.Reason{status.Unhealthy, status.Missing, status.RolledBack, status.Paused, status.OutsideWindow}, ready.Reason)
+	resting := []status.Reason{status.Unhealthy, status.Missing, status.RolledBack, status.Paused, status.OutsideWindow}
+	isAtRest := ready.Status == metav1.ConditionTrue || slices.Contains(resting, ready.Reason)
 	if isAtRest && IsLastHealthy(versions, p.Content()) {
 		versions = versions[1:]
 	}
@@ -82,7 +83,7 @@ func (a Attempt) AutomaticRollback(outcome managed.Outcome, content string) *sta
 	case status.HookFailed:
 	case status.ApplyFailed:
 		// A write that waits for an approval has not failed.
-		if slices.ContainsFunc(outcome.Held, func(hold status.Hold) bool { return hold.Reason.HoldsWrite() || hold.Reason == status.DeletesData }) {
+		if slices.ContainsFunc(outcome.Held, func(hold status.Hold) bool { return hold.Reason.HoldsWrite() }) {
 			return nil
 		}
 	case status.Unhealthy, status.RenderFailed:
@@ -92,9 +93,10 @@ func (a Attempt) AutomaticRollback(outcome managed.Outcome, content string) *sta
 	default:
 		return nil
 	}
+	cause := a.View.Secrets.MaskQuotes(outcome.Ready.Message)
 	return &status.Override{
 		Revision: versions[0].Revision, From: t.Revision(), Automatic: true, Rejected: Fingerprint(a.View, a.Path),
-		Reason: status.Truncate("commit " + status.Abbreviate(t.Revision()) + " failed: " + a.View.Secrets.MaskQuotes(outcome.Ready.Message)),
+		Reason: status.Truncate("commit " + status.Abbreviate(t.Revision()) + " failed: " + cause),
 	}
 }
 

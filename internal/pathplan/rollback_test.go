@@ -36,7 +36,7 @@ func tryingWith(t *testing.T, versions string, overrides ...status.Override) Att
 }
 
 func TestOnlyWhatIsWhollyAppliedAndHealthyBecomesAVersion(t *testing.T) {
-	applied := status.Succeeding(status.Applied, "")
+	applied, waiting := status.Succeeding(status.Applied, ""), status.Progressing(status.WaitingForHealth, "")
 	for name, c := range map[string]struct {
 		before, pin, content string
 		ready                status.Condition
@@ -50,7 +50,7 @@ func TestOnlyWhatIsWhollyAppliedAndHealthyBecomesAVersion(t *testing.T) {
 		"no more than four":             {before: "c4:d c3:c c2:b c1:a", content: "e", ready: applied, want: "head:e c4:d c3:c c2:b"},
 		"a step back drops later ones":  {before: "c3:c c2:b c1:a", pin: "c2", content: "b", ready: applied, want: "c2:b c1:a"},
 		"a pin at an unknown commit":    {before: "c2:b", pin: "c1", content: "a", ready: applied, want: "c1:a c2:b"},
-		"not while it waits":            {before: "c1:a", content: "b", ready: status.Progressing(status.WaitingForHealth, ""), want: "c1:a"},
+		"not while it waits":            {before: "c1:a", content: "b", ready: waiting, want: "c1:a"},
 		"not after a failure":           {before: "c1:a", content: "b", ready: status.Failing(status.Unhealthy, ""), want: "c1:a"},
 		"not while a part is kept back": {before: "c1:a", content: "b", ready: applied, skipped: []plan.Step{{}}, want: "c1:a"},
 	} {
@@ -123,7 +123,9 @@ func TestAutomaticRollbackIsForACommitsOwnFailure(t *testing.T) {
 		"a held write": {reason: status.ApplyFailed, change: func(_ *Attempt, o *managed.Outcome) {
 			o.Held = []status.Hold{{Reason: status.RecreateHeld}}
 		}},
-		"onFailure: stay":    {reason: status.ApplyFailed, change: func(a *Attempt, _ *managed.Outcome) { a.Target.Settings.OnFailure = "" }},
+		"onFailure: stay": {reason: status.ApplyFailed, change: func(a *Attempt, _ *managed.Outcome) {
+			a.Target.Settings.OnFailure = config.OnFailureStay
+		}},
 		"a rollback fails":   {reason: status.ApplyFailed, change: func(a *Attempt, _ *managed.Outcome) { a.Target.Pin = "c1" }},
 		"a newer commit due": {reason: status.ApplyFailed, change: func(a *Attempt, _ *managed.Outcome) { a.Target = new(*a.Target) }},
 	} {

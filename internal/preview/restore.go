@@ -72,7 +72,7 @@ func Restore(ctx context.Context, cluster *installation.Cluster, name string) (r
 	}
 	result = r.result(edited)
 	if result.LeftOut = append(leftOut, differences...); len(result.Files)+len(result.Blobs)+len(result.LeftOut) == 0 {
-		return result, errors.New("the newest commit has the same files for the path; end the rollback with `" + v.Command("resume", name) + "`")
+		return result, fmt.Errorf("the newest commit agrees already; end the rollback with `%s`", v.Command("resume", name))
 	}
 	return result, nil
 }
@@ -84,15 +84,16 @@ func (r *restoration) restoreSettings() bool {
 		return false // Its item stands for other clusters' folders too.
 	}
 	ways, _ := accept.RestoreSettings(r.Now, r.file, r.newest.Settings, want) // Without a way, the caller says what to do.
+	isAsWanted := func(after, before config.Path) bool {
+		return after.Path != want.Path && reflect.DeepEqual(after, before) || reflect.DeepEqual(after, want)
+	}
 	for _, files := range ways {
 		edited, err := r.Now.With(files)
 		if err != nil {
 			continue
 		}
 		after, err := config.LoadFor(edited, r.cluster.ConfigFile, r.cluster.Identity())
-		if err == nil && reflect.DeepEqual(after.Elsewhere, now.Elsewhere) && slices.EqualFunc(after.Paths, now.Paths, func(a, b config.Path) bool {
-			return a.Path != want.Path && reflect.DeepEqual(a, b) || reflect.DeepEqual(a, want)
-		}) {
+		if err == nil && reflect.DeepEqual(after.Elsewhere, now.Elsewhere) && slices.EqualFunc(after.Paths, now.Paths, isAsWanted) {
 			r.settings = files
 			return true
 		}
@@ -134,7 +135,8 @@ func (r *restoration) restoreFiles(ctx context.Context) (edited *source.Snapshot
 
 // restore leaves alone the configuration, and the folders below the name that are paths of their own.
 func (r *restoration) restore(name string) error {
-	names, err := r.Differing(name, func(below string) bool { return below == r.file || slices.Contains(r.path.Target.Request.Skip, below) })
+	skipped := r.path.Target.Request.Skip
+	names, err := r.Differing(name, func(below string) bool { return below == r.file || slices.Contains(skipped, below) })
 	for _, name := range names {
 		r.restored[name] = true
 	}
