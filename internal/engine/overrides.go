@@ -84,13 +84,13 @@ func (o *overrides) carryOut(ctx context.Context, request state.Request, filed t
 			return refusal{err}
 		}
 	}
-	switch request.Action {
-	case state.Rollback:
+	if request.Action == state.Rollback {
 		// Its author waits, so it is refused where a pin would wait for Git.
 		if err = o.planRollback(ctx, request, &asked, answer); err != nil && ctx.Err() == nil {
 			err = refusal{err}
 		}
-	case state.Pin:
+	}
+	if request.Action == state.Pin {
 		asked.Revision, err = o.findCommit(ctx, request.Path, request.Revision)
 	}
 	if err != nil {

@@ -15,7 +15,7 @@ func TestABoundedPlanLosesFieldsBeforeItLosesSteps(t *testing.T) {
 	small := Step{Path: "small", Action: Update, Changes: make([]fields.Change, 1)}
 	whole := Plan{Steps: []Step{large, small, {Path: "last", Action: Delete, Reason: strings.Repeat("x", 1000)}}, Unchanged: 7}
 
-	fitted, omitted := Within(whole, 1 << 20)
+	fitted, omitted := Within(whole, 1<<20)
 	assert.Equal(t, whole, fitted)
 	assert.Zero(t, omitted)
 
