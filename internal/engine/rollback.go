@@ -24,6 +24,10 @@ func (o *overrides) planRollback(ctx context.Context, request state.Request, ask
 		return errors.New("the daemon has not started on the path yet; ask again")
 	}
 	digits := cmp.Or(request.Revision, pathplan.RollbackTarget(p))
+	// Whoever asks may not know that `onFailure` was quicker, and means the same commit.
+	if inForce := v.RollbackOf(p.Name); inForce != nil && inForce.Automatic {
+		digits = cmp.Or(request.Revision, inForce.Revision)
+	}
 	if why := pathplan.WhyNoRollback(v, p); why != "" {
 		return fmt.Errorf("%s cannot be rolled back, since %s", p.Name, why)
 	} else if digits == "" {

@@ -20,7 +20,8 @@ func (c *Cluster) ChangeOverrides(ctx context.Context, decide func(*managed.View
 // overrideWriter makes one change at a time.
 type overrideWriter struct{ mu sync.Mutex }
 
-func (w *overrideWriter) change(ctx context.Context, c *Cluster, decide func(*managed.View) (state.Overrides, []audit.Entry)) (bool, error) {
+func (w *overrideWriter) change(ctx context.Context, c *Cluster, decide func(*managed.View) (state.Overrides, []audit.Entry)) (bool,
+	error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	v := c.View()

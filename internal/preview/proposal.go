@@ -61,7 +61,7 @@ func (c *proposal) render(ctx context.Context, pl *planner, merged *source.Snaps
 		p, t := ps.Path(), ps.Target
 		c.base[p.Name] = p.Declaration
 		// A render that was cut short tells nothing of its inputs, and its failure is not the change's doing.
-		if before := p.Rendered; p.RenderErr != nil && !t.Dropped && !p.ReadsTheSame(before.Snapshot) &&
+		if before := p.Rendered; p.RenderErr != nil && before.Snapshot != nil && !t.Dropped && !p.ReadsTheSame(before.Snapshot) &&
 			reflect.DeepEqual(before.Request, t.Request) && before.Snapshot.Hash(p.Name) == merged.Hash(p.Name) {
 			ps.EditPath(p.Name, func(p *managed.Path) { p.Rendered = t })
 			continue

@@ -20,7 +20,7 @@ const (
 func (d decision) failureIssues() []issueVerdict {
 	var failed []status.Path
 	for _, path := range d.cluster.Paths {
-		if path.Failure != nil && failureEnd(path) == "" {
+		if path.Failure != nil && failureEnd(path) == "" && path.Failure.Reason != status.Missing {
 			failed = append(failed, path)
 		}
 	}
@@ -30,7 +30,9 @@ func (d decision) failureIssues() []issueVerdict {
 	verdicts := []issueVerdict{d.clusterFailureIssue(failed)}
 	for _, path := range d.cluster.Paths {
 		v := issueVerdict{marker: d.marker(failureTopic, path.Path), ended: failureEnd(path)}
-		if path.Failure != nil && v.ended == "" && path.HasSettings() && (failed == nil || d.known.issueFor(v.marker).Open) {
+		// A missing object is drift, and has that issue.
+		mayOpen := failed == nil && path.Failure != nil && path.Failure.Reason != status.Missing
+		if path.Failure != nil && v.ended == "" && path.HasSettings() && (mayOpen || d.known.issueFor(v.marker).Open) {
 			v.title = issueTitle("Failure", d.cluster.Cluster, path.Path)
 			v.body = failureBody(d.cluster.Cluster, path, path.ShowValues.Exposure(d.known.repo.Private))
 		}
