@@ -424,3 +424,15 @@ func TestRollbackInAWaveKeepsTheCommitFromLaterOnes(t *testing.T) {
 	assert.Equal(t, "good", south.Field("configmap/a", ".data.value"))
 	assert.Equal(t, "mended", north.Field("configmap/a", ".data.value"))
 }
+
+func TestRollbackAfterAnAutomaticOneGoesNoFurther(t *testing.T) {
+	e := New(t)
+	e.Commit(Files{"holdfast.yaml": Config("path: app, onFailure: rollback"), "app/all.yaml": ConfigMap("a", "old")})
+	e.Start()
+	e.Deploy(Files{"README": "1"})
+	good := e.Deploy(valueOfA("good"))
+	bad := e.Commit(Files{"app/all.yaml": Documents(ConfigMap("a", "bad"), refusedMap)})
+	awaitRolledBack(e, bad, good)
+	assert.Contains(t, e.Succeed("rollback", "app"), "live and healthy at "+good[:7])
+	assert.Equal(t, "good", e.Field("configmap/a", ".data.value"))
+}

@@ -140,7 +140,8 @@ func (c *statusCommand) await(
 		return true, nil
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("no result after %s; check that the daemon runs and that the commit is a recent one of its ref, or raise --timeout",
+		err = fmt.Errorf("no result after %s; check that the daemon runs, "+
+			"and that the commit is a recent one of its ref, or raise --timeout",
 			c.timeout)
 	} else if err == nil && !ready {
 		err = errors.New("not all paths are ready with that commit")
