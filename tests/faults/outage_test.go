@@ -78,12 +78,13 @@ func TestAPIServerRestartMissesNothing(t *testing.T) {
 	editAndDelete(e)
 	p.set(nil)
 	assertNothingMissed(e)
-	e.AwaitReady(revision)
+	e.AwaitReason("reverted", revision, status.Applied)
+	e.AwaitReason("reported", revision, status.Missing)
 
 	p.set(func(*http.Request) verdict { return verdict{drop: true} })
 	daemon.AwaitLog("stopped writing")
 	p.set(nil)
-	e.Deploy(Files{"reverted/b.yaml": ConfigMap("meanwhile", "2")})
+	e.AwaitReason("reverted", e.Commit(Files{"reverted/b.yaml": ConfigMap("meanwhile", "2")}), status.Applied)
 	assertNothingMissed(e)
 }
 
