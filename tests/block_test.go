@@ -272,7 +272,7 @@ func TestDriftNamesTheUserEverywhere(t *testing.T) {
 	assert.Contains(t, strings.Join(e.AwaitEvent(e.NS, "DriftDetected"), "\n"), "by first (kubectl-patch)")
 	daemon.Stop()
 	e.Start()
-	e.Deploy(nil)
+	e.AwaitReason("app", e.Commit(nil), status.Missing)
 	drifted := e.AwaitDrift("app", want...).Drifted
 	assert.Equal(t, []string{"second", "first", "first", "second"},
 		[]string{drifted[0].Changes[0].User, drifted[0].Changes[1].User, drifted[1].User, drifted[2].User})

@@ -72,7 +72,7 @@ func TestEachPathGetsItsPolicy(t *testing.T) {
 
 	next := e.Commit(Files{"ignored/b.yaml": ConfigMap("more", "git")})
 	require.Equal(t, http.StatusAccepted, daemon.Deliver(WebhookSecret))
-	e.AwaitReady(next)
+	e.AwaitReason("ignored", next, status.Applied)
 	assert.True(t, e.Exists("configmap/more"), "commits deploy under off")
 	assertEachPolicyHeld(e)
 }
