@@ -1,6 +1,7 @@
 package managed
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"time"
@@ -108,6 +109,7 @@ func (c *Change) Own(name string, id resource.ID) Object {
 		c.disown(obj)
 		c.Wake(obj.Path)
 		obj.Leaving, obj.Lost, obj.Approved, obj.Checked = false, false, false, false
+		obj.Record, obj.Withdrawn = cmp.Or(obj.Record, obj.Withdrawn), nil
 	} else {
 		obj = Object{ID: id, turn: &turn{}}
 	}

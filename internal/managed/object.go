@@ -21,6 +21,8 @@ type Object struct {
 	// Path names its owner.
 	Path   string
 	Record *plan.Record
+	// Withdrawn is its record from when a prune takes that away until the deletion is begun or called off.
+	Withdrawn *plan.Record
 	// Source is the plain manifest that Record was made from, if it is at hand.
 	Source *plan.Declared
 	// Watch shows it. Autoscalers is held while its replicas differ from the record.

@@ -35,6 +35,7 @@ func (ps pass) carryOut(ctx context.Context, removals []removal, pruned *pathpla
 			going = append(going, r)
 		}
 	}
+	defer ps.restoreRecords(going)
 	if err := ps.dropRecords(ctx, going); err != nil && len(going) > 0 {
 		pruned.Failures[going[0].Step.ID] = managed.Failure{Err: err}
 	}
@@ -70,11 +71,24 @@ func (ps pass) dropRecords(ctx context.Context, going []removal) error {
 	ps.Update(func(c *managed.Change) {
 		for _, r := range going {
 			obj := c.Path(ps.Name).Object(r.Step.ID)
-			obj.Record, obj.Source = nil, nil
+			obj.Withdrawn, obj.Record, obj.Source = obj.Record, nil, nil
 			c.Put(obj)
 		}
 	})
 	return ps.Path().Records.Flush(ctx)
+}
+
+// restoreRecords is for the deletions that were never begun. Without its record, an object
+// that Git declares again could not be told what the commit changes from what someone edited.
+func (ps pass) restoreRecords(going []removal) {
+	ps.Update(func(c *managed.Change) {
+		for _, r := range going {
+			if obj := c.Path(ps.Name).Object(r.Step.ID); obj.Withdrawn != nil {
+				obj.Record, obj.Withdrawn = obj.Withdrawn, nil
+				c.Put(obj)
+			}
+		}
+	})
 }
 
 // claim keeps other paths from taking the object, unless its removal has been overtaken.
@@ -84,7 +98,7 @@ func (ps pass) claim(id resource.ID) (err error) {
 		if obj := p.Object(id); p.Target != ps.Target || !obj.Exists() || c.OverrideOf(p, id) != nil {
 			err = apply.ErrSuperseded
 		} else {
-			obj.Pruning = true
+			obj.Pruning, obj.Withdrawn = true, nil
 			c.Put(obj)
 		}
 	})
