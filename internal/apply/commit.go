@@ -175,7 +175,8 @@ func (j *job) convergeFromWatch(ctx context.Context) (_ converged, err error) {
 	if watch := j.View().Object(j.id).Watch; watch != nil && watch.Scope.Kind == j.kind && watch.Client() == j.account {
 		item = watch.Get(j.id)
 	}
-	if item == nil && j.input.Record != nil {
+	// The watch may not have shown a write whose reply was lost, and a decision to write nothing meets no conflict.
+	if j.input.Unverified || item == nil && j.input.Record != nil {
 		return j.convergeAnew(ctx)
 	}
 	return j.converge(ctx, item.Object())
