@@ -152,3 +152,32 @@ func TestCommitUndoneAfterACrashIsUndoneInTheCluster(t *testing.T) {
 		})
 	}
 }
+
+func TestCommitThatUndoesAWriteWithALostReplyDoesNotTrustTheWatch(t *testing.T) {
+	e := New(t)
+	p := interpose(e)
+	first := e.Commit(Files{"holdfast.yaml": Config("path: app"), "app/a.yaml": ConfigMap("a", "1")})
+	e.Start()
+	e.AwaitReady(first)
+	e.AwaitPath("app", func(c *assert.CollectT, path status.Path) { assert.True(c, path.Checked) })
+
+	isOwnWatch := func(r *http.Request) bool { return r.URL.Path == "/api/v1/configmaps" }
+	written := false
+	p.set(func(r *http.Request) verdict {
+		if strings.HasSuffix(r.URL.Path, "/configmaps/a") && isWrite(r) {
+			late := !written
+			written = true
+			return verdict{drop: true, late: late}
+		}
+		return verdict{drop: isOwnWatch(r)}
+	})
+	p.cutWatchesOf("/api/v1/configmaps")
+	e.AwaitReason("app", e.Commit(Files{"app/a.yaml": ConfigMap("a", "2")}), status.ApplyFailed)
+	require.Equal(t, "2", e.Field("configmap/a", ".data.value"))
+
+	back := e.Commit(Files{"app/a.yaml": ConfigMap("a", "1")})
+	e.AwaitPath("app", func(c *assert.CollectT, path status.Path) { assert.Equal(c, back, path.AttemptedRevision) })
+	p.set(func(r *http.Request) verdict { return verdict{drop: isOwnWatch(r)} })
+	e.AwaitReason("app", back, status.Applied)
+	assert.Equal(t, "1", e.Field("configmap/a", ".data.value"))
+}
