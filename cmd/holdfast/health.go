@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -90,8 +89,8 @@ func healthSettings(file, path string) (settings config.Path, err error) {
 		return settings, err
 	}
 	path = filepath.ToSlash(filepath.Clean(path))
-	if i := slices.IndexFunc(configuration.Paths, func(p config.Path) bool { return p.Path == path }); i >= 0 {
-		return configuration.Paths[i], nil
+	if settings, found := configuration.Find(path); found {
+		return settings, nil
 	}
 	return settings, fmt.Errorf("%s has no path %q; name one of its folders from the repository's root", name, path)
 }

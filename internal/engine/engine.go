@@ -91,7 +91,7 @@ func Start(ctx context.Context, options Options) (*Engine, error) {
 	e.running.Go(e.followState)
 	e.running.Go(e.publishStatus)
 	e.running.Go(e.storeStatus)
-	e.running.Go(e.expireUnlocks)
+	e.running.Go(e.expireOverrides)
 	e.running.Go(e.traceHistory)
 	e.running.Go(func() { e.Journal.Run(e.ctx) })
 	return e, nil

@@ -58,7 +58,7 @@ func (e *Engine) open() error {
 	_ = e.commits.catchUpOnOverrides(e.ctx) // No commit is deployed until it has succeeded.
 	if o.Once {
 		// With no commit to look for first, an unlock that has ended must not hold up the one sync.
-		e.endUnlocks()
+		e.endExpiredOverrides()
 	}
 	return e.status.write(e.ctx)
 }

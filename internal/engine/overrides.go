@@ -138,14 +138,14 @@ func findObject(v *managed.View, path, name string) (resource.ID, error) {
 	return resource.ID{}, fmt.Errorf("%s has several objects %s; write KIND/NAMESPACE/NAME", path, name)
 }
 
-func (e *Engine) expireUnlocks() {
+func (e *Engine) expireOverrides() {
 	for ; e.ctx.Err() == nil; retry.Sleep(e.ctx, expiryCheck) {
-		e.endUnlocks()
+		e.endExpiredOverrides()
 	}
 }
 
-// endUnlocks ends the unlocks and pauses whose time is up, and warns before that if drift is outstanding.
-func (e *Engine) endUnlocks() {
+// endExpiredOverrides ends the unlocks and pauses whose time is up, and warns before that if drift is outstanding.
+func (e *Engine) endExpiredOverrides() {
 	for name, list := range e.View().Overrides {
 		now := time.Now()
 		if slices.ContainsFunc(list, func(o status.Override) bool { return o.HasEnded(now) }) {
