@@ -71,5 +71,5 @@ func TestAdmissionComponentRoutesTheServiceToTheListener(t *testing.T) {
 		).Replace(kustomization),
 	})
 	e.Succeed("validate")
-	assertContainsAll(t, e.Succeed("render"), "--admission-listen=:9443", "containerPort: 9443", "port: 443", "targetPort: admission")
+	assertContainsAll(t, e.Succeed("render"), "--admission-listen=:10250", "containerPort: 10250", "port: 443", "targetPort: admission")
 }

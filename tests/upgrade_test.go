@@ -40,7 +40,7 @@ func TestUpgradeAddsAndDropsFailover(t *testing.T) {
 	e.Succeed(applyArgs(e, "--component failover,admission,terraform --image holdfast-terraform=example.com/tf:1")...)
 	assert.Equal(t, "2", e.Field(deployment, ".spec.replicas"))
 	// A standby asks the leader at its pod's address.
-	assert.Contains(t, e.Field(deployment, ".spec.template.spec.containers[0].args"), "--admission-listen=:9443")
+	assert.Contains(t, e.Field(deployment, ".spec.template.spec.containers[0].args"), "--admission-listen=:10250")
 	assert.Equal(t, `{"matchLabels":{"app.kubernetes.io/name":"holdfast-terraform"}}`,
 		strings.TrimSpace(onState(e, "get", "networkpolicies", "-o", "jsonpath={.items[*].spec.podSelector}")))
 

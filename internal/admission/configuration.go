@@ -30,6 +30,9 @@ const (
 
 	probeLabel     = resource.Prefix + "probe"
 	timeoutSeconds = 3
+
+	// aksOptOut is the annotation that asks AKS not to rewrite a configuration's namespace selectors.
+	aksOptOut = "admissions.enforcer/disabled"
 )
 
 // cleaners delete what has lost its owner or its namespace. To deny them would leave that stuck.
@@ -86,6 +89,21 @@ func (b blueprint) webhooks() (webhooks []registration.ValidatingWebhook, probe 
 		// A Scale has no labels to select by.
 		webhooks = append(webhooks, b.webhook(scaleEntry, scales, nil))
 	}
+	return b.withProbe(webhooks)
+}
+
+// trial is a configuration that asks about nobody's writes, and so slows none while the webhook is not known to be reached.
+// With keepsBlock it has the entry that fails closed, since that is meant for just this case.
+func (b blueprint) trial(keepsBlock bool) (webhooks []registration.ValidatingWebhook, probe string) {
+	webhooks, _ = b.webhooks()
+	return b.withProbe(slices.DeleteFunc(webhooks, func(w registration.ValidatingWebhook) bool { return !keepsBlock || !failsClosed(w) }))
+}
+
+func failsClosed(w registration.ValidatingWebhook) bool {
+	return w.FailurePolicy != nil && *w.FailurePolicy == registration.Fail
+}
+
+func (b blueprint) withProbe(webhooks []registration.ValidatingWebhook) (_ []registration.ValidatingWebhook, probe string) {
 	encoded, _ := json.Marshal(webhooks) // They always encode.
 	probe = digest.Of(encoded)[:32]
 	last := b.webhook(probeEntry, []registration.RuleWithOperations{rule("", "v1", "configmaps", registration.Create)},
@@ -119,6 +137,21 @@ func (b blueprint) webhook(
 			{Name: "not-holdfast", Expression: "request.userInfo.username != " + strconv.Quote(b.user)},
 		},
 	}
+}
+
+// withoutAKS returns a copy without the terms by which AKS spares its own namespaces. It would only add them again.
+func withoutAKS(webhooks []registration.ValidatingWebhook) []registration.ValidatingWebhook {
+	webhooks = slices.Clone(webhooks)
+	for i, w := range webhooks {
+		if selector := w.NamespaceSelector.DeepCopy(); selector != nil {
+			selector.MatchExpressions = slices.DeleteFunc(selector.MatchExpressions, func(term metav1.LabelSelectorRequirement) bool {
+				spares := term.Operator == metav1.LabelSelectorOpNotIn || term.Operator == metav1.LabelSelectorOpDoesNotExist
+				return spares && (term.Key == "control-plane" || term.Key == "kubernetes.azure.com/managedby")
+			})
+			webhooks[i].NamespaceSelector = selector
+		}
+	}
+	return webhooks
 }
 
 // mayScale is true for every custom kind, since a CRD can gain the subresource at any time.

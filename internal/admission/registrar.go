@@ -62,6 +62,8 @@ type registrar struct {
 	written, asked []registration.ValidatingWebhook
 	// probed is the configuration that the last probe got through for.
 	probed string
+	// unreached says that the last probe did not get through.
+	unreached bool
 }
 
 func newRegistrar(s *Server, cluster *installation.Cluster) (*registrar, error) {
@@ -178,24 +180,64 @@ func (r *registrar) register(ctx context.Context, kinds managed.Kinds) (repaired
 		j.kinds[schema.GroupResource{Group: kind.Group, Resource: kind.Resource}] = kind.Kind
 	}
 	if r.judge.Store(j); len(b.kinds) == 0 {
-		r.written, r.asked = nil, nil
 		r.certificate.Store(r.current.pair)
-		return false, Unregister(ctx, r.cluster)
+		return false, r.withdraw(ctx)
 	}
-	webhooks, probe := b.webhooks()
+	if repaired, err = r.enforce(ctx, b); err == nil {
+		// Only now is the new certificate known to be trusted.
+		r.certificate.Store(r.current.pair)
+	}
+	return repaired, err
+}
+
+var errUnreached = errors.New("the API server does not reach the webhook; " +
+	"check --admission-url or the Service, and any firewall between them")
+
+// enforce registers the entries, but leaves none in people's way that the API server would wait for in vain.
+func (r *registrar) enforce(ctx context.Context, b blueprint) (repaired bool, err error) {
+	keepsBlock := r.FailClosed && slices.ContainsFunc(r.written, failsClosed)
+	isNew := false
+	if r.written == nil {
+		live, err := r.configurations.Get(ctx, r.name(), metav1.GetOptions{})
+		if isNew = apierrors.IsNotFound(err); err != nil && !isNew {
+			return false, fmt.Errorf("the webhook cannot be registered: %w", err)
+		}
+		keepsBlock = r.FailClosed && slices.ContainsFunc(live.Webhooks, failsClosed)
+	}
+	trial, trialProbe := b.trial(keepsBlock)
+	if isNew || r.unreached {
+		repaired, err = r.establish(ctx, trial, trialProbe)
+	}
+	if err == nil {
+		webhooks, probe := b.webhooks()
+		repaired, err = r.establish(ctx, webhooks, probe)
+	}
+	if r.unreached = errors.Is(err, errUnreached); !r.unreached {
+		return repaired, err
+	} else if keepsBlock {
+		_, err = r.write(ctx, trial)
+		return repaired, errors.Join(errUnreached, err)
+	}
+	return repaired, errors.Join(errUnreached, r.withdraw(ctx))
+}
+
+// establish writes the entries, and sees that the API server has taken them up and gets through.
+func (r *registrar) establish(ctx context.Context, webhooks []registration.ValidatingWebhook, probe string) (repaired bool, err error) {
 	if repaired, err = r.write(ctx, webhooks); err != nil {
 		return repaired, fmt.Errorf("the webhook cannot be registered: %w", err)
 	}
 	if r.probed != probe || repaired {
 		if r.probed = ""; !r.probe(ctx, probe) {
-			return repaired, errors.New("the API server does not reach the webhook; " +
-				"check --admission-url or the Service, and any firewall between them")
+			return repaired, errUnreached
 		}
 	}
-	// Only now is the new certificate known to be trusted.
 	r.probed = probe
-	r.certificate.Store(r.current.pair)
 	return repaired, nil
+}
+
+func (r *registrar) withdraw(ctx context.Context) error {
+	r.written, r.asked, r.probed = nil, nil, ""
+	return Unregister(ctx, r.cluster)
 }
 
 // identify learns the daemon's user, and loads or renews the certificate.
@@ -244,11 +286,12 @@ func (r *registrar) write(ctx context.Context, webhooks []registration.Validatin
 	if err != nil && !missing {
 		return false, err
 	}
+	found := withoutAKS(live.Webhooks)
 	if r.written == nil && !missing {
-		r.written, r.asked = live.Webhooks, live.Webhooks // An earlier process wrote it, as far as can be told.
+		r.written, r.asked = found, found // An earlier process wrote it, as far as can be told.
 	}
-	intact := !missing && live.Labels[resource.StateLabel] == r.instance.Label() && equality.Semantic.DeepEqual(live.Webhooks, r.written)
-	if intact && equality.Semantic.DeepEqual(webhooks, r.asked) {
+	intact := !missing && live.Labels[resource.StateLabel] == r.instance.Label() && equality.Semantic.DeepEqual(found, r.written)
+	if intact && equality.Semantic.DeepEqual(webhooks, r.asked) && live.Annotations[aksOptOut] != "" {
 		return false, nil
 	}
 	namespace, err := r.core.Namespaces().Get(ctx, r.instance.Namespace, metav1.GetOptions{})
@@ -257,6 +300,7 @@ func (r *registrar) write(ctx context.Context, webhooks []registration.Validatin
 	}
 	wanted := &registration.ValidatingWebhookConfiguration{Webhooks: webhooks, ObjectMeta: metav1.ObjectMeta{
 		Name: r.name(), ResourceVersion: live.ResourceVersion, Labels: map[string]string{resource.StateLabel: r.instance.Label()},
+		Annotations: map[string]string{aksOptOut: "true"},
 		// It goes with Holdfast's namespace.
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID}},
 	}}
@@ -276,7 +320,7 @@ func (r *registrar) write(ctx context.Context, webhooks []registration.Validatin
 	if repaired = r.written != nil && !intact; repaired {
 		r.cluster.Journal.Record(entry)
 	}
-	r.written, r.asked = live.Webhooks, webhooks
+	r.written, r.asked = withoutAKS(live.Webhooks), webhooks
 	return repaired, nil
 }
 
