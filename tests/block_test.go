@@ -19,6 +19,13 @@ import (
 	. "github.com/holdfast-gitops/holdfast/tests/internal/harness"
 )
 
+// aksTerms are what AKS adds to the namespace selector of every webhook.
+const (
+	aksTerms = `{"key":"control-plane","operator":"NotIn","values":["true"]},` +
+		`{"key":"kubernetes.azure.com/managedby","operator":"NotIn","values":["aks"]}`
+	aksSelector = `{"matchExpressions":[` + aksTerms + `]}`
+)
+
 // withAdmission has the environment's daemons serve the webhook, and returns the name of its configuration.
 func withAdmission(e *Env) string {
 	port, err := controlplane.FreePort()
@@ -119,6 +126,13 @@ func TestBlockAllowsWhatIsNoDriftAndHoldfastItself(t *testing.T) {
 	robot := []string{"--as", "system:serviceaccount:$NS:robot"}
 	denial(user, append(robot, "annotate", "configmap/a", "by=kubectl")...)
 	denial(user, append(robot, "patch", "configmap/a", "--field-manager", "holdfast", "-p", `{"data":{"value":"robot"}}`)...)
+	assert.Contains(t, denial(user, append(robot, "set", "env", "deployment/web", "--field-manager", "an-operator", "SPY=1")...),
+		`ignoreManagers: ["an-operator"]`)
+	denial(user, "annotate", "configmap/a", "--field-manager", "an-operator", "by=person")
+	denial(user, "set", "env", "deployment/web", "--field-manager", "Reloader", "DISGUISED=1")
+	user.Do(append(robot, "set", "env", "deployment/web", "--field-manager", "Reloader", "STAKATER_A_CONFIGMAP=1")...)
+	user.Do("patch", "deployment/web", "-p", `{"metadata":{"finalizers":["example.com/hold"]}}`)
+	user.Do("patch", "deployment/web", "-p", `{"metadata":{"finalizers":null}}`)
 	assert.Contains(t, user.Do(append(robot, "annotate", "configmap/a", "--field-manager", "an-operator", "by=robot")...),
 		"will be reported as drift, and left")
 	const added = "ConfigMap a: metadata.annotations.by: (unset) -> robot"
@@ -156,6 +170,14 @@ func TestWebhookFollowsThePathsAndIsRestored(t *testing.T) {
 	e.Deploy(Files{"app/more.yaml": Service("web")})
 	e.AwaitField(configuration, blocked, "configmaps services")
 	assert.Equal(t, "Ignore Ignore Ignore Ignore", e.Field(configuration, policies))
+
+	assert.Equal(t, "true", e.Field(configuration, `.metadata.annotations.admissions\.enforcer/disabled`))
+	e.Patch(configuration, "admissionsenforcer", `{"webhooks":[{"name":"record.holdfast.dev","namespaceSelector":`+aksSelector+`}]}`)
+	e.Deploy(Files{"app/more.yaml": Documents(Service("web"), role)})
+	e.AwaitField(configuration, blocked, "configmaps services roles")
+	e.Deploy(Files{"app/more.yaml": Service("web")})
+	e.AwaitField(configuration, blocked, "configmaps services")
+	assert.Empty(t, history(e, "--type", "repair"), "what AKS adds is not undone")
 
 	e.Kubectl("delete", configuration, "--wait=false")
 	e.Eventually(func(c *assert.CollectT) { assert.Len(c, history(e, "--type", "repair"), 1) })
@@ -211,14 +233,23 @@ func TestFailingClosedCoversOnlyBlockedObjectsAndNeverHoldfastItself(t *testing.
 
 func TestUnreachableWebhookIsSaidAndBlockReverts(t *testing.T) {
 	e := New(t)
-	withAdmission(e)
+	configuration := withAdmission(e)
 	elsewhere := httptest.NewServer(http.NotFoundHandler())
 	defer elsewhere.Close()
 	e.Variables = append(e.Variables, "HOLDFAST_ADMISSION_URL="+strings.Replace(elsewhere.URL, "http", "https", 1))
-	running(e, "drift: block", ConfigMap("a", "git"))
+	daemon := running(e, "drift: block", ConfigMap("a", "git"))
 	assert.Contains(t, awaitSynced(e, "app", status.BlockActsAsRevert).Message, "does not reach the webhook")
+	assert.Contains(t, []string{Absent, "probe.holdfast.dev"}, e.Field(configuration, ".webhooks[*].name"), "no write waits for it")
 	setValue(e, "a", "hand")
 	e.AwaitField("configmap/a", ".data.value", "git")
+
+	daemon.Stop()
+	daemon = e.Start("--admission-url", strings.TrimPrefix(e.Variables[len(e.Variables)-2], "HOLDFAST_ADMISSION_URL="))
+	awaitSynced(e, "app", status.SyncActive)
+	daemon.Stop()
+	e.Start()
+	e.AwaitGone(configuration)
+	assert.Empty(t, history(e, "--type", "repair"))
 }
 
 func TestCertificateIsRotatedWithoutAGap(t *testing.T) {

@@ -53,7 +53,7 @@ func TestHandEditsAreFoundSurviveCommitsAndAreUndone(t *testing.T) {
 	e.Edit("service/web", "s/port: 80$/port: 8081/")
 	e.Kubectl("patch", "role/reader", "--type", "json", "--patch",
 		`[{"op":"add","path":"/rules/-","value":{"apiGroups":[""],"resources":["secrets"],"verbs":["*"]}}]`)
-	e.Patch("widget.$NS.example.com/w", "a-script",
+	e.Patch("widget.$NS.example.com/w", "curl",
 		`{"spec":{"plain":[{"host":"a"},{"host":"b"}],"tags":["a","b"],"keyed":[{"id":"a"},{"id":"b"}]}}`)
 	const probe = "Deployment web: " + podSpec + "containers[app].livenessProbe."
 	want := []string{
@@ -128,7 +128,7 @@ func TestEditsThatHideTheirWriterAreUndone(t *testing.T) {
 	for _, name := range []string{"wiped", "replaced", "disguised"} {
 		e.AwaitField("configmap/"+name, ".data", `{"value":"git"}`)
 	}
-	e.Patch("horizontalpodautoscalers.v1.autoscaling/web", "old-client", `{"metadata":{"labels":{"extra":"1"}},"spec":{"maxReplicas":20}}`)
+	e.Patch("horizontalpodautoscalers.v1.autoscaling/web", "k9s", `{"metadata":{"labels":{"extra":"1"}},"spec":{"maxReplicas":20}}`)
 	e.AwaitField("horizontalpodautoscaler/web", ".spec.maxReplicas", "9")
 	e.AwaitField("horizontalpodautoscaler/web", ".metadata.labels.extra", "")
 	e.AwaitDrift("app")

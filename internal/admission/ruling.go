@@ -162,7 +162,11 @@ func refusalOf(found *status.Drift) string {
 	if len(found.Changes) > shown {
 		paths = append(paths, "more")
 	}
-	return "these fields cannot be changed: " + strings.Join(paths, ", ")
+	refusal := "these fields cannot be changed: " + strings.Join(paths, ", ")
+	if found.Message != "" {
+		refusal += " (" + found.Message + ")"
+	}
+	return refusal
 }
 
 func fateOf(judgement plan.Judgement, settings config.Path, override *status.Override) string {

@@ -41,13 +41,14 @@ func (j *job) note(result converged) {
 			j.noteReverted(c, result, fighting)
 		}
 		owner, obj := c.Find(j.id)
-		if !owner.Watches(obj) {
-			return
-		}
-		if !maps.Equal(obj.Record.Authors, result.Authors) {
+		if obj.IsApplied() && !maps.Equal(obj.Record.Authors, result.Authors) {
 			obj.Record = new(*obj.Record)
 			obj.Record.Authors = result.Authors
+			c.Put(obj)
 			c.Wake(obj.Path) // The path stores them.
+		}
+		if !owner.Watches(obj) {
+			return
 		}
 		// That watch is kept for as long as the object's verdict depends on it.
 		if j.askedAutoscalers && result.Reverted == nil && j.id.Namespace != "" && c.Admission.Autoscalers == nil {
@@ -177,6 +178,8 @@ func (j *job) setDrift(c *managed.Change, obj managed.Object, live fields.Object
 	reason, message := "DriftDetected", found.Summary()
 	if found.Reason != "" && found.Reason != status.GracePeriod {
 		reason, message = string(found.Reason), found.Message+": "+message
+	} else if found.Reason == "" && found.Message != "" {
+		message = found.Message + ": " + message
 	}
 	if found.Reason == status.Fight {
 		j.record(audit.Fight, "fight", found)

@@ -34,6 +34,32 @@ type Finding struct {
 	Addition bool
 	// Writer made the change. It is nil where the server keeps no trace, as for a removal.
 	Writer *fields.Writer
+	// By is the class of whoever made it.
+	By Class
+	// Embedded says that Git declares the unit, and not this field of it. The server puts
+	// all of such a unit down to its last writer, so only a Witness knows who added the field.
+	Embedded bool
+	// Left says that it is drift which is only reported: an unknown writer's addition that is not powerful.
+	Left bool
+}
+
+// Field is what a commit must change to end the difference.
+func (f Finding) Field() fields.Path {
+	if f.Embedded && !f.Path.BeforePositions().Is(f.Path) {
+		return f.Unit // A position means nothing in another list.
+	} else if f.Verdict == Ignored || f.Left || f.Parts {
+		// What is left alone is left even inside an atomic list, and an item's key is a field of its own.
+		return f.Path
+	}
+	return f.Unit
+}
+
+// Witness is what is known of a difference that the live object does not tell.
+type Witness struct {
+	// User is who made it, where admission has told.
+	User string
+	// Writer made it, whoever owns the field by now. It may be nil.
+	Writer *fields.Writer
 }
 
 // Subject is one object to compare.
@@ -46,6 +72,8 @@ type Subject struct {
 	// Differ has the live object's ownership.
 	Differ fields.Differ
 	Rules  Rules
+	// Witness may be nil.
+	Witness func(fields.Difference) Witness
 }
 
 // Content returns the part of an object that is compared. It shares values with obj.
@@ -71,9 +99,19 @@ func Compare(s Subject) []Finding {
 	for i, difference := range differences {
 		finding := Finding{Difference: difference, Location: s.Differ.Ownership.Locate(s.Live, difference.Path)}
 		finding.Declared = fields.Has(s.Declared, finding.Unit)
+		finding.Embedded = finding.Declared && !finding.Parts && len(finding.Unit) < len(finding.Path) && !fields.Has(s.Declared, finding.Path)
 		finding.Writer = s.writerOf(finding)
-		finding.Addition = !IsOwnMark(finding.Path) && (!finding.Declared || s.onlyGainedParts(finding) || s.filledIn(finding))
+		var witness Witness
+		if s.Witness != nil {
+			witness = s.Witness(difference)
+		}
+		if finding.Embedded && witness.Writer != nil {
+			finding.Writer = witness.Writer
+		}
+		finding.By = s.classOf(finding, witness.User)
+		finding.Addition = !IsOwnMark(finding.Path) && s.isAddition(finding)
 		finding.Verdict = s.judge(finding)
+		finding.Left = finding.Verdict == Drifted && finding.Addition && finding.By == Unknown && !isPowerful(s.ID, difference)
 		findings[i] = finding
 	}
 	return findings
@@ -89,11 +127,14 @@ func (s Subject) judge(f Finding) Verdict {
 		return Foreign
 	case f.Path.Is(RestartedAt), s.Rules.Ignores(s.ID, f.Path), f.Writer != nil && s.Rules.ignoresManager(f.Writer):
 		return Ignored
-	case resource.AllowsEdits(s.Declared), f.Addition && resource.AllowsAdditions(s.Declared) && s.isByPerson(f):
+	case resource.AllowsEdits(s.Declared), f.Addition && resource.AllowsAdditions(s.Declared) && f.By >= Unknown:
+		return Ignored
+	case f.By == Controller && (f.Embedded && f.Op != fields.Removed || steers(f.Writer, s.ID, f.Path)):
+		// Unlike what is foreign, it survives only if each write carries it along.
 		return Ignored
 	case !f.Addition:
 		return Drifted
-	case f.Op != fields.Removed && s.isByPerson(f):
+	case f.Op != fields.Removed && f.By >= Unknown:
 		return Drifted
 	}
 	return Foreign
@@ -101,7 +142,12 @@ func (s Subject) judge(f Finding) Verdict {
 
 // scaledByKEDA covers a paused ScaledObject, which sets replicas with no autoscaler.
 func (s Subject) scaledByKEDA(f Finding) bool {
-	return f.Path.Is(Replicas) && f.Writer != nil && matchesAny([]string{"keda", "keda-*"}, f.Writer.Manager)
+	return f.Path.Is(Replicas) && f.Writer != nil && keda.have(f.Writer.Manager)
+}
+
+func (s Subject) isAddition(f Finding) bool {
+	return !f.Declared || s.onlyGainedParts(f) || s.filledIn(f) ||
+		f.Embedded && (f.By == Controller || f.By == Unknown && !isPowerful(s.ID, f.Difference))
 }
 
 // onlyGainedParts reports whether a declared unit still has all it had, and its owners
@@ -121,22 +167,33 @@ func (s Subject) onlyGainedParts(f Finding) bool {
 // filledIn reports whether a field got a value where Git declares an empty text, which the server dropped.
 func (s Subject) filledIn(f Finding) bool {
 	declared, _ := fields.Get(s.Declared, f.Unit)
-	return f.Op == fields.Added && declared == "" && f.Writer != nil && IsController(f.Writer, s.ID)
+	return f.Op == fields.Added && declared == "" && (f.By == Controller || f.By == Unknown)
 }
 
-func (s Subject) isByPerson(f Finding) bool {
-	if f.Writer == nil {
-		// With managedFields wiped, the server stops recording who writes.
-		return len(s.Differ.Ownership.Writers()) == 0
+// classOf believes the user before the field manager, since a client chooses that name itself.
+func (s Subject) classOf(f Finding, user string) Class {
+	switch {
+	case f.Writer == nil && len(s.Differ.Ownership.Writers()) == 0:
+		return Person // With managedFields wiped, the server stops recording who writes.
+	case f.Writer == nil:
+		return Nobody
+	case IsOwn(f.Writer) && len(f.Unit) == len(f.Path) && !f.Declared:
+		return Person // Someone wrote under our name. Anything deeper is filler in a map of ours.
 	}
-	if IsOwn(f.Writer) {
-		// Someone applied under our name, unless this is filler in a map of ours.
-		return len(f.Unit) == len(f.Path) && !f.Declared
+	class := ClassOf(f.Writer, s.ID, f.Path)
+	// A controller may run with a person's credentials, so its name is good for what is not powerful.
+	if IsHuman(user) && (class == Unknown || class == Controller && isPowerful(s.ID, f.Difference)) {
+		return Person
 	}
-	return !IsController(f.Writer, s.ID)
+	return class
 }
 
-// writerOf prefers a person to a controller, and a controller to Holdfast.
+// Blames reports whether the writer's share in the field must go for the difference to end.
+func (s Subject) Blames(f Finding, w *fields.Writer) bool {
+	return f.Declared || w == f.Writer && f.Verdict == Drifted || s.Rules.IsPerson(w, s.ID)
+}
+
+// writerOf prefers a person to an unknown writer, that to a controller, and a controller to Holdfast.
 func (s Subject) writerOf(f Finding) *fields.Writer {
 	if f.Reordered && f.Parts {
 		return nil
@@ -148,9 +205,15 @@ func (s Subject) writerOf(f Finding) *fields.Writer {
 			return !s.InOtherVersion(w)
 		})
 	}
+	rank := func(w *fields.Writer) Class {
+		if s.Rules.ignoresManager(w) {
+			return Controller
+		}
+		return ClassOf(w, s.ID, f.Path)
+	}
 	var best *fields.Writer
 	for _, w := range candidates {
-		if best == nil || s.rank(w) > s.rank(best) || s.rank(w) == s.rank(best) && !w.Time.Before(best.Time) {
+		if best == nil || rank(w) > rank(best) || rank(w) == rank(best) && !w.Time.Before(best.Time) {
 			best = w
 		}
 	}
@@ -160,16 +223,6 @@ func (s Subject) writerOf(f Finding) *fields.Writer {
 // InOtherVersion reports whether the writer is a person who used another API version of the object.
 func (s Subject) InOtherVersion(w *fields.Writer) bool {
 	return w.APIVersion != s.Live["apiVersion"] && w.Subresource == "" && s.Rules.IsPerson(w, s.ID)
-}
-
-func (s Subject) rank(w *fields.Writer) int {
-	switch {
-	case IsOwn(w):
-		return 0
-	case s.Rules.IsPerson(w, s.ID):
-		return 2
-	}
-	return 1
 }
 
 func isNotOwn(w *fields.Writer) bool { return !IsOwn(w) }

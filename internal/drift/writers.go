@@ -3,53 +3,89 @@ package drift
 import (
 	"path"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
-// knownControllers are the field managers whose additions are not drift, as
-// patterns for path.Match. docs/drift.md lists them.
-var knownControllers = []string{
-	// Kubernetes itself
-	"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy",
-	"clusterrole-aggregation-controller", "api-priority-and-fairness-config-*", "*cloud-controller-manager",
-	"csi-provisioner", "csi-resizer", "csi-attacher", "snapshot-controller", "k3s", "k3s-*", "rke2",
-	// Cloud load balancers and addresses
-	"aws-load-balancer-controller", "glbc", "GoogleGKEServiceController", "metallb*", "kube-vip", "external-dns",
-	// The name under which Flux lets people add fields
-	"flux-client-side-apply",
-	// Add-ons
-	"cert-manager", "cert-manager-*", "cainjector", "trust-manager", "kube-webhook-certgen",
-	"Reloader", "reloader", "keda", "keda-*", "external-secrets", "external-secrets.io/*",
-	"pilot-discovery", "cilium-operator*", "cluster-autoscaler", "karpenter", "vpa-*", "PrometheusOperator",
-	"service-ca-operator", "cluster-policy-controller", "openshift-controller-manager", "openshift.io/*",
+// Class says what kind of actor a writer is. Drift, adoption and admission all go by it.
+type Class int
+
+const (
+	// Nobody is Holdfast itself, the server's defaults, or a writer that left no trace.
+	Nobody Class = iota
+	// Controller is a known one. What it adds is not drift.
+	Controller
+	// Unknown is neither of the others. What it adds is reported, and undone only if it is powerful.
+	Unknown
+	// Person uses a known client, or is a user whom admission names. What a person adds is drift.
+	Person
+)
+
+// IsOwn reports whether the entry has Holdfast's name.
+func IsOwn(w *fields.Writer) bool { return w.Manager == resource.Manager }
+
+// ClassOf goes by the field manager's name. Field is what it wrote, or nil for the object as a whole.
+func ClassOf(w *fields.Writer, id resource.ID, field fields.Path) Class {
+	switch {
+	case IsOwn(w):
+		return Nobody
+	case IsController(w, id), rancher.have(w.Manager) && strings.Contains(field.LastKey(), "cattle.io/"):
+		return Controller
+	case clients.have(w.Manager):
+		return Person
+	}
+	return Unknown
 }
 
-// IsOwn reports whether the entry is Holdfast's server-side apply.
-func IsOwn(w *fields.Writer) bool { return w.Manager == resource.Manager && w.Applied }
-
-// IsController reports whether the writer is a known controller of this object.
+// IsController reports whether the writer is a known controller of this object, whatever field it writes.
 func IsController(w *fields.Writer, id resource.ID) bool {
 	// MetalLB and the AWS load balancer controller write under their binary's name.
-	if w.Manager == "controller" {
-		return id.Kind == "Service" || id.Kind == "Ingress"
+	if w.Manager == "controller" && (id.Kind == "Service" || id.Kind == "Ingress") {
+		return true
 	}
-	return w.Subresource == "status" || matchesAny(knownControllers, w.Manager)
+	return w.Subresource == "status" || controllers.have(w.Manager) || strings.HasSuffix(w.Manager, "cloud-controller-manager")
 }
 
-// IsPerson is the one rule for who wrote a field: whoever is not Holdfast, a
-// known controller or an ignored manager counts as a person.
+// IsHuman reports whether an authenticated user's name is one that people have. It is false for "".
+func IsHuman(user string) bool {
+	// That is the administrator of k3s and OpenShift.
+	return user == "system:admin" ||
+		user != "" && !machines.have(user) && !strings.HasSuffix(user, "@container-engine-robot.iam.gserviceaccount.com")
+}
+
+// IsPerson reports whether the writer may be one: it is not Holdfast, a known controller or an ignored manager.
 func (r Rules) IsPerson(w *fields.Writer, id resource.ID) bool {
-	return !IsOwn(w) && !IsController(w, id) && !r.ignoresManager(w)
+	return ClassOf(w, id, nil) >= Unknown && !r.ignoresManager(w)
+}
+
+// Advice gives the line that makes the unknown field managers known, or "" for none.
+func Advice(managers ...string) string {
+	if len(managers) == 0 {
+		return ""
+	}
+	quoted := make([]string, len(managers))
+	for i, manager := range managers {
+		quoted[i] = strconv.Quote(manager)
+	}
+	slices.Sort(quoted)
+	return "an unknown writer added it; if that is a controller, add `ignoreManagers: [" + strings.Join(slices.Compact(quoted), ", ") +
+		"]` to the path"
+}
+
+// steers reports whether the writer changes the field as its job, although manifests declare it too.
+func steers(w *fields.Writer, id resource.ID, field fields.Path) bool {
+	if w == nil || w.Manager != argoRollouts && w.Manager != flagger {
+		return false
+	}
+	return field.Is(Replicas) || field.LastKey() == "weight" && !slices.Contains(field.Names(), "affinity") ||
+		w.Manager == flagger && id.Kind == "Service" && field.Within(fields.Keys("spec", "selector"))
 }
 
 func (r Rules) ignoresManager(w *fields.Writer) bool {
-	return !IsOwn(w) && matchesAny(r.IgnoreManagers, w.Manager)
-}
-
-func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
+	return !IsOwn(w) && slices.ContainsFunc(r.IgnoreManagers, func(pattern string) bool { return matches(pattern, w.Manager) })
 }
 
 func matches(pattern, name string) bool {

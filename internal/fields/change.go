@@ -30,6 +30,8 @@ type Change struct {
 	// User is who the API server authenticated, where admission has told.
 	User string `json:"user,omitempty"`
 
+	// Left says that an unknown writer added the field, and that it is only reported. Its later values are no news.
+	Left bool `json:"left,omitempty"`
 	// harmless holds the lines of Old and New that may leave the cluster. It is not stored, so what was read back has none.
 	harmless map[string]bool
 }

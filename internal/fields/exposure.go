@@ -58,9 +58,9 @@ func (x Exposure) Text(message string, about ...Change) string {
 	return Withhold(message)
 }
 
-// SameExposure reports whether as much may leave the cluster of one change as of another with the same values.
+// SameExposure reports whether as much may leave the cluster of one change as of another of the same edit.
 func SameExposure(a, b Change) bool {
-	return a.PublicPath == b.PublicPath && maps.Equal(a.harmless, b.harmless)
+	return a.PublicPath == b.PublicPath && (maps.Equal(a.harmless, b.harmless) || a.Left && b.Left && len(a.harmless) > 0)
 }
 
 // AddsFreeText reports whether the new value, or its path, has anything that HarmlessValues withholds.

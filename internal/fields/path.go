@@ -42,6 +42,17 @@ func (p Path) LastKey() string {
 	return p[len(p)-1].key
 }
 
+// Names returns the map keys of the path, without its list items.
+func (p Path) Names() []string {
+	var names []string
+	for _, element := range p {
+		if !element.item {
+			names = append(names, element.key)
+		}
+	}
+	return names
+}
+
 // EndsInItem reports whether the path addresses a whole list item.
 func (p Path) EndsInItem() bool { return len(p) > 0 && p[len(p)-1].item }
 

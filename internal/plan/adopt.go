@@ -100,7 +100,11 @@ func (d *decider) isCreator(w *fields.Writer) bool {
 		return true
 	}
 	created, _ := time.Parse(time.RFC3339, resource.Text(d.Live, "metadata", "creationTimestamp"))
-	return !d.isOurs() && !w.Applied && !strings.HasPrefix(w.Manager, "kubectl") && w.Time.Equal(created)
+	// Times are in whole seconds, and an operator answers sooner than that.
+	byKubectl := slices.ContainsFunc(d.differ.Ownership.Writers(), func(other *fields.Writer) bool {
+		return (other.Manager == "kubectl-create" || isKubectlApply(other)) && other.Time.Equal(created)
+	})
+	return !d.isOurs() && !w.Applied && !strings.HasPrefix(w.Manager, "kubectl") && w.Time.Equal(created) && !byKubectl
 }
 
 // inferBaseline stands in for a missing record: the live object without what
@@ -114,6 +118,10 @@ func (d *decider) inferBaseline() {
 	byHand := func(w *fields.Writer) bool {
 		return d.Rules.IsPerson(w, d.id) && !d.isFormerDeployer(w) && !d.isCreator(w)
 	}
+	byMachine := func(w *fields.Writer) bool {
+		class := drift.ClassOf(w, d.id, nil)
+		return class == drift.Controller || class == drift.Unknown && !isOtherTool(w) && !d.isCreator(w)
+	}
 	baseline := fields.Clone(drift.Content(d.Live))
 	for _, difference := range slices.Backward(d.differ.Diff(drift.Content(d.wanted), drift.Content(d.Live))) {
 		at := d.differ.Ownership.Locate(d.Live, difference.Path)
@@ -122,6 +130,12 @@ func (d *decider) inferBaseline() {
 		// In a record of another API version, what Git declared and the server kept can only have been removed by hand.
 		if difference.Op == fields.Removed && fields.Has(d.before, difference.Path) && fields.Has(d.baseline, difference.Path) {
 			fields.Carry(baseline, d.baseline, difference.Path)
+			continue
+		}
+		// What a controller or an unknown writer put into a unit that Git declares must show as a difference, or the write would drop it.
+		if difference.Op == fields.Added && len(at.Unit) < len(difference.Path) && fields.Has(d.wanted, at.Unit) &&
+			!fields.Has(d.wanted, difference.Path) && slices.ContainsFunc(at.Writers, byMachine) {
+			fields.Carry(baseline, d.wanted, difference.Path)
 			continue
 		}
 		if difference.Reordered || !slices.ContainsFunc(at.Writers, byHand) && (!secretKey || difference.Op != fields.Added) {

@@ -16,14 +16,15 @@ func (d *decider) describe(sorted sortedFindings) {
 		byPerson := f.Writer != nil && d.Rules.IsPerson(f.Writer, d.id)
 		return !byPerson || !f.Path.Is(drift.RestartedAt) && (f.Verdict != drift.Controlled || !f.Path.Is(drift.Replicas))
 	})
+	for _, f := range sorted.standing {
+		d.keepAuthors(d.keyOf(f))
+	}
+	d.keepWriters(slices.Concat(sorted.standing, sorted.ignored))
 	if len(sorted.standing)+len(sorted.reverted)+len(sorted.overwritten)+len(allowed) == 0 {
 		return
 	}
 	live := d.sealed(d.Live)
 	d.Standing = d.report(sorted.standing, live)
-	for _, f := range sorted.standing {
-		d.keepAuthors(d.keyOf(f))
-	}
 	d.Reverted = d.report(sorted.reverted, live)
 	d.Overwritten = d.report(sorted.overwritten, live)
 	if report := d.report(allowed, live); report != nil {
@@ -39,27 +40,41 @@ func (d *decider) report(findings []drift.Finding, sealedLive fields.Object) *st
 	if len(findings) == 0 {
 		return nil
 	}
-	report := &status.Drift{ID: d.id, File: d.Declared.File, Cause: status.Automation}
+	report := &status.Drift{ID: d.id, File: d.Declared.File, Cause: status.Automation, Message: adviceOn(findings)}
 	var latest time.Time
+	// What is only reported may change all day, and would hide who made the edit that matters.
+	allLeft := !slices.ContainsFunc(findings, func(f drift.Finding) bool { return !f.Left })
 	inGit := d.Declared.inGit(d.wanted)
 	for _, f := range findings {
 		change, author := inGit.Show(f.Difference, d.baseline, sealedLive), d.authorOf(f)
 		if f.Writer != nil {
 			change.Manager, change.Time = fields.Printable(f.Writer.Manager), f.Writer.Time
 		}
+		change.Left = f.Left
 		made := change.Time
 		if author.User != "" {
 			made, change.User, change.Time = author.Time, fields.Printable(author.User), author.Time.Truncate(time.Second)
 		}
-		if change.Manager+change.User != "" && (report.Manager+report.User == "" || made.After(latest)) {
+		if change.Manager+change.User != "" && f.Left == allLeft && (report.Manager+report.User == "" || made.After(latest)) {
 			latest, report.Manager, report.User, report.Time = made, change.Manager, change.User, change.Time
 		}
-		if !author.Automation && (f.Writer == nil || !drift.IsController(f.Writer, d.id)) {
+		if !author.Automation && !f.Left && f.By != drift.Controller {
 			report.Cause = status.Manual
 		}
 		report.Changes = append(report.Changes, change)
 	}
 	return report
+}
+
+// adviceOn gives the line that would settle what unknown writers have added, or "".
+func adviceOn(findings []drift.Finding) string {
+	var managers []string
+	for _, f := range findings {
+		if f.By == drift.Unknown && f.Addition && f.Verdict == drift.Drifted && f.Writer.Manager != "" {
+			managers = append(managers, f.Writer.Manager)
+		}
+	}
+	return drift.Advice(managers...)
 }
 
 func (d *decider) attribute(report *status.Drift) {

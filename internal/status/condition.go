@@ -92,7 +92,7 @@ const (
 	Terminating Reason = "Terminating"
 	// Superseded is for a field that a commit changes which is not applied yet.
 	Superseded Reason = "Superseded"
-	// AddedByAutomation is for what a service account added without kubectl.
+	// AddedByAutomation is for what an unknown writer added, and is only reported.
 	AddedByAutomation Reason = "AddedByAutomation"
 )
 

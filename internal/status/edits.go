@@ -43,11 +43,26 @@ func (d Drift) Dated(now time.Time) *Drift {
 
 // IsSameEdit reports whether nobody has edited the object since the earlier drift, which may be nil, was found.
 func (d *Drift) IsSameEdit(earlier *Drift) bool {
-	if earlier == nil || earlier.Deleted != d.Deleted || earlier.User != d.User || Describe(earlier.Changes) != Describe(d.Changes) {
+	if earlier == nil || earlier.Deleted != d.Deleted || earlier.User != d.User || len(earlier.Changes) != len(d.Changes) {
 		return false
 	}
-	// Only its time tells that a hidden value was edited again.
-	return slices.EqualFunc(earlier.Changes, d.Changes, func(a, b fields.Change) bool { return !b.Hidden || !b.Time.After(a.Time) })
+	told := make(map[string]time.Time, len(earlier.Changes))
+	for _, change := range earlier.Changes {
+		told[gist(change)] = change.Time
+	}
+	return !slices.ContainsFunc(d.Changes, func(change fields.Change) bool {
+		made, known := told[gist(change)]
+		// Only its time tells that a hidden value was edited again.
+		return !known || change.Hidden && !change.Left && change.Time.After(made)
+	})
+}
+
+// gist is what makes a change news.
+func gist(change fields.Change) string {
+	if change.Left {
+		return change.Path + " by " + change.Manager
+	}
+	return change.String()
 }
 
 // NewSince leaves out the changes that the earlier drift had, unless those are all.
@@ -58,7 +73,7 @@ func (d *Drift) NewSince(earlier *Drift) *Drift {
 	news := *d
 	news.Changes = slices.DeleteFunc(slices.Clone(d.Changes), func(change fields.Change) bool {
 		return slices.ContainsFunc(earlier.Changes, func(told fields.Change) bool {
-			return told.User == change.User && told.String() == change.String()
+			return told.User == change.User && gist(told) == gist(change)
 		})
 	})
 	if len(news.Changes) == 0 {

@@ -157,7 +157,7 @@ func tryEdit(e *Env, random *rand.Rand, ed *edit, declared *unstructured.Unstruc
 	if ed.what, ed.pattern = mutate(random, changed.Object, declared.Object); ed.what == "" {
 		return false
 	}
-	manager := []string{"kubectl-edit", "node-fetch", "k9s", "Go-http-client"}[random.IntN(4)]
+	manager := []string{"kubectl-edit", "node-fetch", "k9s", "Headlamp 0.30.0 (linux"}[random.IntN(4)]
 	options := metav1.UpdateOptions{FieldManager: manager, FieldValidation: metav1.FieldValidationStrict}
 	after, err := ed.client.Update(e.T.Context(), changed, options)
 	if errors.As(err, new(*apierrors.StatusError)) {
