@@ -195,6 +195,12 @@ func (j *job) overcome(ctx context.Context, result converged, err error) (conver
 		j.input.Displace = true
 		result, err = j.convergeAnew(ctx)
 	}
+	// It may also clash with a default, or with what the object's creator set.
+	if apierrors.IsInvalid(err) && !kube.IsImmutable(err) && result.Write != nil {
+		if j.input.InTheWay = j.inTheWay(ctx, result.Write); j.input.InTheWay != nil {
+			result, err = j.convergeAnew(ctx)
+		}
+	}
 	if kube.IsImmutable(err) {
 		return j.recreate(ctx, result, err)
 	}

@@ -80,13 +80,11 @@ func (j *job) foreseen(result converged, err error) (plan.Step, error) {
 func (j *job) rehearse(ctx context.Context, result *converged) error {
 	_, err := j.send(ctx, result.live, result.Write)
 	refusal := j.masked(err, result.Write.Payload, result.live)
-	// A dry run cannot make the change of ownership that comes first. Hand edits that may be the cause are tried before that.
-	lacksHandover := result.Write.ManagedFields != nil && (result.Standing == nil || j.input.Displace)
 	switch {
 	case err == nil, apierrors.IsConflict(err):
 	case apierrors.IsNotFound(err) && j.bringsNamespace(), kube.IsSchemaMismatch(err) && BringsKindOf(j.View(), j.input.Declared):
 		result.Step.Reason = NotCheckable
-	case kube.RefusesDryRun(err), kube.IsTransient(err) && kube.IsWebhookFailure(err), lacksHandover && j.isInvalidOnlyHere(ctx, err):
+	case kube.RefusesDryRun(err), kube.IsTransient(err) && kube.IsWebhookFailure(err):
 		result.Step.Reason = plan.NotChecked + ": " + refusal.Error()
 	default:
 		return refusal

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
@@ -15,7 +17,8 @@ import (
 // missing object and conflicts with an existing one, which saves a read.
 const absent = "1"
 
-// send returns the server's reply. A dry run leaves out the patches, which the apply after them would not see.
+// send returns the server's reply. A dry run leaves out the handover, which the apply after it would not see,
+// and tries the whole object if that seems to matter.
 func (j *job) send(ctx context.Context, live fields.Object, w *plan.Write) ([]byte, error) {
 	metadata, hidden := resource.Map(w.Payload, "metadata"), j.input.ObjectSealer().HiddenIn(w.Payload)
 	apply := func(managedFields []any) ([]byte, error) {
@@ -24,7 +27,11 @@ func (j *job) send(ctx context.Context, live fields.Object, w *plan.Write) ([]by
 				return nil, err
 			}
 		}
-		return j.account.Apply(ctx, j.kind, j.id, w.Payload, j.dryRun, hidden)
+		reply, err := j.account.Apply(ctx, j.kind, j.id, w.Payload, j.dryRun, hidden)
+		if kube.CannotMerge(err) || j.dryRun && managedFields != nil && apierrors.IsInvalid(err) {
+			return j.replace(ctx, w)
+		}
+		return reply, err
 	}
 	switch {
 	case j.unserved != nil:
@@ -39,6 +46,9 @@ func (j *job) send(ctx context.Context, live fields.Object, w *plan.Write) ([]by
 	}
 	// Without the UID, the apply would bring back an object that was just deleted.
 	metadata["resourceVersion"], metadata["uid"] = resource.Version(live), resource.UID(live)
+	if w.Whole {
+		return j.replace(ctx, w)
+	}
 	reply, err := apply(w.ManagedFields)
 	if kube.IsSchemaMismatch(err) && !j.dryRun {
 		if entries := inVersion(live, j.kind.GroupVersion().String()); entries != nil {
@@ -46,6 +56,15 @@ func (j *job) send(ctx context.Context, live fields.Object, w *plan.Write) ([]by
 		}
 	}
 	return reply, err
+}
+
+// replace sends the whole object, with its handover, where an apply cannot do the write.
+func (j *job) replace(ctx context.Context, w *plan.Write) ([]byte, error) {
+	merged := w.Merged(w.Without...)
+	if metadata := resource.Map(merged, "metadata"); metadata["uid"] == nil {
+		delete(metadata, "resourceVersion")
+	}
+	return j.account.Replace(ctx, j.kind, j.id, merged, j.dryRun, j.input.ObjectSealer().HiddenIn(w.Payload))
 }
 
 // replaceManagedFields moves the payload's precondition on to the version it makes.

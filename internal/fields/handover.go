@@ -70,8 +70,18 @@ func (h *Handover) TakeUnowned(path Path, strike func(*Writer) bool) {
 	for _, element := range path {
 		current = current.ensure("f:" + element.key)
 	}
-	current.owners = append(current.owners, h.to)
+	if !slices.Contains(current.owners, h.to) {
+		current.owners = append(current.owners, h.to)
+	}
 	h.moved = true
+}
+
+// Claim takes the fields from all their writers, and also where they have none, as a default has not.
+func (h *Handover) Claim(live Object, paths ...Path) {
+	for _, path := range paths {
+		h.TakeUnowned(path, func(*Writer) bool { return false })
+		h.Take(h.ownership.Locate(live, path), func(*Writer) bool { return true })
+	}
 }
 
 func (h *Handover) take(n *node, from func(*Writer) bool) {

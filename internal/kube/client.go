@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
@@ -144,17 +145,40 @@ func (c *Client) Apply(
 	ctx context.Context, kind Kind, id resource.ID, payload fields.Object, dryRun bool, hidden ...fields.Object,
 ) ([]byte, error) {
 	request := c.request(http.MethodPatch, kind, id.Namespace, id.Name).
-		SetHeader("Content-Type", string(types.ApplyYAMLPatchType)).
-		Param("fieldManager", resource.Manager).Param("force", "true").
-		Param("fieldValidation", metav1.FieldValidationStrict).
+		SetHeader("Content-Type", string(types.ApplyYAMLPatchType)).Param("force", "true").
 		// The server reads it as YAML, which takes fewer control characters than JSON as they are.
 		Body([]byte(terminal.Escape(string(resource.Encode(payload)))))
+	return c.write(ctx, request, kind, id, dryRun, append(hidden, payload))
+}
+
+// Replace is like Apply, but stores the object as it is given, if the live one is still at the given one's version.
+// An object with no version is created. It is sent as a patch, so that it needs no other right than Apply does.
+func (c *Client) Replace(
+	ctx context.Context, kind Kind, id resource.ID, obj fields.Object, dryRun bool, hidden ...fields.Object,
+) ([]byte, error) {
+	body := resource.Encode(obj)
+	request := c.request(http.MethodPost, kind, id.Namespace, "").SetHeader("Content-Type", "application/json").Body(body)
+	if resource.Version(obj) != "" {
+		request = c.request(http.MethodPatch, kind, id.Namespace, id.Name).SetHeader("Content-Type", string(types.JSONPatchType)).
+			Body(fmt.Appendf(nil, `[{"op":"replace","path":"","value":%s}]`, body))
+	}
+	reply, err := c.write(ctx, request, kind, id, dryRun, append(hidden, obj))
+	if apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && resource.Version(obj) != "" {
+		return nil, apierrors.NewConflict(schema.GroupResource{Group: kind.Group, Resource: kind.Resource}, id.Name, err)
+	}
+	return reply, err
+}
+
+func (c *Client) write(
+	ctx context.Context, request *rest.Request, kind Kind, id resource.ID, dryRun bool, sensitive []fields.Object,
+) ([]byte, error) {
+	request = request.Param("fieldManager", resource.Manager).Param("fieldValidation", metav1.FieldValidationStrict)
 	if dryRun {
 		request = request.Param("dryRun", metav1.DryRunAll)
 	}
 	body, result, err := do(ctx, request)
 	for _, warning := range result.Warnings() {
-		text := fields.MaskText(warning.Text, append(hidden, payload)...)
+		text := fields.MaskText(warning.Text, sensitive...)
 		if _, repeated := c.warned.LoadOrStore(id, true); !repeated {
 			c.log.Warn("the API server warns", zap.Stringer("object", id), zap.String("warning", fields.Withhold(fields.Quote(text))))
 		}

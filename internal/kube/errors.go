@@ -31,6 +31,11 @@ func IsSchemaMismatch(err error) bool {
 		(strings.Contains(err.Error(), "failed to create typed") || strings.Contains(err.Error(), "field not declared in schema"))
 }
 
+// CannotMerge reports whether server-side apply refused a list that any other write takes: one that repeats a key, or lacks it.
+func CannotMerge(err error) bool {
+	return IsSchemaMismatch(err) && (strings.Contains(err.Error(), "duplicate entries") || strings.Contains(err.Error(), "associative list"))
+}
+
 // immutableWordings are the ways in which Kubernetes' validation says that a field cannot change.
 var immutableWordings = []string{
 	"immutable", "may not change once set", "cannot change roleref",

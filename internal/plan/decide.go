@@ -36,6 +36,8 @@ type Input struct {
 	Heard Authors
 	// Displace lets the commit remove what was added by hand in the place of a field that it writes.
 	Displace bool
+	// InTheWay lists the leftovers with which the server has refused the write.
+	InTheWay []fields.Path
 	// Unverified says that a write of ours may be newer than Record, after a crash or a lost reply.
 	Unverified bool
 	// DeletedUnfinished says that a Job was seen to go before it had finished.
@@ -254,7 +256,9 @@ func (d *decider) decidePresent() error {
 		}
 	}
 	d.Write = w
-	d.describeWrite(sorted)
+	if d.describeWrite(sorted); len(d.InTheWay) > 0 {
+		d.dropInTheWay(w)
+	}
 	return nil
 }
 

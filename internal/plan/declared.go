@@ -27,6 +27,8 @@ type Declared struct {
 	Hidden []string
 	// Literal says that the repository's readers know every text in JSON: none was decrypted, generated or looked up.
 	Literal bool
+	// Unset lists the fields that are null in Git, and so are not in JSON.
+	Unset []fields.Path
 }
 
 // Record is what is remembered of an object's last apply. Its JSON form is a stored format.
@@ -95,6 +97,7 @@ func Declare(
 		return nil, err
 	}
 	delete(annotations, resource.LastApplied)
+	unset := unsetFields(obj, id, settings.Type == config.TypeHelm)
 	switch id.GroupKind() {
 	case resource.Secret:
 		if err := foldStringData(obj); err != nil {
@@ -107,7 +110,12 @@ func Declare(
 		}
 	}
 	sealer = sealer.For(id.Key())
-	digest, hidden := sealer.Digest(resource.Encode(obj)), sealer.SealsOf(obj, taint)
+	// The digest is of what Git says, nulls included. Stored records hold it, so to compute it otherwise would rewrite their objects.
+	digest := sealer.Digest(resource.Encode(obj))
+	for _, path := range unset {
+		fields.Remove(obj, path)
+	}
+	hidden := sealer.SealsOf(obj, taint)
 	labels[resource.InstanceLabel] = instance.Label()
 	if delete(labels, resource.BlockLabel); blocked {
 		labels[resource.BlockLabel] = instance.Label()
@@ -117,7 +125,7 @@ func Declare(
 	annotations[resource.InventoryAnnotation] = instance.InventoryID(path)
 	return &Declared{
 		ID: id, APIVersion: resource.Text(obj, "apiVersion"), Path: path, File: file,
-		JSON: resource.Encode(obj), Digest: digest, Blocked: blocked, Hidden: hidden,
+		JSON: resource.Encode(obj), Digest: digest, Blocked: blocked, Hidden: hidden, Unset: unset,
 	}, nil
 }
 

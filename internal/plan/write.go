@@ -19,12 +19,15 @@ type Write struct {
 	Payload fields.Object
 	// Marks, if not nil, is merged into the object's metadata, and Payload is not sent.
 	Marks fields.Object
+	// Whole says that an apply would go wrong, so the merged object is to be sent, without the fields in Without.
+	Whole   bool
+	Without []fields.Path
 
-	declared *Declared
+	// decider made the write. Handover is nil where the object is to be created.
+	decider  *decider
+	handover *fields.Handover
 	// wanted is Payload without the live values that it carries along.
-	wanted      fields.Object
-	sealer      fields.Sealer
-	oldBaseline fields.Object
+	wanted fields.Object
 	// kept are the differences that the write leaves, and dropped the additions it means to remove.
 	kept, dropped []drift.Finding
 	// controlled are the declared fields in which a controller's value is sent instead of Git's.
@@ -32,7 +35,7 @@ type Write struct {
 }
 
 func (d *decider) newWrite(payload fields.Object) *Write {
-	return &Write{Payload: payload, wanted: fields.Clone(payload), declared: d.Declared, sealer: d.Sealer, oldBaseline: d.baseline}
+	return &Write{Payload: payload, wanted: fields.Clone(payload), decider: d}
 }
 
 var (
@@ -55,6 +58,10 @@ func (d *decider) compose(payload fields.Object, subject drift.Subject, sorted s
 	}
 
 	handover := d.differ.Ownership.HandoverTo(resource.Manager, d.Declared.APIVersion)
+	// What an earlier write sent whole is listed under our name, but not as applied.
+	handover.TakeAll(func(writer *fields.Writer) bool {
+		return writer.Manager == resource.Manager && writer.Subresource == ""
+	}, nil)
 	undone := slices.Concat(sorted.reverted, sorted.overwritten, sorted.replaced)
 	for _, f := range undone {
 		d.undo(w, handover, subject, f)
@@ -71,11 +78,12 @@ func (d *decider) compose(payload fields.Object, subject drift.Subject, sorted s
 	}
 	// The server's own default for the other strategy would make this one invalid.
 	if kind, _ := fields.Get(payload, strategyType); kind == "Recreate" && fields.Has(d.Live, rollingUpdate) {
-		handover.Take(d.differ.Ownership.Locate(d.Live, rollingUpdate), func(*fields.Writer) bool { return true })
-		handover.TakeUnowned(rollingUpdate, func(*fields.Writer) bool { return false })
+		handover.Claim(d.Live, rollingUpdate)
 	}
+	d.takeUnset(handover)
+	d.takeAccount(handover, payload)
 	d.leaveToControllers(w, undone)
-	w.ManagedFields = handover.ManagedFields()
+	w.handover, w.ManagedFields, w.Whole = handover, handover.ManagedFields(), handover.Empties(payload)
 	return w
 }
 
@@ -146,23 +154,24 @@ func (d *decider) leaveToControllers(w *Write, undone []drift.Finding) {
 // Record returns what to remember, given the server's reply. The reply is the
 // new baseline, once the edits that still stand in it are taken out.
 func (w *Write) Record(reply fields.Object, revision string) *Record {
-	declared, declaredJSON := sealForRecord(w.sealer, w.wanted)
-	if bytes.Equal(declaredJSON, w.declared.JSON) {
-		declaredJSON = w.declared.JSON // One copy in memory serves both.
+	d := w.decider
+	declared, declaredJSON := sealForRecord(d.Sealer, w.wanted)
+	if bytes.Equal(declaredJSON, d.Declared.JSON) {
+		declaredJSON = d.Declared.JSON // One copy in memory serves both.
 	}
-	baseline, baselineJSON := sealForRecord(w.sealer, drift.Content(reply))
+	baseline, baselineJSON := sealForRecord(d.Sealer, drift.Content(reply))
 	if edits := slices.Concat(w.kept, w.dropped); len(edits)+len(w.controlled) > 0 {
 		for _, f := range slices.Backward(edits) {
-			carry(baseline, w.oldBaseline, f)
+			carry(baseline, d.baseline, f)
 		}
 		for _, path := range w.controlled {
 			fields.Carry(baseline, declared, path)
 		}
-		_, baselineJSON = sealForRecord(w.sealer, baseline)
+		_, baselineJSON = sealForRecord(d.Sealer, baseline)
 	}
 	return &Record{
-		ID: w.declared.ID, APIVersion: w.declared.APIVersion, Path: w.declared.Path, File: w.declared.File,
-		Revision: revision, Digest: w.declared.Digest, Declared: declaredJSON, Baseline: baselineJSON, Blocked: w.declared.Blocked,
-		Hidden: w.declared.Hidden,
+		ID: d.Declared.ID, APIVersion: d.Declared.APIVersion, Path: d.Declared.Path, File: d.Declared.File,
+		Revision: revision, Digest: d.Declared.Digest, Declared: declaredJSON, Baseline: baselineJSON, Blocked: d.Declared.Blocked,
+		Hidden: d.Declared.Hidden,
 	}
 }

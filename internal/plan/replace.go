@@ -1,0 +1,78 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/holdfast-gitops/holdfast/internal/drift"
+	"github.com/holdfast-gitops/holdfast/internal/fields"
+)
+
+// Merged returns the whole object as the write is to leave it, for where server-side apply cannot get it there.
+// The fields in without are left out.
+func (w *Write) Merged(without ...fields.Path) fields.Object {
+	if w.handover == nil {
+		return fields.Clone(w.Payload)
+	}
+	merged := w.handover.Merged(w.decider.Live, w.Payload)
+	for _, path := range slices.Backward(without) {
+		fields.Remove(merged, path)
+	}
+	return merged
+}
+
+// Leftovers returns the fields that may be what makes the merged object invalid: those that Git does not declare, and that
+// stand beside a field which the write sets. Such are the default of the old strategy, and the old source of a volume.
+// What a controller wrote, what Git could not bring back, and the hand edits that the write keeps are not among them.
+func (w *Write) Leftovers() (leftovers []fields.Path) {
+	if w.handover == nil {
+		return nil
+	}
+	d, merged := w.decider, drift.Content(w.Merged())
+	written := d.differ.Diff(drift.Content(d.Live), merged)
+	for _, extra := range d.differ.Diff(drift.Content(w.Payload), merged) {
+		field := firstMissing(w.Payload, extra.Path)
+		if extra.Op != fields.Added || field == nil || field.Within(fields.Keys("metadata")) || slices.ContainsFunc(leftovers, field.Is) {
+			continue
+		}
+		isBeside := func(change fields.Difference) bool {
+			return change.Op != fields.Removed && len(change.Path) >= len(field) && change.Path.Within(field[:len(field)-1]) &&
+				(len(change.Path) == len(field) || !fields.Has(d.Live, change.Path[:len(field)]))
+		}
+		if slices.ContainsFunc(written, isBeside) && d.mayDisplace(field, w.kept) {
+			leftovers = append(leftovers, field)
+		}
+	}
+	return leftovers
+}
+
+// firstMissing returns the outermost part of the path that the object lacks, or nil.
+func firstMissing(obj fields.Object, path fields.Path) fields.Path {
+	for depth := 1; depth <= len(path); depth++ {
+		if !fields.Has(obj, path[:depth]) {
+			return path[:depth]
+		}
+	}
+	return nil
+}
+
+func (d *decider) mayDisplace(field fields.Path, kept []drift.Finding) bool {
+	overlaps := func(other fields.Path) bool { return other.Within(field) || field.Within(other) }
+	return !d.staysLive(field) && !slices.ContainsFunc(drift.Irreplaceable(d.id, d.wanted), overlaps) &&
+		!slices.ContainsFunc(kept, func(f drift.Finding) bool { return overlaps(f.Path) }) &&
+		!slices.ContainsFunc(d.differ.Ownership.Locate(d.Live, field).Writers, func(w *fields.Writer) bool {
+			return drift.IsController(w, d.id) && !isOtherTool(w)
+		})
+}
+
+// dropInTheWay makes the write send the merged object without the leftovers that are in its way, and adds their removal to the step.
+func (d *decider) dropInTheWay(w *Write) {
+	w.Whole = true
+	live := d.sealed(d.Live)
+	for _, path := range w.Leftovers() {
+		if slices.ContainsFunc(d.InTheWay, path.Is) {
+			old, _ := fields.Get(d.Live, path)
+			removal := fields.Difference{Path: path, Op: fields.Removed, Old: old}
+			w.Without, d.Step.Changes = append(w.Without, path), append(d.Step.Changes, d.Declared.inGit(d.wanted).Show(removal, live, nil))
+		}
+	}
+}
