@@ -120,7 +120,7 @@ func (s *sample) service() []string {
 }
 
 func (s *sample) configMap() []string {
-	return []string{s.maybe("data", "{}", "{a: one}", "{a: null, b: two}", `{a: "", b: three}`), s.maybe("binaryData", "{c: AAE=}")}
+	return []string{"data: " + s.pick("data", "{a: one}", "{a: null, b: two}", `{a: "", b: three}`), s.maybe("binaryData", "{c: AAE=}")}
 }
 
 func (s *sample) account() []string {

@@ -98,7 +98,7 @@ func contents(t *testing.T, list string) map[string]fields.Object {
 	for _, obj := range parsed.Items {
 		name, spec := resource.Text(obj, "metadata", "name"), resource.Map(obj, "spec")
 		for _, marks := range []fields.Object{resource.Labels(obj), resource.Annotations(obj)} {
-			maps.DeleteFunc(marks, func(key string, _ any) bool { return strings.Contains(key, "/") })
+			maps.DeleteFunc(marks, func(key string, _ any) bool { return strings.Contains(key, ".") })
 		}
 		delete(spec, "clusterIP")
 		delete(spec, "clusterIPs")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -35,7 +36,7 @@ type contestedClaim struct {
 }
 
 // Reserve takes the objects for this path, as far as no other has them, and adds to failures why it
-// cannot have the rest. Contested names a path that has some and has not yet rendered this commit.
+// cannot have the rest. Contested names a path that has some, and has yet to render this commit or to apply them.
 func (ps *Pass) Reserve(
 	ctx context.Context, wanted []*desired.Manifest, failures managed.Failures,
 ) (ours []*desired.Manifest, contested string) {
@@ -54,11 +55,17 @@ func (ps *Pass) Reserve(
 				case owner.RenderedSeq() < max(ps.Target.Seq, 1) || obj.Pruning:
 					contested = owner.Name
 					continue
+				case ps.shares(c, m):
+					contested = owner.Name
+					continue
 				default:
-					err = pathplan.RefuseHandover(c.View, owner, obj)
+					err = pathplan.RefuseHandover(c.View, c.Path(ps.Name), m)
 				}
 			}
-			if err != nil {
+			if errors.Is(err, pathplan.ErrAwaitsOwner) {
+				contested = owner.Name
+				continue
+			} else if err != nil {
 				failures[m.ID] = managed.Failure{File: m.File, Err: err}
 				continue
 			}
@@ -72,6 +79,20 @@ func (ps *Pass) Reserve(
 		}
 	})
 	return ours, contested
+}
+
+// shares reports whether another path keeps the object for this one too. It is for an object that the path has the right to.
+func (ps *Pass) shares(c *managed.Change, m *desired.Manifest) bool {
+	if p := c.Path(ps.Name); p.IsConfined() && !p.MayShare[m.ID] {
+		mayShare := map[resource.ID]bool{m.ID: true}
+		maps.Copy(mayShare, p.MayShare)
+		c.Edit(ps.Name).MayShare = mayShare
+	}
+	shared := pathplan.IsShared(c.View, c.Path(ps.Name), m)
+	if shared {
+		c.Wake(ps.Name) // What comes after the object no longer waits for it.
+	}
+	return shared
 }
 
 // claimsAgainst lists the claims that decide whether the path can take those of the objects that another has.

@@ -53,7 +53,7 @@ func Validate(ctx context.Context, paths []Rendered, anyCluster bool) []error {
 				break
 			}
 			m := declared.Objects[id]
-			if other := seen[id]; other != nil {
+			if other := seen[id]; other != nil && other.Digest != m.Digest {
 				problems = append(problems, fmt.Errorf("%s: %s: %w", m.File, id, &ConflictError{Holder: other.Path, File: other.File}))
 			}
 			seen[id] = m

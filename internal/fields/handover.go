@@ -76,6 +76,17 @@ func (h *Handover) TakeUnowned(path Path, strike func(*Writer) bool) {
 	h.moved = true
 }
 
+// Disown leaves a field, and all in it, to whoever has it besides the chosen writers. An apply leaves alone what nobody has.
+func (h *Handover) Disown(live Object, path Path, from func(*Writer) bool) {
+	if at := h.ownership.Locate(live, path); at.trail != nil && len(at.Unit) == len(path) {
+		at.trail[len(at.trail)-1].walk(func(n *node) {
+			before := len(n.owners)
+			n.owners = slices.DeleteFunc(n.owners, from)
+			h.moved = h.moved || len(n.owners) < before
+		})
+	}
+}
+
 // Claim takes the fields from all their writers, and also where they have none, as a default has not.
 func (h *Handover) Claim(live Object, paths ...Path) {
 	for _, path := range paths {

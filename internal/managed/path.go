@@ -65,6 +65,8 @@ type Render struct {
 	// Inputs is what the last render read. Sources stands for that where the type is terraform.
 	Inputs  render.Inputs
 	Sources terraform.Sources
+	// MayShare holds the objects of other paths that a confined path has been found to have the right to.
+	MayShare map[resource.ID]bool
 }
 
 // RenderedSeq is zero until a commit has been rendered.

@@ -16,8 +16,9 @@ import (
 
 // An object that leaves one path may be on its way to another. It is handed over, and never deleted and made again.
 
-// RefuseHandover returns why the owner, which has rendered the commit, cannot give up the object, or nil.
-func RefuseHandover(v *managed.View, owner *managed.Path, obj managed.Object) error {
+// RefuseHandover returns why the owner, which has rendered the commit, does not give the object to p, or nil.
+func RefuseHandover(v *managed.View, p *managed.Path, wanted *desired.Manifest) error {
+	owner, obj := v.Find(wanted.ID)
 	m := owner.Declaration.Find(obj.ID)
 	switch override := v.OverrideOf(owner, obj.ID); {
 	case obj.Leaving && override != nil:
@@ -30,6 +31,10 @@ func RefuseHandover(v *managed.View, owner *managed.Path, obj managed.Object) er
 		return nil
 	case m == nil:
 		return fmt.Errorf("path %s has it, and is frozen by `apply: once`; set `apply: always` there to let it go", owner.Name)
+	case m.Digest == wanted.Digest:
+		return share(v, p, owner, wanted)
+	case owner.Target.Pin != "":
+		return fmt.Errorf("path %s has it, and is pinned to a commit that declares it otherwise", owner.Name)
 	}
 	return &desired.ConflictError{Holder: owner.Name, File: m.File}
 }

@@ -7,16 +7,20 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
 func TestOwnerGivesUpOnlyWhatItIsKnownToDrop(t *testing.T) {
 	s := changing(t)
-	refusal := func(name string) error { return RefuseHandover(s.View(), s.Path("app"), s.View().Object(id(name))) }
+	refusal := func(name string) error {
+		return RefuseHandover(s.View(), &managed.Path{Name: "other"}, &desired.Manifest{Declared: &plan.Declared{ID: id(name)}})
+	}
 	assert.NoError(t, refusal("removed"))
-	assert.EqualError(t, refusal("same"), "path app declares it too, in same.yaml; remove it from one of the two")
+	assert.EqualError(t, refusal("same"), (&desired.ConflictError{Holder: "app", File: "same.yaml"}).Error())
 
 	s.Override("app", suspension)
 	assert.EqualError(t, refusal("removed"), "path app has it, and is suspended")

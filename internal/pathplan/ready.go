@@ -99,6 +99,8 @@ type Pruned struct {
 	Failures managed.Failures
 	// Early says that other paths have yet to render the commit.
 	Early bool
+	// Overdue says that what the deletions wait for has taken longer than the timeout, or will not come by itself.
+	Overdue bool
 }
 
 // IsComplete reports whether nothing is left.
@@ -111,10 +113,12 @@ func (a Attempt) Applied(unhealthy *status.Condition, pruned Pruned) (outcome ma
 		outcome = a.FailedObjects(status.PruneFailed, pruned.Failures)
 	case pruned.Early:
 		outcome = a.Unfinished("its prune waits for the other paths to render")
-	case slices.ContainsFunc(pruned.Held, func(hold status.Hold) bool { return hold.Reason != status.WaitingForHealth }):
+	case slices.ContainsFunc(pruned.Held, func(hold status.Hold) bool { return !hold.Reason.IsOrderly() }):
 		outcome = a.Ended(status.Failing(status.PruneHeld, a.explainHolds(pruned.Held)))
 	case unhealthy != nil:
 		outcome = a.Ended(*unhealthy)
+	case len(pruned.Held) > 0:
+		outcome = a.Ended(a.awaitsDeletion(pruned))
 	case a.Path.Frozen:
 		outcome = a.Ended(status.Succeeding(status.Frozen, "applied once; the path ignores later commits"))
 	default:
@@ -137,6 +141,36 @@ func (a Attempt) explainHolds(held []status.Hold) string {
 	}
 	return fmt.Sprintf("%d held (%s): %s; to delete, run `%s`",
 		len(ids), strings.Join(reasons, ", "), plan.Enumerate(ids), a.View.Command("approve", a.Path.Name))
+}
+
+// awaitsDeletion is the condition of a path whose only holds keep its deletions in order.
+func (a Attempt) awaitsDeletion(pruned Pruned) status.Condition {
+	first := pruned.Held[max(slices.IndexFunc(pruned.Held, func(hold status.Hold) bool { return hold.Reason == status.Finalizing }), 0)]
+	message := first.ID.String() + ": " + first.Message
+	switch {
+	case !pruned.Overdue:
+		return status.Progressing(status.WaitingForDeletion, message)
+	case first.Reason == status.Finalizing:
+		return status.Failing(status.PruneHeld,
+			message+"; look at its controller, or to go on without it, run `"+a.View.Command("approve", a.Path.Name)+"`")
+	}
+	return status.Failing(status.PruneHeld, message+"; look at that path's status")
+}
+
+// InTheWay returns an outcome in which objects were refused, with the holds on the leaving objects that may be the cause.
+func (a Attempt) InTheWay(outcome managed.Outcome, held []status.Hold) managed.Outcome {
+	ids := make([]resource.ID, len(held))
+	for i, hold := range held {
+		ids[i] = hold.ID
+	}
+	outcome.Held = append(slices.DeleteFunc(slices.Clone(outcome.Held), func(hold status.Hold) bool {
+		return hold.Reason == status.InTheWay || slices.Contains(ids, hold.ID)
+	}), held...)
+	if len(held) > 0 {
+		outcome.Ready.Message += fmt.Sprintf("\nthe cause may be what has left Git and is not pruned yet (%s); to delete that first, run `%s`",
+			plan.Enumerate(ids), a.View.Command("approve", a.Path.Name))
+	}
+	return outcome
 }
 
 const gitMovedOn = status.GitMovedOn

@@ -73,6 +73,7 @@ type waveProgress struct {
 
 var appliedReasons = []status.Reason{
 	status.WaitingForHealth, status.WaitingForHook, status.Unhealthy, status.HookFailed, status.RollingBack, status.RolledBack,
+	status.WaitingForDeletion,
 }
 
 func progressOf(other status.Cluster, t *desired.Target) (progress waveProgress) {

@@ -58,21 +58,14 @@ func (d *decider) compose(payload fields.Object, subject drift.Subject, sorted s
 	}
 
 	handover := d.differ.Ownership.HandoverTo(resource.Manager, d.Declared.APIVersion)
-	// What an earlier write sent whole is listed under our name, but not as applied.
-	handover.TakeAll(func(writer *fields.Writer) bool {
-		return writer.Manager == resource.Manager && writer.Subresource == ""
-	}, nil)
 	undone := slices.Concat(sorted.reverted, sorted.overwritten, sorted.replaced)
 	for _, f := range undone {
 		d.undo(w, handover, subject, f)
 	}
-	if d.Record == nil {
-		handover.TakeAll(d.isFormerDeployer, drift.Irreplaceable(d.id, d.wanted))
-	}
 	for _, c := range d.commit {
 		// A field that left Git goes only if nobody else still owns it.
 		at := d.differ.Ownership.Locate(d.Live, c.Path)
-		if c.Op == fields.Removed && (at.Parts || len(at.Unit) == len(c.Path)) && !d.staysLive(c.Path) {
+		if c.Op == fields.Removed && (at.Parts || len(at.Unit) == len(c.Path) || !fields.Has(d.wanted, at.Unit)) && !d.staysLive(c.Path) {
 			handover.Take(at, func(writer *fields.Writer) bool { return writer.Subresource != "status" })
 		}
 	}
@@ -80,8 +73,7 @@ func (d *decider) compose(payload fields.Object, subject drift.Subject, sorted s
 	if kind, _ := fields.Get(payload, strategyType); kind == "Recreate" && fields.Has(d.Live, rollingUpdate) {
 		handover.Claim(d.Live, rollingUpdate)
 	}
-	d.takeUnset(handover)
-	d.takeAccount(handover, payload)
+	d.takeOver(handover, payload)
 	d.leaveToControllers(w, undone)
 	w.handover, w.ManagedFields, w.Whole = handover, handover.ManagedFields(), handover.Empties(payload)
 	return w

@@ -34,6 +34,8 @@ type removal struct {
 	kind  kube.Kind
 	live  fields.Object
 	edits *status.Drift
+	// awaited says that it stays in the inventory after its deletion, until it is gone or someone has approved to go on.
+	awaited, approved bool
 }
 
 func (ps pass) judge(ctx context.Context, candidates []managed.Object, wait status.Hold) *judgement {
@@ -73,7 +75,7 @@ func (ps pass) judge(ctx context.Context, candidates []managed.Object, wait stat
 func (j *judgement) removals(declared *desired.Declaration) []removal {
 	removals := make([]removal, len(j.Leaving))
 	for i, planned := range plan.Prune(j.PruneInput) {
-		r := removal{planned, j.kinds[i], j.Leaving[i].Live, j.edits[i]}
+		r := removal{Removal: planned, kind: j.kinds[i], live: j.Leaving[i].Live, edits: j.edits[i], approved: j.Leaving[i].Approved}
 		// An edit to a generated ConfigMap ends with the commit that gives it a new name, whatever becomes of the old one.
 		if r.edits != nil && (r.Step.Action == plan.Delete || declared.Renames(r.Step.ID)) {
 			r.Step.Overwrites = r.edits.Changes

@@ -24,12 +24,16 @@ const holdRecheck = 100 * time.Millisecond
 
 // Pruner prunes one path. It is not safe for concurrent use.
 type Pruner struct {
+	// Gate, if not nil, is shown all planned removals before any is carried out, and returns holds for some of the deletions.
+	Gate     func(steps []plan.Step) map[resource.ID]status.Hold
 	renderer *prepare.Renderer
 	// last stands until it expires, for as long as its basis does. It is nil while nothing has been judged.
 	last *result
 	// cleared says which uncertain paths cannot have taken what leaves this one at the target clearedFor.
 	cleared    map[string]bool
 	clearedFor *desired.Target
+	// deleted is when it last removed something, or was made.
+	deleted time.Time
 }
 
 type result struct {
@@ -40,11 +44,13 @@ type result struct {
 
 type basis struct {
 	wait                           status.Hold
+	dependant                      string
+	stuck                          bool
 	seq, leaving, demand, progress int
 }
 
 // New returns a pruner that uses the renderer for other paths and earlier commits.
-func New(renderer *prepare.Renderer) *Pruner { return &Pruner{renderer: renderer} }
+func New(renderer *prepare.Renderer) *Pruner { return &Pruner{renderer: renderer, deleted: time.Now()} }
 
 // HasJudged reports whether the objects that are leaving have been looked at.
 func (p *Pruner) HasJudged() bool { return p.last != nil }
@@ -65,47 +71,91 @@ func (p *Pruner) Prune(ctx context.Context, of *apply.Pass, next pathplan.Steps,
 		setBase(of, 0)
 		p.last = nil
 		return pathplan.Pruned{}
+	} else if !healthy {
+		return ps.prune(ctx, candidates, status.Hold{Reason: status.WaitingForHealth, Message: "the path is not healthy yet"})
 	}
+	return ps.prune(ctx, candidates, status.Hold{})
+}
+
+// prune puts the wait, if its reason is set, on all that nothing else holds.
+func (ps pass) prune(ctx context.Context, candidates []managed.Object, wait status.Hold) pathplan.Pruned {
 	v := ps.View()
 	if rendering := pathplan.Rendering(v); rendering != "" {
 		return ps.tooEarly(candidates, rendering)
 	}
-	now := basis{seq: ps.Target.Seq, leaving: len(candidates), demand: ps.Demand, wait: ps.wait(ctx, v, candidates)}
-	if now.wait.Reason == "" && !healthy {
-		now.wait = status.Hold{Reason: status.WaitingForHealth, Message: "the path is not healthy yet"}
+	now := basis{seq: ps.Target.Seq, leaving: len(candidates), demand: ps.Demand, wait: cmp.Or(ps.wait(ctx, v, candidates), wait)}
+	// Dependants wait for this path to apply, so what keeps it from that cannot wait for them.
+	if wait.Reason != status.InTheWay {
+		now.dependant, now.stuck = pathplan.LeavingDependant(v, ps.Name)
 	}
 	// What other paths delete can empty a Namespace.
 	if slices.ContainsFunc(candidates, func(obj managed.Object) bool { return plan.IsContainer(obj.ID) }) {
 		now.progress = ps.Progress
 	}
-	if last := p.last; last != nil && last.basis == now && time.Now().Before(last.expires) && (len(last.Failures) == 0 || !ps.Fresh) {
+	if last := ps.last; last != nil && last.basis == now && time.Now().Before(last.expires) && (len(last.Failures) == 0 || !ps.Fresh) {
 		ps.RunAgainIn(time.Until(last.expires))
 		return last.Pruned
 	}
-
 	judged := ps.judge(ctx, candidates, now.wait)
 	ps.heedSkippedMarks(ctx, judged)
-	pruned := pathplan.Pruned{Failures: judged.failures}
+	pruned := pathplan.Pruned{Failures: judged.failures, Overdue: now.stuck}
 	if len(pruned.Failures) == 0 && ctx.Err() == nil {
-		ps.carryOut(ctx, judged.removals(ps.Path().Declaration), &pruned)
+		ps.carryOut(ctx, ps.inOrder(judged, now.dependant), &pruned)
 	}
 	if len(pruned.Failures) == 0 && !pruned.Early && !slices.ContainsFunc(pruned.Held, dependsOnBase) {
 		judged.Base = 0
 	}
-	setBase(of, judged.Base)
+	setBase(ps.Pass, judged.Base)
 	now.leaving = len(pruned.Held) + len(pruned.Failures)
-	if p.last = (&result{Pruned: pruned, basis: now}); pruned.Early {
-		p.last = nil
+	if ps.last = (&result{Pruned: pruned, basis: now}); pruned.Early {
+		ps.last = nil
 	} else if !pruned.IsComplete() {
-		// No watch tells when a Namespace is emptied or a held object deleted, and a trailer may have been missed.
-		pause := max(retry.Default.Last, time.Duration(len(candidates))*holdRecheck)
-		if slices.ContainsFunc(pruned.Held, func(hold status.Hold) bool { return hold.Reason == status.WaitingForHistory }) {
-			pause = min(max(time.Since(ps.Target.Fetched)/2, retry.Default.First), pause)
-		}
-		p.last.expires = time.Now().Add(pause)
+		pause := ps.pause(pruned.Held, len(candidates))
+		ps.last.expires = time.Now().Add(pause)
 		ps.RunAgainIn(pause)
 	}
 	return pruned
+}
+
+// inOrder returns the removals in batches, with holds on those that the gate or an earlier deletion keeps waiting.
+func (ps pass) inOrder(judged *judgement, dependant string) [][]removal {
+	p := ps.Path()
+	removals := judged.removals(p.Declaration)
+	if ps.Gate != nil {
+		steps := make([]plan.Step, len(removals))
+		for i, r := range removals {
+			steps[i] = r.Step
+		}
+		holds := ps.Gate(steps)
+		for i := range removals {
+			if hold, held := holds[steps[i].ID]; held && steps[i].Action == plan.Delete {
+				removals[i].Step.Action, removals[i].Held, removals[i].Step.Reason = plan.Hold, hold.Reason, hold.Message
+			}
+		}
+	}
+	s := sequence{followed: pathplan.HasLeavingDependency(ps.View(), p), replaced: p.Declaration.Renames}
+	if dependant != "" {
+		s.awaited = dependant + " depends on this path, and has yet to delete what has left it"
+	}
+	batches := inBatches(removals)
+	s.order(batches)
+	return batches
+}
+
+// pause is how long holds stand. No watch tells when a Namespace is emptied or a held object gone, and a trailer may have been missed.
+func (ps pass) pause(held []status.Hold, candidates int) time.Duration {
+	perObject := time.Duration(candidates) * holdRecheck
+	pause := max(retry.Default.Last, perObject)
+	holds := func(reason status.Reason) bool {
+		return slices.ContainsFunc(held, func(hold status.Hold) bool { return hold.Reason == reason })
+	}
+	switch {
+	case holds(status.Finalizing):
+		return min(max(time.Since(ps.deleted)/4, perObject), pause)
+	case holds(status.WaitingForHistory):
+		return min(max(time.Since(ps.Target.Fetched)/2, retry.Default.First), pause)
+	}
+	return pause
 }
 
 // DryRun returns the steps that Prune would take once the path is healthy, and why it could not tell for some objects.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/holdfast-gitops/holdfast/internal/apply"
-	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/lanes"
@@ -22,25 +22,31 @@ import (
 // maxConflicts bounds how often an object that others keep writing is read again.
 const maxConflicts = 10
 
-// carryOut removes in the reverse order of applying, and stops at a stage that fails.
-func (ps pass) carryOut(ctx context.Context, removals []removal, pruned *pathplan.Pruned) {
-	var going []removal
-	for _, r := range removals {
-		if r.Step.Overwrites != nil {
+// carryOut removes batch after batch, and stops at one that fails.
+func (ps pass) carryOut(ctx context.Context, batches [][]removal, pruned *pathplan.Pruned) {
+	for _, r := range slices.Concat(batches...) {
+		if r.Step.Overwrites != nil && r.Held != status.WaitingForDeletion {
 			ps.NoteOverwritten(r.edits, r.live)
 		}
 		if r.Step.Action == plan.Hold {
 			pruned.Held = append(pruned.Held, status.Hold{ID: r.Step.ID, Reason: r.Held, Message: r.Step.Reason})
-		} else {
-			going = append(going, r)
+		} else if r.awaited && r.Step.Action == plan.Unchanged {
+			pruned.Held = append(pruned.Held, r.finalizing())
+			pruned.Overdue = pruned.Overdue || r.deletedFor() > ps.Target.Settings.Timeout
 		}
 	}
+	for i, batch := range batches {
+		batches[i] = slices.DeleteFunc(batch, func(r removal) bool {
+			return r.Step.Action == plan.Hold || r.awaited && r.Step.Action == plan.Unchanged
+		})
+	}
+	going := slices.Concat(batches...)
 	defer ps.restoreRecords(going)
 	if err := ps.dropRecords(ctx, going); err != nil && len(going) > 0 {
 		pruned.Failures[going[0].Step.ID] = managed.Failure{Err: err}
 	}
 	doneBefore := len(ps.Done)
-	for _, batch := range slices.Backward(desired.InStages(going, func(r removal) resource.ID { return r.Step.ID })) {
+	for _, batch := range batches {
 		if len(pruned.Failures) > 0 || pruned.Early {
 			break
 		}
@@ -57,10 +63,15 @@ func (ps pass) carryOut(ctx context.Context, removals []removal, pruned *pathpla
 				pruned.Failures[r.Step.ID] = managed.Failure{Err: errs[i]}
 			default:
 				ps.Done = append(ps.Done, plan.Step{ID: r.Step.ID, Action: r.Step.Action})
+				if r.lingers() {
+					pruned.Held = append(pruned.Held, r.finalizing())
+				}
 			}
 		}
 	}
+	slices.SortFunc(pruned.Held, func(a, b status.Hold) int { return resource.Compare(a.ID, b.ID) })
 	if len(ps.Done) > doneBefore {
+		ps.deleted = time.Now()
 		ps.Update(func(c *managed.Change) { c.MadeProgress(ps.Name) })
 	}
 }
@@ -112,8 +123,8 @@ func (ps pass) remove(ctx context.Context, r *removal) (err error) {
 	}
 	defer ps.Update(func(c *managed.Change) {
 		obj := c.Object(id)
-		obj.Pruning = false
-		if c.Put(obj); err == nil {
+		obj.Pruning, obj.Approved = false, obj.Approved && err != nil
+		if c.Put(obj); err == nil && !r.lingers() {
 			c.Forget(id)
 		}
 		c.WakeOthers(ps.Name)
@@ -134,7 +145,8 @@ func (ps pass) remove(ctx context.Context, r *removal) (err error) {
 			return err
 		}
 		again := plan.Removable(ps.Store.Instance, ps.Target.Settings, id, r.live)
-		if again.Step.Action == plan.Delete && (r.Step.Action != plan.Delete || !plan.IsSameToDelete(id, judged, r.live)) {
+		if again.Step.Action == plan.Delete && (r.Step.Action != plan.Delete || !plan.IsSameToDelete(id, judged, r.live) ||
+			len(finalizersOf(id, r.live)) > len(finalizersOf(id, judged))) {
 			return errors.New("it changed while it was being pruned, and is judged again")
 		}
 		r.Removal = again

@@ -77,7 +77,7 @@ func (p *Path) Run(ctx context.Context) {
 		if err != nil {
 			outcome = ps.attempt().Failed(status.ApplyFailed, err)
 		} else {
-			outcome = ps.reconcile(ctx)
+			outcome = ps.withWayCleared(ctx, ps.reconcile(ctx))
 		}
 		outcome = ps.attempt().WithOverrides(ps.judgeVersion(ctx, outcome))
 		if outcome.Held = ps.withHeldReverts(ctx, outcome); ctx.Err() != nil || ps.conclude(ctx, outcome) {

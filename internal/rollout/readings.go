@@ -76,6 +76,9 @@ func (ps *pass) takeReadings(ctx context.Context, ids []resource.ID, mayAsk bool
 	for _, id := range ids {
 		obj, known := p.Object(id), ps.health.readings[id]
 		watch := ps.healthWatch(ctx, p, obj)
+		if !obj.Exists() && p.Declares(id) {
+			obj = ps.View().Object(id) // It is shared, and the other path's watch would not wake this one.
+		}
 		var item *kube.Item
 		if watch != nil && (watch.IsCurrent() || !mayAsk) {
 			item = watch.Get(id)
