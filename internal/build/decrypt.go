@@ -29,21 +29,17 @@ func holdsCipherText(object []byte) bool {
 	return bytes.Contains(object, []byte(sops.CipherMark)) && cipherValue.Match(object)
 }
 
-// parseEncrypted returns nil and no error for a file that is not encrypted.
-func parseEncrypted(label string, data []byte) (*sops.File, error) {
+// mayBeEncrypted returns the text of a file that has the marks of SOPS, and nil for any other.
+func mayBeEncrypted(label string, data []byte) []byte {
 	// The second form is UTF-16.
 	if !bytes.Contains(data, []byte(sops.CipherMark)) && !bytes.Contains(data, []byte("E\x00N\x00C\x00[")) {
-		return nil, nil
+		return nil
 	}
 	text, err := textfile.Decode(label, data)
 	if err != nil || !sopsMark.Match(text) {
-		return nil, nil
+		return nil
 	}
-	file, err := sops.Parse(label, text)
-	if errors.Is(err, sops.ErrPlain) {
-		return nil, nil
-	}
-	return file, err
+	return text
 }
 
 // decrypt returns a file's plain content, which exists only in memory. Place is zero for a download or a packed file.
@@ -61,17 +57,41 @@ func (b *builder) refuseEncrypted(label string, cause error) {
 }
 
 func (b *builder) tryDecrypt(label string, place Place, data []byte) (plain []byte, err error) {
-	file, err := parseEncrypted(label, data)
+	text := mayBeEncrypted(label, data)
+	if text == nil {
+		return data, nil
+	}
+	parts := sops.Split(text)
+	if len(parts) < 2 {
+		if plain, err = b.decryptPart(label, place, text); errors.Is(err, sops.ErrPlain) {
+			return data, nil
+		}
+		return plain, err
+	}
+	for _, part := range parts {
+		if part.Encrypted {
+			if part.Text, err = b.decryptPart(label, place, part.Text); err != nil {
+				return nil, fmt.Errorf("the document at line %d: %w", part.Line, err)
+			}
+		}
+		plain = append(append(plain, part.Before...), part.Text...)
+	}
+	return plain, nil
+}
+
+// decryptPart opens what one run of SOPS encrypted.
+func (b *builder) decryptPart(label string, place Place, text []byte) (plain []byte, err error) {
+	file, err := sops.Parse(label, text)
 	var secrets []string
 	switch {
-	case file == nil:
-		plain = data
+	case err != nil:
+		return nil, err
 	case b.job.NoDecrypt:
 		plain, secrets, err = file.WithStandIns()
 	default:
 		plain, secrets, err = b.decryptWithKeys(file, place)
 	}
-	b.details.Private, b.details.Sensitive = b.details.Private || file != nil, append(b.details.Sensitive, secrets...)
+	b.details.Private, b.details.Sensitive = true, append(b.details.Sensitive, secrets...)
 	return plain, err
 }
 
