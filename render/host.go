@@ -22,6 +22,9 @@ type host struct {
 	record     record
 	substitute func(string) (string, error)
 	unwrap     func(sops.Demand) ([]byte, error)
+	// submodules holds those that the render has looked into, and summed the files that the record's content covers.
+	submodules map[build.Place]fetchedSubmodule
+	summed     map[string]bool
 	// cluster may be nil. askedCluster says that a chart looked something up there.
 	cluster      build.Cluster
 	askedCluster bool
@@ -37,6 +40,8 @@ func newHost(snapshot *source.Snapshot, remotes *remotes) *host {
 	return &host{
 		trees:       []*source.Snapshot{snapshot},
 		remotes:     remotes,
+		submodules:  map[build.Place]fetchedSubmodule{},
+		summed:      map[string]bool{},
 		probeErrors: map[string]error{},
 		record:      record{located: map[string]location{}, hashes: map[string]string{}, listed: map[string]listing{}},
 	}
@@ -61,11 +66,11 @@ func (h *host) answer(ctx context.Context, question build.Question) build.Answer
 	}
 	switch question.Verb {
 	case build.Locate:
-		return h.locate(question.Place)
+		return h.locate(ctx, question.Place)
 	case build.Read:
-		return h.read(question.Place)
+		return h.read(ctx, question.Place)
 	case build.List, build.ListAll:
-		return h.list(question.Place, question.Verb == build.ListAll)
+		return h.list(ctx, question.Place, question.Verb == build.ListAll)
 	case build.Download:
 		data, expires, err := h.remotes.download(ctx, question.URL)
 		return h.fetched(build.Answer{Kind: build.File, Data: data}, expires, err)
@@ -87,45 +92,41 @@ func (h *host) answer(ctx context.Context, question build.Question) build.Answer
 	}
 }
 
-func (h *host) locate(place build.Place) build.Answer {
-	found, err := locate(h.trees[place.Tree], place.Name)
-	if err != nil {
-		return h.failed(err)
-	}
-	if place.Tree == 0 {
-		h.record.located[place.Name] = found
-	}
-	return build.Answer{Kind: found.kind, Place: build.Place{Tree: place.Tree, Name: found.name}, Refusal: found.refusal}
+func (h *host) locate(ctx context.Context, place build.Place) build.Answer {
+	answer, _, _ := h.find(ctx, place)
+	return answer
 }
 
-func (h *host) read(place build.Place) build.Answer {
-	answer := h.locate(place)
+func (h *host) read(ctx context.Context, place build.Place) build.Answer {
+	answer, in, name := h.find(ctx, place)
 	if answer.Kind != build.File {
 		return answer
 	}
-	tree, name := h.trees[place.Tree], answer.Place.Name
 	var err error
-	if answer.Data, err = tree.ReadFile(name); err != nil {
+	if answer.Data, err = in.snapshot.ReadFile(name); err != nil {
 		return h.failed(err)
 	}
-	if place.Tree == 0 {
-		h.record.noteRead(name, tree.Hash(name), answer.Data)
+	if in.isRepository() {
+		h.record.hashes[name] = in.snapshot.Hash(name)
+	}
+	if place.Tree == 0 && !h.summed[answer.Place.Name] {
+		h.summed[answer.Place.Name] = true
+		h.record.sumUp(answer.Place.Name, answer.Data)
 	}
 	return answer
 }
 
-func (h *host) list(place build.Place, all bool) build.Answer {
-	answer := h.locate(place)
+func (h *host) list(ctx context.Context, place build.Place, all bool) build.Answer {
+	answer, in, name := h.find(ctx, place)
 	if answer.Kind != build.Folder {
 		return answer
 	}
-	tree, name := h.trees[place.Tree], answer.Place.Name
 	var err error
-	if answer.Entries, err = list(tree, name, all); err != nil {
+	if answer.Entries, err = list(in.snapshot, name, all); err != nil {
 		return h.failed(err)
 	}
-	if place.Tree == 0 && !h.record.listed[name].all {
-		h.record.listed[name] = listing{hash: tree.Hash(name), entries: answer.Entries, all: all}
+	if in.isRepository() && !h.record.listed[name].all {
+		h.record.listed[name] = listing{hash: in.snapshot.Hash(name), entries: answer.Entries, all: all}
 	}
 	return answer
 }

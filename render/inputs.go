@@ -19,7 +19,7 @@ type Inputs struct {
 }
 
 type record struct {
-	// located holds where each name led, or that it led nowhere.
+	// located holds where each name led, or that it led nowhere. For one in a submodule, that is the commit.
 	located map[string]location
 	// hashes holds the Git hash of each file read.
 	hashes map[string]string
@@ -36,14 +36,11 @@ type listing struct {
 	all     bool
 }
 
-// noteRead is told of each file that is read from the repository.
-func (r *record) noteRead(name, hash string, data []byte) {
-	if _, again := r.hashes[name]; !again {
-		sum := sha256.Sum256(data)
-		sum = sha256.Sum256(append(sum[:], name...))
-		subtle.XORBytes(r.content[:], r.content[:], sum[:])
-	}
-	r.hashes[name] = hash
+// sumUp is told, once, of each file that is read from the repository or its submodules.
+func (r *record) sumUp(name string, data []byte) {
+	sum := sha256.Sum256(data)
+	sum = sha256.Sum256(append(sum[:], name...))
+	subtle.XORBytes(r.content[:], r.content[:], sum[:])
 }
 
 // Digest is the same for two renders that read the same files with the same content,

@@ -18,6 +18,9 @@ type location struct {
 	kind    build.Kind
 	name    string
 	refusal string
+	// submodule is set where name is one, and below is what remains to be followed in it.
+	submodule source.Submodule
+	below     string
 }
 
 func refused(format string, args ...any) (location, error) {
@@ -55,7 +58,11 @@ func locate(snapshot *source.Snapshot, name string) (location, error) {
 		case info.Mode().IsRegular():
 			found = location{kind: build.File, name: next}
 		case info.Mode()&fs.ModeSymlink == 0:
-			return refused("%s is a Git submodule, which is not fetched; commit its files to this repository", next)
+			submodule, err := snapshot.Submodule(next)
+			if err != nil {
+				return refused(badSubmodule, next, err)
+			}
+			return location{kind: build.Folder, name: next, submodule: submodule, below: strings.Join(rest, "/")}, nil
 		default:
 			link = next
 			if links++; links > maxLinks {

@@ -198,7 +198,9 @@ func TestAGitBaseIsConfined(t *testing.T) {
 	_, repo := gitRepo(t)
 	_, err := repo.Commit("first", files{
 		"escape/kustomization.yaml": "resources: [../../tree0/app]",
-		"loop/kustomization.yaml":   "resources: [" + repo.URL() + "//loop]",
+		"plugin/kustomization.yaml": "generators: ['{apiVersion: builtin, kind: ConfigMapGenerator, metadata: {name: a}, " +
+			"files: [../../tree0/app/kustomization.yaml]}']",
+		"loop/kustomization.yaml": "resources: [" + repo.URL() + "//loop]",
 	})
 	require.NoError(t, err)
 	moved := httptest.NewServer(http.RedirectHandler(repo.URL()+"/info/refs?service=git-upload-pack", http.StatusMovedPermanently))
@@ -207,6 +209,7 @@ func TestAGitBaseIsConfined(t *testing.T) {
 	r := newRenderer(t, Options{AllowRemote: []string{repo.URL(), moved.URL}})
 	for url, want := range map[string]string{
 		repo.URL() + "//escape":       "leaves the repository",
+		repo.URL() + "//plugin":       "kustomize cannot build this",
 		repo.URL() + "//loop":         "includes itself",
 		repo.URL() + "//gone":         "no such folder",
 		repo.URL() + "?ref=gone":      "no tag, branch or full commit hash",

@@ -178,7 +178,7 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 	name, host := terminal.OneLine(request.Path), newHost(snapshot, r.remotes)
 	host.cluster, host.substitute, host.unwrap = request.Surroundings.Cluster, request.Surroundings.Substitute, r.unwrapFor(request)
 	needsFolder := request.Helm.Chart == "" && request.Type != "helm-release"
-	if host.locate(build.Place{Name: request.Path}).Kind == build.Absent && needsFolder {
+	if host.locate(ctx, build.Place{Name: request.Path}).Kind == build.Absent && needsFolder {
 		return Result{Inputs: host.inputs()}, fmt.Errorf("%s: %w; correct the path, or remove it from the configuration", name, ErrMissing)
 	}
 

@@ -32,18 +32,9 @@ func (o localOrigin) close() {}
 // connect opens the repository anew each time, because go-git never notices
 // packs that appear after its first read.
 func (o localOrigin) connect(context.Context) (session, error) {
-	dir := filepath.Join(string(o), ".git")
-	if linked, ok := readPointer(dir, "gitdir:"); ok {
-		dir = linked
-	} else if !exists(dir) {
-		dir = string(o)
-	}
+	dir, shared := gitFolders(string(o))
 	if !exists(filepath.Join(dir, "HEAD")) {
 		return nil, errors.New("there is no Git repository here: set --repo to the top folder of one, or to a URL")
-	}
-	shared, ok := readPointer(filepath.Join(dir, "commondir"), "")
-	if !ok {
-		shared = dir
 	}
 	if exists(filepath.Join(shared, "reftable")) {
 		return nil, errors.New("refs in the reftable format cannot be read: run git refs migrate --ref-format=files")
@@ -53,6 +44,20 @@ func (o localOrigin) connect(context.Context) (session, error) {
 		cache.NewObjectLRU(16*cache.MiByte),
 		filesystem.Options{KeepDescriptors: true, LargeObjectThreshold: 16 << 20, AlternatesFS: osfs.New("/")},
 	)}, nil
+}
+
+// gitFolders returns where Git keeps a work tree's own files, and those that it shares with others. Both are top for a bare repository.
+func gitFolders(top string) (own, shared string) {
+	own = filepath.Join(top, ".git")
+	if linked, ok := readPointer(own, "gitdir:"); ok {
+		own = linked
+	} else if !exists(own) {
+		own = top
+	}
+	if shared, ok := readPointer(filepath.Join(own, "commondir"), ""); ok {
+		return own, shared
+	}
+	return own, own
 }
 
 // readPointer reads a file that names a folder, as linked work trees have them.

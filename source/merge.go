@@ -117,7 +117,7 @@ func merge(ancestor, ours, theirs *Snapshot) (*Snapshot, []string, error) {
 			conflicts = append(conflicts, name)
 		}
 	}
-	return &Snapshot{revision: theirs.revision, files: o, fileBytes: ours.fileBytes}, conflicts, nil
+	return &Snapshot{revision: theirs.revision, files: o, fileBytes: ours.fileBytes, upstream: ours.upstream}, conflicts, nil
 }
 
 func isMergeable(e entry) bool {

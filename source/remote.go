@@ -164,7 +164,15 @@ func (r *Remote) cached(hash plumbing.Hash) (*Snapshot, error) {
 		return tip, nil
 	}
 	files := &commitFiles{tree: commit.TreeHash, objects: objects, cache: r.cache, folders: map[plumbing.Hash][]object.TreeEntry{}}
-	return &Snapshot{revision: hash.String(), files: files, fileBytes: r.limits.FileBytes}, nil
+	return &Snapshot{revision: hash.String(), files: files, fileBytes: r.limits.FileBytes, upstream: r.upstream}, nil
+}
+
+// upstream is the remote's URL or, for a local clone, that of its own remote.
+func (r *Remote) upstream() string {
+	if top, isLocal := r.origin.(localOrigin); isLocal {
+		return upstreamOf(string(top))
+	}
+	return r.URL()
 }
 
 // call runs one public operation, on a repaired cache and under the timeout.

@@ -19,7 +19,7 @@ const (
 
 // ErrSubmodule is returned for reading a submodule or anything below one.
 // Showing it as an empty folder would look like deleted manifests.
-var ErrSubmodule = errors.New("submodules are not supported: commit the files to this repository instead")
+var ErrSubmodule = errors.New("only rendering looks into a submodule: commit these files to this repository instead")
 
 var (
 	errIsFolder  = errors.New("is a folder, not a file")
@@ -32,11 +32,14 @@ var (
 // for as long as it is held, whatever its [Remote] does in the meantime.
 //
 // Symbolic links are followed only while they stay inside the repository.
-// A submodule is listed with [fs.ModeIrregular] and cannot be read.
+// A submodule is listed with [fs.ModeIrregular] and cannot be read, but
+// [Snapshot.Submodule] tells where its files are.
 type Snapshot struct {
 	revision  string
 	files     files
 	fileBytes int64
+	// upstream returns the URL that the relative ones of submodules start from.
+	upstream func() string
 }
 
 var (

@@ -8,13 +8,14 @@ import (
 	"os"
 	"path"
 	"strings"
+	"sync"
 
-	"github.com/go-git/go-git/v5/config"
+	"github.com/go-git/go-git/v5/plumbing"
 )
 
 // WorkTree returns the files in dir as a commit of them would show them: without
 // .git, and with submodules unreadable whether or not they are checked out.
-// Files are read when asked for, and nothing outside dir can be reached.
+// Files are read when asked for, and no file outside dir can be.
 func WorkTree(dir string, limits Limits) (*Snapshot, error) {
 	limits, err := limits.withDefaults()
 	if err != nil {
@@ -24,31 +25,23 @@ func WorkTree(dir string, limits Limits) (*Snapshot, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the work tree: %w", err)
 	}
-	tree := &workTree{dir: root, fileBytes: limits.FileBytes, submodules: map[string]bool{}}
-	snapshot := &Snapshot{files: tree, fileBytes: limits.FileBytes}
-
-	data, err := snapshot.ReadFile(".gitmodules")
-	if errors.Is(err, fs.ErrNotExist) {
-		return snapshot, nil
+	tree := &workTree{
+		dir: root, fileBytes: limits.FileBytes, commits: sync.OnceValue(func() map[string]plumbing.Hash { return recordedCommits(dir) }),
 	}
-	modules := config.NewModules()
-	if err == nil {
-		err = modules.Unmarshal(data)
-	}
-	if err != nil {
+	snapshot := &Snapshot{files: tree, fileBytes: limits.FileBytes, upstream: func() string { return upstreamOf(dir) }}
+	if tree.urls, err = snapshot.submoduleURLs(); err != nil {
 		_ = root.Close()
-		return nil, fmt.Errorf("work tree %s: .gitmodules: %w", dir, err)
-	}
-	for _, module := range modules.Submodules {
-		tree.submodules[path.Clean(module.Path)] = true
+		return nil, fmt.Errorf("work tree %s: %w", dir, err)
 	}
 	return snapshot, nil
 }
 
 type workTree struct {
-	dir        *os.Root
-	fileBytes  int64
-	submodules map[string]bool // the paths that .gitmodules names
+	dir       *os.Root
+	fileBytes int64
+	// urls and commits are those of the submodules, by path.
+	urls    map[string]string
+	commits func() map[string]plumbing.Hash
 }
 
 func (w *workTree) root() entry { return entry{name: ".", path: ".", mode: modeFolder} }
@@ -67,7 +60,7 @@ func (w *workTree) child(folder entry, name string) (entry, error) {
 	}
 	switch mode := info.Mode(); {
 	case mode.IsDir() && w.isSubmodule(e.path):
-		e.mode = modeSubmodule
+		e.mode, e.hash = modeSubmodule, w.commits()[e.path]
 	case mode.IsDir():
 		e.mode = modeFolder
 	case mode.Type() == fs.ModeSymlink:
@@ -89,7 +82,7 @@ func (w *workTree) isSubmodule(folder string) bool {
 	if _, err := w.dir.Lstat(path.Join(folder, ".git")); err == nil {
 		return true
 	}
-	if !w.submodules[folder] {
+	if _, named := w.urls[folder]; !named {
 		return false
 	}
 	entries, _ := fs.ReadDir(w.dir.FS(), folder)

@@ -2,6 +2,7 @@ package build
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -18,21 +19,31 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/sops"
 )
 
-// treePrefix starts every path that kustomize sees: /tree0 is the repository.
+// treePrefix starts every path that kustomize sees.
 const treePrefix = "/tree"
+
+// repositoryTree follows treePrefix for the repository, as a number does for a remote base. Kustomize opens whatever a
+// built-in plugin's settings name, and does not say for whom, so a remote base must be unable to spell the way here.
+var repositoryTree = rand.Text()
 
 // sopsMark is in every SOPS file, whether YAML, JSON, INI or dotenv.
 var sopsMark = regexp.MustCompile(`mac"?\s*[:=]\s*"?ENC\[AES256_GCM,`)
 
 func virtualPath(place Place) string {
+	if place.Tree == 0 {
+		return path.Join(treePrefix+repositoryTree, place.Name)
+	}
 	return path.Join(treePrefix+strconv.Itoa(place.Tree), place.Name)
 }
 
 func placeOf(virtual string) (Place, bool) {
 	rest, ok := strings.CutPrefix(path.Clean(virtual), treePrefix)
 	number, name, _ := strings.Cut(rest, "/")
+	if number == repositoryTree {
+		return Place{0, path.Clean(name)}, ok
+	}
 	tree, err := strconv.Atoi(number)
-	return Place{tree, path.Clean(name)}, ok && err == nil
+	return Place{tree, path.Clean(name)}, ok && err == nil && tree > 0
 }
 
 // relativePath leads from one folder to another by way of the virtual root.

@@ -7,6 +7,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resmap"
+	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 )
 
@@ -82,5 +83,7 @@ func (k *kustomizer) run(folder Place) (resources resmap.ResMap, err error) {
 	}()
 	running = k
 	defer func() { running = nil }()
-	return krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(fileSystem{k}, virtualPath(folder))
+	options := krusty.MakeDefaultOptions()
+	options.LoadRestrictions = types.LoadRestrictionsNone // The file system holds nothing but the trees.
+	return krusty.MakeKustomizer(options).Run(fileSystem{k}, virtualPath(folder))
 }

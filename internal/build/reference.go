@@ -104,9 +104,6 @@ func (k *kustomizer) open(c *kustomization, reference, written string) *input {
 	case !ok:
 	case found.Kind != File:
 		k.problems.Addf(c.label, c.lines[written], "%s is a folder; name a file", k.label(found.Place))
-	case !found.Place.within(c.folder):
-		k.problems.Addf(c.label, c.lines[written], "kustomize reads no file outside the kustomization's folder, as %s is; "+
-			"move it, or include its folder as a base", k.label(found.Place))
 	default:
 		return k.file(found.Place)
 	}
