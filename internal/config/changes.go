@@ -82,7 +82,7 @@ func (p Path) asText() map[string]string {
 		"helm.certificateGeneration": p.Helm.CertificateGeneration, "terraform.workspace": p.Terraform.Workspace,
 		"terraform.varFiles": list(p.Terraform.VarFiles), "terraform.backendConfig": list(p.Terraform.BackendConfig),
 		"terraform.include": list(p.Terraform.Include), "health": healthAsText(p.Health),
-		"onFailure": string(cmp.Or(p.OnFailure, OnFailureStay)), "windows": list(windows),
+		"onFailure": string(cmp.Or(p.OnFailure, OnFailureStay)), "windows": list(windows), "helm.wait": fmt.Sprint(p.Helm.Wait),
 	}
 }
 

@@ -150,6 +150,7 @@ const (
 // The generations stay, since a change in either direction would replace passwords that are in use.
 func (p Path) RenderedAs(earlier Path) Path {
 	earlier.Helm.Generation, earlier.Helm.CertificateGeneration = p.Helm.Generation, p.Helm.CertificateGeneration
+	earlier.Helm.Wait = p.Helm.Wait
 	p.Type, p.Namespace, p.Substitute = earlier.Type, earlier.Namespace, earlier.Substitute
 	p.Helm, p.Terraform = earlier.Helm, earlier.Terraform
 	return p

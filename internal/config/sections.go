@@ -29,6 +29,8 @@ type Helm struct {
 	// To change Generation makes the chart's random values anew, and to change CertificateGeneration its certificates.
 	Generation            string `json:"generation,omitzero"`
 	CertificateGeneration string `json:"certificateGeneration,omitzero"`
+	// Wait has the hooks that follow a change wait until the release is healthy, as helm --wait does.
+	Wait bool `json:"wait,omitzero"`
 }
 
 // Terraform says how a folder is planned. Files are named from that folder.
@@ -47,6 +49,7 @@ var helmReaders = map[string]func(field) setting{
 	"version":     bind(field.word, func(p *Path, v string) { p.Helm.Version = v }),
 	"valuesFiles": bind(listOf(field.relativeName), func(p *Path, v []string) { p.Helm.ValuesFiles = v }),
 	"values":      bind(field.values, func(p *Path, v []byte) { p.Helm.Values = v }),
+	"wait":        bind(field.boolean, func(p *Path, v bool) { p.Helm.Wait = v }),
 	"generation":  bind(field.word, func(p *Path, v string) { p.Helm.Generation = v }),
 
 	"certificateGeneration": bind(field.word, func(p *Path, v string) { p.Helm.CertificateGeneration = v }),
