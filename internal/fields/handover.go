@@ -38,6 +38,19 @@ func (h *Handover) Take(at Location, from func(*Writer) bool) {
 	}
 }
 
+// TakeMembers moves some members of the set at the location from all their writers. It does nothing in another kind of list.
+func (h *Handover) TakeMembers(at Location, members []any) {
+	if at.trail == nil || !at.trail[len(at.trail)-1].isSet() {
+		return
+	}
+	nodes := at.trail[len(at.trail)-1].items(nil)
+	for _, member := range members {
+		if n := nodes[itemName(member, nil)]; n != nil {
+			h.take(n, func(*Writer) bool { return true })
+		}
+	}
+}
+
 // TakeAll moves everything from the chosen writers, but for the paths in except,
 // which lead through maps.
 func (h *Handover) TakeAll(from func(*Writer) bool, except []Path) {

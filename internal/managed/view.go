@@ -51,6 +51,8 @@ type View struct {
 	// Overrides holds each path's unlocks, suspension and pin.
 	Overrides state.Overrides
 	Admission Admission
+	// Unmanaged holds, for each path that looks for them, the objects that were created outside Git.
+	Unmanaged map[string]Findings
 	// Polls counts the polls, for `revertAfter: poll`.
 	Polls int
 	// Progress counts the writes that may clear another path's obstacle.

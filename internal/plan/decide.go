@@ -227,6 +227,7 @@ func (d *decider) decidePresent() error {
 		d.commit = d.differ.Diff(declaredContent(d.before), declaredContent(d.wanted))
 	}
 	subject := drift.Subject{ID: d.id, Declared: d.before, Baseline: d.baseline, Live: d.Live, Differ: d.differ, Rules: d.Rules}
+	subject.Witness = d.witness
 	if subject.Declared == nil {
 		subject.Declared = d.wanted
 	}
@@ -273,8 +274,7 @@ func (d *decider) whyStanding(standing []drift.Finding, refusal error) (status.R
 		return status.DeletesData, "to revert it would delete " + d.AtRisk + "; put the edit into Git, or approve that"
 	case !d.Asked && slices.ContainsFunc(standing, d.isLeftToAutomation) &&
 		!slices.ContainsFunc(standing, func(f drift.Finding) bool { return d.isRestorable(f) && !d.isLeftToAutomation(f) }):
-		return status.AddedByAutomation,
-			"a service account added it, so it is left; put it into Git, add its field manager to ignoreManagers, or run `holdfast revert`"
+		return status.AddedByAutomation, d.Standing.Message + "; otherwise put it into Git, or run `holdfast revert`"
 	case slices.ContainsFunc(standing, d.isRestorable):
 		return status.NotRestorable, sourceMissing
 	}
@@ -350,11 +350,7 @@ func (d *decider) commitTouches(f drift.Finding) bool {
 	if f.Reordered && f.Parts {
 		return slices.ContainsFunc(d.commit, func(c fields.Difference) bool { return c.Reordered && c.Path.Is(f.Path) })
 	}
-	field := f.Unit
-	if f.Verdict == drift.Ignored || f.Parts {
-		// An ignored field is left even inside an atomic list, and an item's key is a field of its own.
-		field = f.Path
-	}
+	field := f.Field()
 	before, _ := fields.Get(d.before, field)
 	after, _ := fields.Get(d.wanted, field)
 	return !d.differ.Same(field, before, after) || slices.ContainsFunc(d.commit, func(c fields.Difference) bool {

@@ -47,8 +47,16 @@ var (
 func (d *decider) compose(payload fields.Object, subject drift.Subject, sorted sortedFindings) *Write {
 	w := d.newWrite(payload)
 	w.kept = slices.Concat(sorted.standing, sorted.ignored)
+	// In this order, no list item shifts a position that is still to come.
 	for _, f := range slices.Backward(w.kept) {
-		d.keep(payload, f)
+		if f.Op != fields.Added {
+			d.keep(payload, f)
+		}
+	}
+	for _, f := range w.kept {
+		if f.Op == fields.Added {
+			d.keep(payload, f)
+		}
 	}
 	for _, f := range sorted.others {
 		// An empty list or text in Git would wipe what a controller put there.
@@ -65,7 +73,9 @@ func (d *decider) compose(payload fields.Object, subject drift.Subject, sorted s
 	for _, c := range d.commit {
 		// A field that left Git goes only if nobody else still owns it.
 		at := d.differ.Ownership.Locate(d.Live, c.Path)
-		if c.Op == fields.Removed && (at.Parts || len(at.Unit) == len(c.Path) || !fields.Has(d.wanted, at.Unit)) && !d.staysLive(c.Path) {
+		if members, isList := c.Old.([]any); isList && c.Op == fields.Changed && !c.Reordered {
+			handover.TakeMembers(at, members)
+		} else if c.Op == fields.Removed && (at.Parts || len(at.Unit) == len(c.Path) || !fields.Has(d.wanted, at.Unit)) && !d.staysLive(c.Path) {
 			handover.Take(at, func(writer *fields.Writer) bool { return writer.Subresource != "status" })
 		}
 	}
@@ -91,7 +101,7 @@ func carry(dst, src fields.Object, f drift.Finding) {
 	switch {
 	case f.Reordered:
 		fields.CarryOrder(dst, src, f.Path)
-	case f.Verdict == drift.Drifted && !f.Parts:
+	case f.Verdict == drift.Drifted && !f.Parts && !f.Left:
 		fields.Carry(dst, src, f.Unit)
 	default:
 		fields.Carry(dst, src, f.Path)
@@ -113,7 +123,7 @@ func (d *decider) undo(w *Write, handover *fields.Handover, subject drift.Subjec
 	if len(f.Writers) == 0 && f.Writer != nil {
 		handover.TakeUnowned(f.Path, subject.InOtherVersion)
 	}
-	handover.Take(f.Location, func(writer *fields.Writer) bool { return f.Declared || d.Rules.IsPerson(writer, d.id) })
+	handover.Take(f.Location, func(writer *fields.Writer) bool { return subject.Blames(f, writer) })
 	if f.Op == fields.Added && !declared {
 		w.dropped = append(w.dropped, f)
 	}
