@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/lanes"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/prepare"
@@ -61,6 +62,8 @@ type Engine struct {
 	// checks holds the objects to compare, and notices the state's ConfigMaps and Secrets to look at.
 	checks  workqueue.TypedDelayingInterface[resource.ID]
 	notices workqueue.TypedDelayingInterface[string]
+	// checking has taken those from checks, and lets the paths take turns.
+	checking *lanes.Queue[resource.ID]
 	// stateWatch and keyWatch show those.
 	stateWatch, keyWatch *kube.Watch
 
@@ -79,15 +82,14 @@ func Start(ctx context.Context, options Options) (*Engine, error) {
 	e := &Engine{
 		options: options, checks: workqueue.NewTypedDelayingQueue[resource.ID](), notices: workqueue.NewTypedDelayingQueue[string](),
 	}
+	e.checking = lanes.NewQueue(cmp.Or(options.Concurrency, installation.DefaultConcurrency), e.checkObject)
 	e.ctx, e.cancel = context.WithCancel(ctx)
 	if err := e.open(); err != nil {
 		e.halt()
 		return nil, err
 	}
 	e.watchState()
-	for range e.Concurrency {
-		e.running.Go(e.checkObjects)
-	}
+	e.running.Go(e.checkObjects)
 	e.running.Go(e.followState)
 	e.running.Go(e.publishStatus)
 	e.running.Go(e.storeStatus)
@@ -173,4 +175,4 @@ func (l loops) StartPath(name string) {
 
 func (l loops) CheckAfter(id resource.ID, delay time.Duration) { l.checks.AddAfter(id, delay) }
 
-func (l loops) HasChecks() bool { return l.checks.Len() > 0 }
+func (l loops) HasChecks() bool { return l.checks.Len() > 0 || l.checking.IsBusy() }

@@ -101,18 +101,21 @@ func (e *Engine) onInterruption(w *kube.Watch) {
 }
 
 func (e *Engine) checkObjects() {
+	defer e.checking.Wait()
 	for {
 		id, stopped := e.checks.Get()
 		if stopped {
 			return
 		}
-		if e.ctx.Err() == nil {
-			wasMissing := e.View().Object(id).IsMissing()
-			e.writer.Check(e.ctx, id)
-			e.noticeHealth(id, wasMissing)
-		}
-		e.checks.Done(id)
+		e.checking.Add(e.ctx, e.View().Object(id).Path, id)
 	}
+}
+
+func (e *Engine) checkObject(id resource.ID) {
+	defer e.checks.Done(id)
+	wasMissing := e.View().Object(id).IsMissing()
+	e.writer.Check(e.ctx, id)
+	e.noticeHealth(id, wasMissing)
 }
 
 // noticeHealth wakes a path whose object has gone, come back or turned unhealthy. Changes to healthy ones cost it nothing.
