@@ -59,6 +59,8 @@ type daemon struct {
 	admission *admission.Server
 	// connected says that the cluster was reached.
 	connected atomic.Bool
+	// refused says that the cluster lets this process neither hold the lease nor stand by for it.
+	refused atomic.Bool
 	// term is set while this process is the writer of its own cluster.
 	term    atomic.Pointer[term]
 	metrics *metrics
@@ -136,6 +138,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 
 	store := d.Engine.Store
+	store.OnLease = d.noteLease
 	if err := store.EnsureNamespace(ctx); err != nil {
 		return unlessStopped(ctx, err)
 	}
@@ -168,6 +171,18 @@ func Run(ctx context.Context, options Options) error {
 		}
 		d.log.Warn("stopped writing, and will start again when the cluster allows", zap.Error(err))
 		retry.Sleep(ctx, wait.Jitter(time.Second, 1))
+	}
+}
+
+// noteLease logs only a change.
+func (d *daemon) noteLease(refusal error) {
+	switch refused := refusal != nil; {
+	case d.refused.Swap(refused) == refused:
+	case !refused:
+		d.log.Info("the lease can be held again")
+	default:
+		d.log.Error("the lease is refused, so no commit is applied; if the namespace is being deleted, it is made again afterwards",
+			zap.String("namespace", d.Engine.Store.Instance.Namespace), zap.Error(refusal))
 	}
 }
 

@@ -26,6 +26,9 @@ func (d *daemon) serve(listener net.Listener) (stop func()) {
 		if !d.connected.Load() {
 			http.Error(w, "the cluster has not been reached yet", http.StatusServiceUnavailable)
 			return
+		} else if d.refused.Load() {
+			http.Error(w, "the lease is refused, as when its namespace is deleted; see the log", http.StatusServiceUnavailable)
+			return
 		}
 		_, _ = w.Write([]byte("ok\n"))
 	})

@@ -76,8 +76,8 @@ func (o *overrides) carryOut(ctx context.Context, request state.Request, filed t
 	reason := fields.Printable(request.Reason[:min(len(request.Reason), maxReason)])
 	asked := status.Override{User: request.User, Since: time.Now().UTC(), Reason: reason}
 	// One that waited for the daemon counts from when it was asked for.
-	if time.Since(filed) > 10*time.Second {
-		asked.Since = filed.UTC()
+	if waited := o.cluster.Store.Since(filed); waited > 10*time.Second {
+		asked.Since = asked.Since.Add(-waited)
 	}
 	if request.Path != state.AllPaths || request.Action != state.Pause && request.Action != state.Resume {
 		if asked.Object, err = findObject(o.cluster.View(), request.Path, request.Only); err != nil {

@@ -60,6 +60,12 @@ func (f *fence) isOpen() bool {
 	return f.held == nil || f.held.Err() == nil
 }
 
+func (f *fence) isLeading() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.held != nil && f.held.Err() == nil
+}
+
 // startTerm returns the context of a term, and what ends the term.
 func (f *fence) startTerm(leading context.Context) (held context.Context, end func()) {
 	f.mu.Lock()
@@ -96,12 +102,12 @@ func (f *fence) renew(write func() error) error {
 
 // fencedLock tells the fence what the elector learns.
 type fencedLock struct {
-	*resourcelock.LeaseLock
+	resourcelock.Interface
 	fence *fence
 }
 
 func (l fencedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
-	record, raw, err := l.LeaseLock.Get(ctx)
+	record, raw, err := l.Interface.Get(ctx)
 	if err == nil && record.HolderIdentity != l.Identity() {
 		l.fence.noteOtherHolder()
 	}
@@ -109,9 +115,9 @@ func (l fencedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord
 }
 
 func (l fencedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.fence.renew(func() error { return l.LeaseLock.Create(ctx, record) })
+	return l.fence.renew(func() error { return l.Interface.Create(ctx, record) })
 }
 
 func (l fencedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.fence.renew(func() error { return l.LeaseLock.Update(ctx, record) })
+	return l.fence.renew(func() error { return l.Interface.Update(ctx, record) })
 }

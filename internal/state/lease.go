@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection"
@@ -39,11 +41,43 @@ func (s *Store) Holder(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("read the lease in namespace %s: %w", s.Instance.Namespace, err)
 	}
-	if lease.Spec.HolderIdentity == nil || lease.Spec.RenewTime == nil || time.Since(lease.Spec.RenewTime.Time) > leaseDuration {
-		return "", nil
-	}
-	return *lease.Spec.HolderIdentity, nil
+	return s.holderOf(lease), nil
 }
+
+// Holders returns who holds each of the namespace's leases that were renewed lately, by the lease's name.
+func (s *Store) Holders(ctx context.Context) (map[string]string, error) {
+	list, err := s.leases.Leases(s.Instance.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("list the leases in namespace %s: %w", s.Instance.Namespace, err)
+	}
+	holders := map[string]string{}
+	for i, lease := range list.Items {
+		if holder := s.holderOf(&list.Items[i]); holder != "" {
+			holders[lease.Name] = holder
+		}
+	}
+	return holders, nil
+}
+
+// holderOf goes by the server's clock alone. The renewal's own time is from the holder's, so the server's note of that write counts.
+func (s *Store) holderOf(lease *coordinationv1.Lease) string {
+	if lease.Spec.HolderIdentity == nil || lease.Spec.RenewTime == nil {
+		return ""
+	}
+	renewed := lease.Spec.RenewTime.Time
+	for _, write := range lease.ManagedFields {
+		if write.Time != nil && write.FieldsV1 != nil && bytes.Contains(write.FieldsV1.Raw, []byte(`"f:renewTime"`)) {
+			renewed = write.Time.Time
+		}
+	}
+	if s.Since(renewed) > leaseDuration {
+		return ""
+	}
+	return *lease.Spec.HolderIdentity
+}
+
+// Since is time.Since for a time that the API server has stamped. It is good to a second, once a lease has been read.
+func (s *Store) Since(stamped time.Time) time.Duration { return s.clock.Now().Sub(stamped) }
 
 // Lead waits for the lease, calls work, and releases the lease when work has
 // returned. Held, which work gets, ends only when the lease is lost, so work can
@@ -57,7 +91,7 @@ func (s *Store) Lead(ctx context.Context, work func(held context.Context) error)
 	}
 	leading := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: fencedLock{lock, s.fence}, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: renewPeriod,
+		Lock: fencedLock{&lastingLock{LeaseLock: lock, store: s}, s.fence}, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: renewPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(held context.Context) { leading <- held },
 			OnStoppedLeading: func() {},

@@ -19,6 +19,7 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
@@ -46,6 +47,7 @@ const (
 	admissionRecord recordType = "admission"
 	generatedRecord recordType = "generated"
 	terraformRecord recordType = "terraform"
+	scanRecord      recordType = "scan"
 	commandsRecord  recordType = "commands"
 )
 
@@ -53,11 +55,15 @@ const (
 // write anything but a request.
 type Store struct {
 	Instance resource.Instance
+	// OnLease, if set, hears why the server refuses the lease that Lead seeks or holds, and nil whenever it does not.
+	OnLease func(refusal error)
+
 	core     coreclient.CoreV1Interface
 	leases   coordinationclient.LeasesGetter
 	reviews  authenticationclient.SelfSubjectReviewsGetter
 	identity string
 	fence    *fence
+	clock    *kube.Clock
 	// key is what Sealer read or stored.
 	key []byte
 
@@ -70,21 +76,23 @@ type Store struct {
 func NewStore(config *rest.Config, instance resource.Instance) (*Store, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout, config.QPS, config.UserAgent, config.WarningHandlerWithContext = requestTimeout, -1, resource.Manager, rest.NoWarnings{}
-	fence := &fence{}
+	fence, clock := &fence{}, &kube.Clock{}
 	core, coreErr := coreclient.NewForConfig(fence.guard(config))
-	leases, leasesErr := coordinationclient.NewForConfig(config)
+	leases, leasesErr := coordinationclient.NewForConfig(clock.Follow(config))
 	reviews, reviewsErr := authenticationclient.NewForConfig(config)
 	if err := cmp.Or(coreErr, leasesErr, reviewsErr); err != nil {
 		return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
 	}
-	s := &Store{Instance: instance, core: core, leases: leases, reviews: reviews, identity: newIdentity(), fence: fence}
+	s := &Store{Instance: instance, core: core, leases: leases, reviews: reviews, identity: newIdentity(), fence: fence, clock: clock}
 	s.chartSecrets = newChartSecrets(s)
 	return s, nil
 }
 
 // Of returns the store of another cluster in the same namespace, for reading and for requests.
 func (s *Store) Of(cluster string) *Store {
-	other := &Store{Instance: s.Instance, core: s.core, leases: s.leases, reviews: s.reviews, identity: s.identity, fence: s.fence}
+	other := &Store{
+		Instance: s.Instance, core: s.core, leases: s.leases, reviews: s.reviews, identity: s.identity, fence: s.fence, clock: s.clock,
+	}
 	other.Instance.Cluster, other.chartSecrets = cluster, newChartSecrets(other)
 	return other
 }
