@@ -103,7 +103,10 @@ func (c *statusCommand) read(ctx context.Context) (stores []*state.Store, cluste
 	}
 	clusters = make([]status.Cluster, len(stores))
 	for i, store := range stores {
-		if clusters[i], err = store.ReadStatus(ctx); err != nil {
+		if clusters[i], err = store.ReadStatus(ctx); err == nil && clusters[i].Cluster == "" && !c.wait {
+			clusters[i], err = store.ReadScanned(ctx)
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 	}

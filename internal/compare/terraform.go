@@ -21,6 +21,8 @@ const planLifetime = time.Hour
 type lastPlan struct {
 	report terraform.Report
 	err    error
+	// fromScan says that the report is that of someone's scan, and newer than err.
+	fromScan bool
 	// failures counts those in a row.
 	failures int
 	// expires is when the next plan is due, unless the schedule sees to that. Zero is for now.
@@ -38,7 +40,7 @@ func (r *round) inspectTerraform(ctx context.Context) managed.Findings {
 	last, id := &r.terraform, terraform.StateID(r.Name)
 	switch {
 	case r.Terraform == nil:
-		return blind(id, errors.New(
+		return r.unplanned(errors.New(
 			"it is not planned, since a plan runs the repository's code; turn that on with --terraform-runner or --terraform"))
 	case r.Path().RenderErr != nil:
 		return blind(id, r.Path().RenderErr)
@@ -50,8 +52,25 @@ func (r *round) inspectTerraform(ctx context.Context) managed.Findings {
 		r.RunAgainIn(time.Until(last.expires))
 	}
 	if last.err != nil {
-		return blind(id, last.err)
+		return r.unplanned(last.err)
 	}
+	return r.terraformFindings()
+}
+
+// unplanned is for a path that has no plan of its own. A scan tells what it saw, but nothing would notice the next change.
+func (r *round) unplanned(cause error) managed.Findings {
+	found := blind(terraform.StateID(r.Name), cause)
+	if !r.terraform.fromScan {
+		return found
+	}
+	scanned := r.terraformFindings()
+	scanned.Unknown = found.Unknown
+	return scanned
+}
+
+// terraformFindings is what the last report says.
+func (r *round) terraformFindings() managed.Findings {
+	last := &r.terraform
 	r.acceptLostState()
 	var lost []status.Drift
 	lost, last.known = terraform.Lost(r.Name, last.known, last.report)
@@ -72,6 +91,7 @@ func (p *lastPlan) replace(report terraform.Report, err error, settings config.P
 		p.failures++
 		lifetime = recheck.After(p.failures)
 	}
+	p.fromScan = false
 	p.report, p.err, p.expires, p.scheduled = report, err, now.Add(lifetime), err == nil && settings.Schedule != ""
 }
 
@@ -86,6 +106,9 @@ func (r *round) plan(ctx context.Context) (terraform.Report, error) {
 	}
 	return r.Terraform.Plan(ctx, job)
 }
+
+// Planned returns the report of the last Terraform plan.
+func (c *Comparer) Planned() terraform.Report { return c.terraform.report }
 
 // acceptLostState forgets what an approval has named.
 func (r *round) acceptLostState() {

@@ -1,9 +1,7 @@
 package preview
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,23 +9,17 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/compare"
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
-	"github.com/holdfast-gitops/holdfast/internal/journal"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/prepare"
-	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/source"
 )
 
-const (
-	pathsAtOnce = 8
-	// leaseTime is how long a scan tries to become the writer, to store its result.
-	leaseTime = 5 * time.Second
-)
+const pathsAtOnce = 8
 
 // ScanOptions says what to scan.
 type ScanOptions struct {
@@ -35,7 +27,7 @@ type ScanOptions struct {
 	Folders []string
 	// Progress hears of each path, one call at a time.
 	Progress func(done, total int, path plan.PathScan)
-	// Record stores the scan in the history.
+	// Record stores the scan in the history, and what it finds in Terraform paths in the status.
 	Record bool
 	// Lenient allows folders that this cluster has no path in.
 	Lenient bool
@@ -45,6 +37,7 @@ type ScanOptions struct {
 type scanned struct {
 	*pass
 	comparer *compare.Comparer
+	found    managed.Findings
 	result   plan.PathScan
 }
 
@@ -127,7 +120,7 @@ func (o ScanOptions) compareAll(ctx context.Context, paths []*scanned) error {
 	go workqueue.ParallelizeUntil(context.WithoutCancel(ctx), pathsAtOnce, len(paths), func(i int) {
 		path := paths[i]
 		if path.prepare(ctx); ctx.Err() == nil {
-			_, path.result = path.comparer.Scan(ctx, path.Pass.Pass)
+			path.found, path.result = path.comparer.Scan(ctx, path.Pass.Pass)
 			path.result.Cluster, path.result.ShowValues = path.Store.Instance.Cluster, path.Target.Settings.ShowValues
 		}
 		finished <- path
@@ -138,49 +131,4 @@ func (o ScanOptions) compareAll(ctx context.Context, paths []*scanned) error {
 		}
 	}
 	return ctx.Err()
-}
-
-// record hands the entries to the writer, or is the writer for a moment where there is none.
-func record(ctx context.Context, cluster *installation.Cluster, paths []*scanned) error {
-	store := cluster.Store
-	request := state.Request{Action: state.Scanned, User: store.User(ctx)}
-	for _, path := range paths {
-		entry := journal.ScanEntry(path.Target, "scan", path.result)
-		entry.Time, entry.Cluster, entry.User = time.Now().UTC().Truncate(time.Millisecond), store.Instance.Cluster, request.User
-		request.Entries = append(request.Entries, entry)
-	}
-	if err := store.EnsureNamespace(ctx); err != nil {
-		return err
-	}
-	holder, err := store.Holder(ctx)
-	if err != nil {
-		return err
-	} else if holder == "" {
-		campaign, cancel := context.WithTimeout(ctx, leaseTime)
-		defer cancel()
-		err := store.Lead(campaign, func(held context.Context) error { return storeScan(held, cluster, paths, request.Entries) })
-		if !errors.Is(err, context.DeadlineExceeded) {
-			return err
-		}
-	}
-	_, err = store.File(ctx, request)
-	return err
-}
-
-func storeScan(ctx context.Context, cluster *installation.Cluster, paths []*scanned, entries []audit.Entry) error {
-	history, err := cluster.Store.History(ctx, state.Retention{})
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		history.Add(entry)
-	}
-	err = history.Flush(ctx)
-	// The Terraform state of another branch says nothing of the daemon's.
-	if stored := cluster.View().Cluster.Source; stored.Repo == "" || cluster.Follows(stored) {
-		for _, path := range paths {
-			err = cmp.Or(err, path.comparer.StoreTerraform(ctx, path.Pass.Pass))
-		}
-	}
-	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/terraform"
 	"github.com/holdfast-gitops/holdfast/webhook"
 )
 
@@ -37,7 +38,7 @@ const (
 	// Deliver passes on what GitHub told a standby.
 	Deliver Action = "deliver"
 
-	// Scanned hands over the entries of a scan, for the history.
+	// Scanned hands over the entries of a scan, for the history, and its Terraform reports, for the status.
 	Scanned Action = "scanned"
 	// These start and end overrides.
 	Unlock   Action = "unlock"
@@ -69,7 +70,9 @@ type Request struct {
 	User    string         `json:"-"`
 	Event   *webhook.Event `json:"event,omitempty"`
 	Entries []audit.Entry  `json:"entries,omitempty"`
-	Answer  *Answer        `json:"answer,omitempty"`
+	// Plans holds a scan's Terraform reports, by path.
+	Plans  map[string]terraform.Scanned `json:"plans,omitempty"`
+	Answer *Answer                      `json:"answer,omitempty"`
 }
 
 // userAnnotation is checked by the policy in manifests/roles.yaml.
@@ -161,6 +164,16 @@ func (s *Store) Ask(ctx context.Context, request Request) (answer *Answer, err e
 	if err != nil {
 		return nil, err
 	}
+	if answer, err = s.Await(ctx, name); err != nil || answer != nil {
+		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewPeriod)
+		defer cancel()
+		_ = s.Withdraw(cleanup, name) // The holder deletes what is left.
+	}
+	return answer, err
+}
+
+// Await returns once a filed request has been dealt with, with its answer if it has one.
+func (s *Store) Await(ctx context.Context, name string) (answer *Answer, err error) {
 	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, false, func(ctx context.Context) (bool, error) {
 		configMap, err := s.configMaps().Get(ctx, name, metav1.GetOptions{})
 		if apierrors.IsForbidden(err) {
@@ -172,10 +185,5 @@ func (s *Store) Ask(ctx context.Context, request Request) (answer *Answer, err e
 		}
 		return answer != nil || apierrors.IsNotFound(err), nil
 	})
-	if err != nil || answer != nil {
-		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewPeriod)
-		defer cancel()
-		_ = s.Withdraw(cleanup, name) // The holder deletes what is left.
-	}
 	return answer, err
 }

@@ -15,7 +15,16 @@ import (
 
 // ReadStatus returns the stored status, which has no paths before the first sync.
 func (s *Store) ReadStatus(ctx context.Context) (status.Cluster, error) {
-	configMap, err := s.configMaps().Get(ctx, s.Instance.Name("status"), metav1.GetOptions{})
+	return s.readStatus(ctx, statusRecord)
+}
+
+// ReadScanned returns what scans have found where there is no status yet.
+func (s *Store) ReadScanned(ctx context.Context) (status.Cluster, error) {
+	return s.readStatus(ctx, scanRecord)
+}
+
+func (s *Store) readStatus(ctx context.Context, kind recordType) (status.Cluster, error) {
+	configMap, err := s.configMaps().Get(ctx, s.Instance.Name(string(kind)), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return status.Cluster{Paths: []status.Path{}}, nil
 	}
@@ -28,6 +37,15 @@ func (s *Store) ReadStatus(ctx context.Context) (status.Cluster, error) {
 // WriteStatus stores the status in one request, or none if it is unchanged. One
 // that does not fit loses its drift values first, and then the ends of its lists.
 func (s *Store) WriteStatus(ctx context.Context, cluster status.Cluster) error {
+	return s.writeStatus(ctx, cluster, statusRecord)
+}
+
+// WriteScanned is kept apart from the status, since to have one of those is to be an installation.
+func (s *Store) WriteScanned(ctx context.Context, cluster status.Cluster) error {
+	return s.writeStatus(ctx, cluster, scanRecord)
+}
+
+func (s *Store) writeStatus(ctx context.Context, cluster status.Cluster, kind recordType) error {
 	blob, err := pack(cluster)
 	for limit := 1 << 16; err == nil && len(blob) > maxBlob && limit > 0; limit /= 4 {
 		blob, err = pack(shortened(cluster, limit))
@@ -35,7 +53,7 @@ func (s *Store) WriteStatus(ctx context.Context, cluster status.Cluster) error {
 	if err != nil {
 		return err
 	}
-	return s.put(ctx, blobConfigMap(s.Instance.Name("status"), blob), statusRecord)
+	return s.put(ctx, blobConfigMap(s.Instance.Name(string(kind)), blob), kind)
 }
 
 func shortened(cluster status.Cluster, limit int) status.Cluster {

@@ -37,3 +37,16 @@ func Lost(folder string, known State, report Report) (lost []status.Drift, remem
 	slices.Sort(remember.Addresses)
 	return lost, remember
 }
+
+// Scanned is a scan's report, on its way to the daemon. Its JSON form is a stored format.
+type Scanned struct {
+	Report Report `json:"report"`
+	// Known is the version of the state that was stored when the scan began.
+	Known Version `json:"known"`
+}
+
+// IsOvertaken reports whether a plan that has seen another state has ended since the scan began. Known is from that plan.
+func (s Scanned) IsOvertaken(known Version) bool {
+	found := s.Report.State.Version
+	return known != s.Known && (found.Lineage != known.Lineage || found.Serial < known.Serial)
+}

@@ -58,13 +58,6 @@ func read(plan *tfjson.Plan, ignore []config.IgnoreRule, secrets []string) (repo
 	outside := map[string]*tfjson.Change{}
 	for _, found := range managed(plan.ResourceDrift) {
 		outside[found.Address] = found.Change
-		drifted := status.Drift{ID: ResourceID(found.Address), Cause: status.Manual, Deleted: found.Change.Actions.Delete()}
-		if !drifted.Deleted {
-			drifted.Changes = r.changes(drifted.ID, found.Change, found.Change.Before, func(fields.Difference) bool { return true })
-		}
-		if drifted.Deleted || len(drifted.Changes) > 0 {
-			report.Drifted = append(report.Drifted, drifted)
-		}
 	}
 	for _, planned := range managed(plan.ResourceChanges) {
 		change, drifted := planned.Change, outside[planned.Address]
@@ -73,7 +66,11 @@ func read(plan *tfjson.Plan, ignore []config.IgnoreRule, secrets []string) (repo
 		} else {
 			report.State.Addresses = append(report.State.Addresses, planned.Address)
 		}
-		if pending := r.pending(planned, drifted); pending.Action != "" {
+		found, undoes := r.drift(planned, drifted)
+		if found.Deleted || len(found.Changes) > 0 {
+			report.Drifted = append(report.Drifted, found)
+		}
+		if pending := r.pending(planned, drifted, undoes); pending.Action != "" {
 			report.Pending = append(report.Pending, pending)
 		}
 	}
@@ -86,8 +83,34 @@ func managed(changes []*tfjson.ResourceChange) []*tfjson.ResourceChange {
 	})
 }
 
+// drift keeps, of all that a refresh found changed, what an apply would undo. That leaves out computed attributes, those under
+// ignore_changes, and edits that Git has taken over. Undoes says that there is some, even if ignoreFields hides it.
+func (r reader) drift(planned *tfjson.ResourceChange, outside *tfjson.Change) (drifted status.Drift, undoes bool) {
+	drifted = status.Drift{ID: ResourceID(planned.Address), Cause: status.Manual}
+	change := planned.Change
+	switch {
+	case outside == nil || change.Actions.NoOp() || change.After == nil:
+		return drifted, false
+	case outside.Actions.Delete():
+		drifted.Deleted = true
+		return drifted, true
+	}
+	after := asObject(change.After)
+	isUndone := func(d fields.Difference) bool {
+		wanted, _ := fields.Get(after, d.Path)
+		// Providers make each computed attribute unknown as soon as any other changes.
+		return markedPart(change.AfterUnknown, d.Path) == nil && differs(d.Path, d.New, wanted)
+	}
+	drifted.Changes = r.changes(drifted.ID, outside, outside.Before, isUndone)
+	return drifted, slices.ContainsFunc((fields.Differ{}).Diff(asObject(outside.Before), asObject(outside.After)), isUndone)
+}
+
+func differs(path fields.Path, a, b any) bool {
+	return !(isEmpty(a) && isEmpty(b)) && !(fields.Differ{}).Same(path, a, b)
+}
+
 // pending leaves out what an apply would do only to undo the drift.
-func (r reader) pending(planned *tfjson.ResourceChange, drifted *tfjson.Change) status.Pending {
+func (r reader) pending(planned *tfjson.ResourceChange, drifted *tfjson.Change, undoes bool) status.Pending {
 	change, actions := planned.Change, planned.Change.Actions
 	pending := status.Pending{ID: ResourceID(planned.Address)}
 	recorded := change.Before
@@ -108,7 +131,7 @@ func (r reader) pending(planned *tfjson.ResourceChange, drifted *tfjson.Change) 
 		pending.Action = string(actions[0])
 	case actions.NoOp() && planned.PreviousAddress != "" && planned.PreviousAddress != planned.Address:
 		pending.Action = "move"
-	case actions.NoOp(), drifted != nil && len(pending.Changes) == 0:
+	case actions.NoOp(), undoes && len(pending.Changes) == 0:
 	case actions.Replace():
 		pending.Action = "replace"
 	case actions.Create():
