@@ -85,8 +85,9 @@ func TestHubServesThreeClustersFromOneFetchAndOneRenderPerInput(t *testing.T) {
 	assert.Equal(t, []int{before[0] + 1, before[1] + 2, before[2]},
 		[]int{rendersOf(daemon, "base"), rendersOf(daemon, "chart"), rendersOf(daemon, "literal")})
 
-	assert.Contains(t, awaitSynced(north.Env, "base", status.BlockActsAsRevert).Message, "a hub has no webhook")
-	setValue(north.Env, "base", "edited")
+	awaitSynced(north.Env, "base", status.SyncActive)
+	north.Kubectl("patch", "configmap/base", "--as", "system:robot", "--as-group", "system:masters", "--field-manager", "robot",
+		"-p", `{"data":{"value":"edited"}}`)
 	north.AwaitField("configmap/base", ".data.value", "north 2")
 	north.AwaitEvent(e.NS, "DriftReverted")
 	setValue(south.Env, "literal", "edited")

@@ -36,7 +36,7 @@ type Subject struct {
 	ID resource.ID
 	// Folder is its path, and File where the render found it.
 	Folder, File string
-	// Wanted is nil for an object that is to be declared no more.
+	// Declared is nil for an object that Git never had, and Wanted for one that is to be declared no more.
 	Declared, Wanted fields.Object
 	// HasNamesake says that the path has an object of the same kind and name in another namespace.
 	HasNamesake bool
@@ -44,7 +44,9 @@ type Subject struct {
 
 // Edits returns ways to declare the wanted object, the best first.
 func Edits(repository fs.FS, s Subject) ([]Files, error) {
-	if file := kustomizationIn(repository, s.Folder); file != "" {
+	if file := kustomizationIn(repository, s.Folder); s.Declared == nil {
+		return addition(repository, file, s)
+	} else if file != "" {
 		return patches(repository, file, s)
 	}
 	return rewrite(repository, s.File, func(documents *documents) error { return documents.declare(s) })

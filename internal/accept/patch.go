@@ -17,24 +17,50 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
+// maxStem keeps a file's name within what file systems take.
+const maxStem = 200
+
 var oddInFileName = regexp.MustCompile(`[^a-z0-9.-]+`)
 
 // patches adds a patch to the path's own kustomization. A merge patch reads best, but
 // kustomize reorders the lists in one, so any change in a list makes it a JSON patch.
 func patches(repository fs.FS, kustomization string, s Subject) ([]Files, error) {
-	stem := "accepted-" + oddInFileName.ReplaceAllString(strings.ToLower(s.ID.Kind+"-"+s.ID.Name), "-")
-	name := stem + ".yaml"
-	for n := 2; ; n++ {
-		if _, err := fs.Lstat(repository, path.Join(s.Folder, name)); err != nil {
-			break
-		}
-		name = fmt.Sprintf("%s-%d.yaml", stem, n)
-	}
+	name := freeName(repository, "accepted-", s)
 	ways, err := rewrite(repository, kustomization, func(d *documents) error { return addPatch(d, name, s) })
 	for _, files := range ways {
 		files[path.Join(s.Folder, name)] = []byte(layout{indent: 2}.encode([]*yaml.Node{patchFor(s)}))
 	}
 	return ways, err
+}
+
+// freeName returns a name for a file about the subject that its folder does not have yet.
+func freeName(repository fs.FS, prefix string, s Subject) string {
+	stem := prefix + oddInFileName.ReplaceAllString(strings.ToLower(s.ID.Kind+"-"+s.ID.Name), "-")
+	stem = stem[:min(len(stem), maxStem)]
+	name := stem + ".yaml"
+	for n := 2; ; n++ {
+		if _, err := fs.Lstat(repository, path.Join(s.Folder, name)); err != nil {
+			return name
+		}
+		name = fmt.Sprintf("%s-%d.yaml", stem, n)
+	}
+}
+
+// writtenName is the object's name before the kustomization's own prefix and suffix.
+func writtenName(kustomization *yaml.Node, name string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(name, yamldoc.Text(kustomization, "namePrefix")), yamldoc.Text(kustomization, "nameSuffix"))
+}
+
+func appendTo(kustomization *yaml.Node, key string, entry *yaml.Node) {
+	list := yamldoc.Field(kustomization, key)
+	if list == nil {
+		list = &yaml.Node{}
+		kustomization.Content = append(kustomization.Content, nodeOf(key), list)
+	}
+	if len(yamldoc.Items(list)) == 0 {
+		*list = yaml.Node{Kind: yaml.SequenceNode}
+	}
+	list.Content = append(list.Content, entry)
 }
 
 type target struct {
@@ -50,7 +76,7 @@ func addPatch(d *documents, file string, s Subject) error {
 	}
 	root := d.roots[0].Content[0]
 	// Patches come before the kustomization's own prefix and suffix. A target's name is a pattern.
-	name := strings.TrimSuffix(strings.TrimPrefix(s.ID.Name, yamldoc.Text(root, "namePrefix")), yamldoc.Text(root, "nameSuffix"))
+	name := writtenName(root, s.ID.Name)
 	entry := struct {
 		Path   string `yaml:"path"`
 		Target target `yaml:"target"`
@@ -58,15 +84,7 @@ func addPatch(d *documents, file string, s Subject) error {
 	if s.HasNamesake {
 		entry.Target.Namespace = s.ID.Namespace
 	}
-	list := yamldoc.Field(root, "patches")
-	if list == nil {
-		list = &yaml.Node{}
-		root.Content = append(root.Content, nodeOf("patches"), list)
-	}
-	if len(yamldoc.Items(list)) == 0 {
-		*list = yaml.Node{Kind: yaml.SequenceNode}
-	}
-	list.Content = append(list.Content, nodeOf(entry))
+	appendTo(root, "patches", nodeOf(entry))
 	return nil
 }
 

@@ -1,5 +1,5 @@
 // Package admission serves and registers the validating webhook, which denies
-// edits to blocked objects and hears who makes the others.
+// edits to blocked objects and hears who makes the others. In a hub's members, a policy does the denying.
 package admission
 
 import (
@@ -100,14 +100,14 @@ func (s *Server) Run(ctx context.Context, cluster *installation.Cluster) {
 	defer s.judge.Store(nil)
 	r, err := newRegistrar(s, cluster)
 	if err != nil {
-		setCoverage(cluster, nil, err)
+		setCoverage(cluster, managed.Guarded{}, err)
 		return
 	}
 	r.run(ctx)
 }
 
 // setCoverage has the status say what the API server now asks about, or why it does not.
-func setCoverage(cluster *installation.Cluster, covered managed.Kinds, problem error) {
+func setCoverage(cluster *installation.Cluster, covered managed.Guarded, problem error) {
 	cluster.Update(func(c *managed.Change) {
 		admission := c.EditAdmission()
 		if admission.Covered, admission.Problem = covered, ""; problem != nil {

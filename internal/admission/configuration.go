@@ -25,6 +25,7 @@ const (
 	recordEntry     entry = "record"
 	scaleEntry      entry = "scale"
 	containersEntry entry = "containers"
+	createEntry     entry = "create"
 	// probeEntry is asked only by the daemon's own dry run, which proves that the API server has this configuration and gets through.
 	probeEntry entry = "probe"
 
@@ -52,6 +53,8 @@ type blueprint struct {
 	bundle      []byte
 	// kinds is true for those with blocked objects.
 	kinds map[kube.Kind]bool
+	// namespaces are those whose paths mind unmanaged objects.
+	namespaces []string
 }
 
 // webhooks also returns the label value that the probe's entry selects.
@@ -77,10 +80,7 @@ func (b blueprint) webhooks() (webhooks []registration.ValidatingWebhook, probe 
 		if b.FailClosed {
 			block.FailurePolicy = new(registration.Fail)
 		}
-		webhooks = append(webhooks, block, b.webhook(containersEntry, []registration.RuleWithOperations{
-			rule("", "v1", "namespaces", registration.Delete),
-			rule(resource.CRD.Group, "v1", "customresourcedefinitions", registration.Delete),
-		}, nil))
+		webhooks = append(webhooks, block, b.webhook(containersEntry, containerRules(), nil))
 	}
 	unblocked := matches(resource.InstanceLabel, metav1.LabelSelectorOpIn, ours)
 	unblocked.MatchExpressions = append(unblocked.MatchExpressions,
@@ -89,7 +89,32 @@ func (b blueprint) webhooks() (webhooks []registration.ValidatingWebhook, probe 
 		// A Scale has no labels to select by.
 		webhooks = append(webhooks, b.webhook(scaleEntry, scales, nil))
 	}
+	if len(b.namespaces) > 0 {
+		create := b.webhook(createEntry, []registration.RuleWithOperations{anyCreation()}, nil)
+		create.NamespaceSelector = matches(corev1.LabelMetadataName, metav1.LabelSelectorOpIn, b.namespaces...)
+		create.MatchConditions = append(create.MatchConditions,
+			registration.MatchCondition{Name: "lasts", Expression: createsLastingObject},
+			registration.MatchCondition{Name: "not-kubernetes", Expression: `!request.userInfo.username.matches(` +
+				`"^system:(kube-|node:|apiserver$|serviceaccount:kube-system:.*-controller$)")`})
+		webhooks = append(webhooks, create)
+	}
 	return b.withProbe(webhooks)
+}
+
+// createsLastingObject is false for what is created to tell or ask something.
+const createsLastingObject = `!(request.resource.resource in ["events", "leases", "bindings", "localsubjectaccessreviews"])`
+
+func containerRules() []registration.RuleWithOperations {
+	return []registration.RuleWithOperations{
+		rule("", "v1", "namespaces", registration.Delete),
+		rule(resource.CRD.Group, "v1", "customresourcedefinitions", registration.Delete),
+	}
+}
+
+func anyCreation() registration.RuleWithOperations {
+	all := rule("*", "*", "*", registration.Create)
+	all.Scope = new(registration.NamespacedScope)
+	return all
 }
 
 // trial is a configuration that asks about nobody's writes, and so slows none while the webhook is not known to be reached.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -51,7 +50,7 @@ type registrar struct {
 	instance       resource.Instance
 	configurations registrationclient.ValidatingWebhookConfigurationInterface
 	core           coreclient.CoreV1Interface
-	kinds          atomic.Pointer[managed.Kinds]
+	guarded        atomic.Pointer[managed.Guarded]
 	wake           chan struct{}
 
 	user string
@@ -112,8 +111,8 @@ func (r *registrar) run(ctx context.Context) {
 	defer following.Wait()
 	following.Go(func() {
 		r.cluster.Follow(ctx, func(v *managed.View) {
-			if kinds, last := v.GuardedKinds(), r.kinds.Load(); last == nil || !maps.Equal(kinds, *last) {
-				r.kinds.Store(&kinds)
+			if guarded, last := v.Guarded(), r.guarded.Load(); last == nil || !guarded.Equal(*last) {
+				r.guarded.Store(&guarded)
 				r.signal()
 			}
 		})
@@ -130,15 +129,15 @@ func (r *registrar) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		kinds := r.kinds.Load()
-		if kinds == nil {
+		guarded := r.guarded.Load()
+		if guarded == nil {
 			continue
 		}
-		repaired, err := r.register(ctx, *kinds)
+		repaired, err := r.register(ctx, *guarded)
 		if ctx.Err() != nil {
 			return
 		}
-		setCoverage(r.cluster, *kinds, err)
+		setCoverage(r.cluster, *guarded, err)
 		if due = time.After(time.Until(r.current.renewal(r.Lifetime))); err == nil && !repaired {
 			continue
 		}
@@ -158,19 +157,16 @@ func (r *registrar) run(ctx context.Context) {
 func (r *registrar) onChange(*kube.Watch, *kube.Item, kube.Change) { r.signal() }
 
 // register reports whether it had to undo someone's change.
-func (r *registrar) register(ctx context.Context, kinds managed.Kinds) (repaired bool, err error) {
+func (r *registrar) register(ctx context.Context, guarded managed.Guarded) (repaired bool, err error) {
 	if err := r.identify(ctx); err != nil {
 		return false, err
 	}
 	b := blueprint{
 		Options: r.Options, instance: r.instance, user: r.user, token: r.current.Token,
-		bundle: slices.Concat(r.current.Certificate, r.trusted), kinds: map[kube.Kind]bool{},
+		bundle: slices.Concat(r.current.Certificate, r.trusted), kinds: map[kube.Kind]bool{}, namespaces: guarded.Namespaces,
 	}
-	for gvk, blocked := range kinds {
-		kind, err := r.cluster.Client.Resolve(ctx, gvk)
-		if errors.Is(err, kube.ErrUnknownKind) {
-			kind, err = guessKind(gvk), nil // Its CRD is gone, and may come back.
-		}
+	for gvk, blocked := range guarded.Kinds {
+		kind, err := resolveOrGuess(ctx, r.cluster.Client, gvk)
 		if b.kinds[kind] = blocked; err != nil {
 			return false, err
 		}
@@ -227,7 +223,7 @@ func (r *registrar) establish(ctx context.Context, webhooks []registration.Valid
 		return repaired, fmt.Errorf("the webhook cannot be registered: %w", err)
 	}
 	if r.probed != probe || repaired {
-		if r.probed = ""; !r.probe(ctx, probe) {
+		if r.probed = ""; !isAnswered(ctx, r.core.ConfigMaps(r.instance.Namespace), probe, probeTime) {
 			return repaired, errUnreached
 		}
 	}
@@ -333,17 +329,23 @@ func latestManager(entries []metav1.ManagedFieldsEntry) string {
 	return ""
 }
 
-func (r *registrar) probe(ctx context.Context, label string) bool {
+// isAnswered repeats a dry run until the configuration or policy that knows the label denies it.
+func isAnswered(ctx context.Context, configMaps coreclient.ConfigMapInterface, label string, patience time.Duration) bool {
 	probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "holdfast-probe-", Labels: map[string]string{probeLabel: label}}}
-	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return retry.Backoff{First: 20 * time.Millisecond, Last: probeTime / 10}.Until(ctx, func(ctx context.Context) (bool, error) {
-		_, err := r.core.ConfigMaps(r.instance.Namespace).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := configMaps.Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err != nil && strings.Contains(err.Error(), probeAnswer), nil
 	}) == nil
 }
 
-func guessKind(gvk schema.GroupVersionKind) kube.Kind {
-	plural, _ := meta.UnsafeGuessKindToResource(gvk)
-	return kube.Kind{GroupVersionKind: gvk, Resource: plural.Resource}
+// resolveOrGuess guesses for a kind whose CRD is gone, and may come back.
+func resolveOrGuess(ctx context.Context, client *kube.Client, gvk schema.GroupVersionKind) (kube.Kind, error) {
+	kind, err := client.Resolve(ctx, gvk)
+	if errors.Is(err, kube.ErrUnknownKind) {
+		plural, _ := meta.UnsafeGuessKindToResource(gvk)
+		return kube.Kind{GroupVersionKind: gvk, Resource: plural.Resource}, nil
+	}
+	return kind, err
 }

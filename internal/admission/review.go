@@ -111,21 +111,28 @@ func (j *judge) rule(name entry, request *request) (r ruling, err error) {
 	// Those of `holdfast diff` and of previews ask what a commit would do.
 	if dryRun && a.manager == resource.Manager {
 		return r, nil
-	} else if a.before == nil || (a.after == nil) != deleting {
+	} else if (a.before == nil) != (name == createEntry) || (a.after == nil) != deleting {
 		return r, errors.New("the request lacks its object")
 	}
 	// The request has no name where a whole collection is deleted, and gives a Namespace itself as its namespace.
+	subject := a.before
+	if subject == nil {
+		subject = a.after
+	}
 	a.id = resource.ID{
 		Group: request.Resource.Group, Kind: request.Kind.Kind,
-		Namespace: resource.Text(a.before, "metadata", "namespace"), Name: resource.Text(a.before, "metadata", "name"),
+		Namespace: resource.Text(subject, "metadata", "namespace"), Name: resource.Text(subject, "metadata", "name"),
 	}
 	if a.scale {
 		a.id.Kind = j.kinds[schema.GroupResource{Group: request.Resource.Group, Resource: request.Resource.Resource}]
 	}
 	v := j.cluster.View()
-	if name == containersEntry {
+	switch name {
+	case containersEntry:
 		r = ruleOnContainer(v, a)
-	} else {
+	case createEntry:
+		r = ruleOnCreation(v, a)
+	default:
 		r, err = ruleOnObject(v, a, time.Now().UTC())
 	}
 	switch {
@@ -135,6 +142,8 @@ func (j *judge) rule(name entry, request *request) (r ruling, err error) {
 			declared, message := v.Object(a.id).AsApplied(), "denied: "+r.denied.Summary()
 			j.cluster.Journal.ObjectEvent(r.entry.Path, declared, a.before, corev1.EventTypeWarning, "EditDenied", message)
 		}
+	case r.created != "":
+		j.cluster.Update(func(c *managed.Change) { c.EditAdmission().HearCreation(r.created, a.user) })
 	case len(r.authors) > 0:
 		j.cluster.EditObject(a.id, func(obj *managed.Object) { obj.Hear(r.authors) })
 	}

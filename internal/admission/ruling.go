@@ -22,7 +22,7 @@ import (
 // attempt is a write that the API server asks about.
 type attempt struct {
 	id resource.ID
-	// after is nil for a deletion. With scale, both are the object's scale subresource.
+	// before is nil for a creation, and after for a deletion. With scale, both are the object's scale subresource.
 	before, after fields.Object
 	scale         bool
 	// manager is the field manager, where the request names one.
@@ -43,6 +43,8 @@ type ruling struct {
 	denied *status.Drift
 	// authors is who makes each edit of a write that is let through.
 	authors plan.Authors
+	// created is the UID of an unmanaged object that is let through.
+	created string
 }
 
 // ruleOnObject rules on a write from the view alone, with no request.

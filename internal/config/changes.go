@@ -83,6 +83,7 @@ func (p Path) asText() map[string]string {
 		"terraform.varFiles": list(p.Terraform.VarFiles), "terraform.backendConfig": list(p.Terraform.BackendConfig),
 		"terraform.include": list(p.Terraform.Include), "health": healthAsText(p.Health),
 		"onFailure": string(cmp.Or(p.OnFailure, OnFailureStay)), "windows": list(windows), "helm.wait": fmt.Sprint(p.Helm.Wait),
+		"unmanaged": string(cmp.Or(p.Unmanaged, UnmanagedIgnore)),
 	}
 }
 

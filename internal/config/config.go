@@ -60,6 +60,23 @@ type DriftSettings struct {
 	IgnoreFields   []IgnoreRule `json:"ignoreFields,omitzero"`
 	IgnoreManagers []string     `json:"ignoreManagers,omitzero"`
 	ShowValues     ShowValues   `json:"showValues,omitzero"`
+	// Unmanaged is empty for UnmanagedIgnore, as it is in settings that were stored without the key.
+	Unmanaged Unmanaged `json:"unmanaged,omitzero"`
+}
+
+// Unmanaged is what becomes of the objects that people create in the namespaces that a path declares.
+type Unmanaged string
+
+// The values of unmanaged.
+const (
+	UnmanagedIgnore Unmanaged = "ignore"
+	UnmanagedReport Unmanaged = "report"
+	UnmanagedBlock  Unmanaged = "block"
+)
+
+// ReportsUnmanaged is also true under block, since some objects get through or were there before.
+func (p Path) ReportsUnmanaged() bool {
+	return p.Drift != DriftOff && p.Unmanaged != ""
 }
 
 // GuardSettings say what a commit may take over or delete.

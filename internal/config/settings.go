@@ -28,6 +28,7 @@ var settingReaders = map[string]func(field) setting{
 	"ignoreFields":   bind(listOf(field.ignoreRule), func(p *Path, v []IgnoreRule) { p.IgnoreFields = v }),
 	"ignoreManagers": bind(listOf(field.manager), func(p *Path, v []string) { p.IgnoreManagers = v }),
 	"showValues":     bind(oneOf([]ShowValues{ShowAuto, ShowAlways, ShowNever}), func(p *Path, v ShowValues) { p.ShowValues = v }),
+	"unmanaged":      bind(field.unmanaged, func(p *Path, v Unmanaged) { p.Unmanaged = v }),
 	"adopt":          bind(field.boolean, func(p *Path, v bool) { p.Adopt = v }),
 	"prune":          bind(oneOf([]Prune{PruneGuarded, PruneAlways, PruneNever}), func(p *Path, v Prune) { p.Prune = v }),
 	"pruneLimit":     bind(field.percentage, func(p *Path, v int) { p.PruneLimit = v }),
@@ -125,6 +126,13 @@ func (f field) drift() Drift {
 		return DriftOff
 	}
 	return oneOf([]Drift{DriftNotify, DriftRevert, DriftBlock, DriftOff})(f)
+}
+
+func (f field) unmanaged() Unmanaged {
+	if policy := oneOf([]Unmanaged{UnmanagedIgnore, UnmanagedReport, UnmanagedBlock})(f); policy != UnmanagedIgnore {
+		return policy
+	}
+	return ""
 }
 
 func (f field) channels() []Channel {

@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/retry"
 	"github.com/holdfast-gitops/holdfast/internal/review"
 	"github.com/holdfast-gitops/holdfast/internal/state"
+	"github.com/holdfast-gitops/holdfast/internal/unmanaged"
 )
 
 // cluster is the engine of one cluster, with its reports.
@@ -71,6 +72,7 @@ func (c *cluster) serve(ctx, held context.Context, start func(context.Context, *
 		helpers.Go(func() { github.Run(ctx) })
 		helpers.Go(func() { c.reviewer.Load().Run(ctx, e) })
 	}
+	helpers.Go(func() { unmanaged.Track(ctx, e.Cluster) })
 	start(ctx, e, &helpers)
 	c.follow(ctx, e)
 	if err := e.Stop(held); err != nil && held.Err() == nil {

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 
+	"github.com/holdfast-gitops/holdfast/internal/admission"
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/fleet"
@@ -163,7 +164,18 @@ func (h *hub) admit(ctx context.Context, members []fleet.Member, working *sync.W
 	}
 	for name, left := range before {
 		h.log.Info("a cluster has left this hub; its objects and its state stay", zap.String("member", name))
-		left.stop()
+		if left.stop(); slices.Contains(h.roster.Departed(), name) && left.options.Client != nil {
+			working.Go(func() { h.unblock(ctx, left) })
+		}
+	}
+}
+
+// unblock is the last use of the credentials of a cluster that no hub serves any more, where nothing could be unlocked.
+func (h *hub) unblock(ctx context.Context, m *member) {
+	<-m.ended
+	if err := admission.RemovePolicy(ctx, m.options.Client, m.options.Store.Instance); err != nil {
+		h.log.Warn("cannot remove the ValidatingAdmissionPolicy of a cluster that has left; delete it there",
+			zap.String("member", m.Name), zap.Error(err))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/holdfast-gitops/holdfast/internal/admission"
 	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/fleet"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
@@ -86,13 +87,14 @@ func textOf(err error) string {
 	return err.Error()
 }
 
-// watch catches up on commands, and keeps the engine told of whether its cluster answers.
+// watch catches up on commands, keeps the member's policy current, and keeps the engine told of whether its cluster answers.
 func (m *member) watch(ctx context.Context, e *engine.Engine, helpers *sync.WaitGroup) {
 	if reviewer := m.reviewer.Load(); reviewer != nil {
 		for _, event := range m.hub.commands.list() {
 			reviewer.Deliver(event)
 		}
 	}
+	helpers.Go(func() { admission.Enforce(ctx, e.Cluster) })
 	helpers.Go(func() {
 		for ctx.Err() == nil {
 			retry.Sleep(ctx, wait.Jitter(probeEvery/2, 1))

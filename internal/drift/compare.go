@@ -125,7 +125,7 @@ func (s Subject) judge(f Finding) Verdict {
 		return Controlled
 	case IsData(s.ID, f.Path) && !declaresData(s.Declared):
 		return Foreign
-	case f.Path.Is(RestartedAt), s.Rules.Ignores(s.ID, f.Path), f.Writer != nil && s.Rules.ignoresManager(f.Writer):
+	case f.Path.Is(RestartedAt), s.Rules.Ignores(s.ID, f.Path), f.Writer != nil && s.Rules.IgnoresManager(f.Writer):
 		return Ignored
 	case resource.AllowsEdits(s.Declared), f.Addition && resource.AllowsAdditions(s.Declared) && f.By >= Unknown:
 		return Ignored
@@ -206,7 +206,7 @@ func (s Subject) writerOf(f Finding) *fields.Writer {
 		})
 	}
 	rank := func(w *fields.Writer) Class {
-		if s.Rules.ignoresManager(w) {
+		if s.Rules.IgnoresManager(w) {
 			return Controller
 		}
 		return ClassOf(w, s.ID, f.Path)

@@ -1,11 +1,12 @@
 package drift
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
 
-// names are field managers or users. One that ends in "*" stands for all that begin with the rest.
+// names are field managers or users. A "*" at either end stands for any text.
 //
 // A client that names no field manager gets the part of its User-Agent before the first slash, which for most Go programs
 // is the name of the binary. docs/writers.md says what each name here was checked against.
@@ -13,10 +14,24 @@ type names []string
 
 func (n names) have(name string) bool {
 	return slices.ContainsFunc(n, func(known string) bool {
-		prefix, isOpen := strings.CutSuffix(known, "*")
-		return name == known || isOpen && strings.HasPrefix(name, prefix)
+		start, end, isOpen := strings.Cut(known, "*")
+		return name == known || isOpen && strings.HasPrefix(name, start) && strings.HasSuffix(name, end)
 	})
 }
+
+func (n names) pattern() string {
+	return "^(" + strings.NewReplacer(`\*`, ".*", "\n", "|").Replace(regexp.QuoteMeta(strings.Join(n, "\n"))) + ")$"
+}
+
+// The same names as regular expressions, for a policy that the API server evaluates.
+var (
+	ClientPattern     = clients.pattern()
+	ControllerPattern = controllers.pattern()
+	MachinePattern    = machines.pattern()
+)
+
+// Administrator is the user of k3s's and OpenShift's first kubeconfig, and so no machine.
+const Administrator = "system:admin"
 
 // clients are what people edit a cluster with.
 var clients = names{
@@ -30,7 +45,7 @@ var clients = names{
 var controllers = names{
 	// Kubernetes and its distributions
 	"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy",
-	"clusterrole-aggregation-controller", "api-priority-and-fairness-config-*",
+	"clusterrole-aggregation-controller", "api-priority-and-fairness-config-*", "*cloud-controller-manager",
 	"csi-provisioner", "csi-resizer", "csi-attacher", "snapshot-controller",
 	"k3s", "k3s-*", "rke2", "rke2-*", "deploy@*", "helm-controller@*",
 	// AKS, EKS and GKE
@@ -67,5 +82,5 @@ var (
 	// rancher also passes on what people do in its console under these names.
 	rancher = names{"rancher", "agent"}
 	// machines are the users that Kubernetes and the clouds' control planes act as.
-	machines = names{"system:*", "eks:*", "aksService", "hcpService"}
+	machines = names{"system:*", "eks:*", "aksService", "hcpService", "*@container-engine-robot.iam.gserviceaccount.com"}
 )

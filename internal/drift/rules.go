@@ -86,6 +86,11 @@ func IsData(id resource.ID, path fields.Path) bool {
 	return (kind == resource.Secret || kind == resource.ConfigMap) && slices.ContainsFunc(dataFields, path.Within)
 }
 
+// IsPlaceholder reports whether the manifest is of a Secret or ConfigMap whose data is for others to fill in.
+func IsPlaceholder(id resource.ID, declared fields.Object) bool {
+	return IsData(id, dataFields[0]) && !declaresData(declared)
+}
+
 // declaresData is false for a Secret or ConfigMap that is only a place for others to fill.
 func declaresData(declared fields.Object) bool {
 	return slices.ContainsFunc(dataFields, func(path fields.Path) bool {

@@ -46,19 +46,17 @@ func IsController(w *fields.Writer, id resource.ID) bool {
 	if w.Manager == "controller" && (id.Kind == "Service" || id.Kind == "Ingress") {
 		return true
 	}
-	return w.Subresource == "status" || controllers.have(w.Manager) || strings.HasSuffix(w.Manager, "cloud-controller-manager")
+	return w.Subresource == "status" || controllers.have(w.Manager)
 }
 
 // IsHuman reports whether an authenticated user's name is one that people have. It is false for "".
 func IsHuman(user string) bool {
-	// That is the administrator of k3s and OpenShift.
-	return user == "system:admin" ||
-		user != "" && !machines.have(user) && !strings.HasSuffix(user, "@container-engine-robot.iam.gserviceaccount.com")
+	return user == Administrator || user != "" && !machines.have(user)
 }
 
 // IsPerson reports whether the writer may be one: it is not Holdfast, a known controller or an ignored manager.
 func (r Rules) IsPerson(w *fields.Writer, id resource.ID) bool {
-	return ClassOf(w, id, nil) >= Unknown && !r.ignoresManager(w)
+	return ClassOf(w, id, nil) >= Unknown && !r.IgnoresManager(w)
 }
 
 // Advice gives the line that makes the unknown field managers known, or "" for none.
@@ -84,7 +82,8 @@ func steers(w *fields.Writer, id resource.ID, field fields.Path) bool {
 		w.Manager == flagger && id.Kind == "Service" && field.Within(fields.Keys("spec", "selector"))
 }
 
-func (r Rules) ignoresManager(w *fields.Writer) bool {
+// IgnoresManager reports whether ignoreManagers names the writer.
+func (r Rules) IgnoresManager(w *fields.Writer) bool {
 	return !IsOwn(w) && slices.ContainsFunc(r.IgnoreManagers, func(pattern string) bool { return matches(pattern, w.Manager) })
 }
 

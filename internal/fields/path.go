@@ -142,9 +142,9 @@ func (p Pattern) Covers(path Path) bool {
 	return true
 }
 
-func (s segment) matches(e Element) bool {
-	if s.wildcard {
-		return strings.HasPrefix(e.label(), s.text)
+func (s Segment) matches(e Element) bool {
+	if s.Wildcard {
+		return strings.HasPrefix(e.label(), s.Text)
 	}
-	return s.text == e.label() || e.item && s.text == strconv.Itoa(e.index)
+	return s.Text == e.label() || e.item && s.Text == strconv.Itoa(e.index)
 }

@@ -11,13 +11,17 @@ import (
 // printed paths, and "*" stands for any one key or list item.
 type Pattern struct {
 	text     string
-	segments []segment
+	segments []Segment
 }
 
-type segment struct {
-	text     string
-	wildcard bool
+// Segment selects a key or a list item: the one called Text, or with Wildcard all that begin so.
+type Segment struct {
+	Text     string
+	Wildcard bool
 }
+
+// Segments returns the pattern's steps, which must not be changed.
+func (p Pattern) Segments() []Segment { return p.segments }
 
 // ParsePattern reads a pattern such as `spec.containers[app].image` or
 // `metadata.annotations["example.com/*"]`. Inside brackets, a trailing "*"
@@ -37,7 +41,7 @@ func ParsePattern(text string) (Pattern, error) {
 			return Pattern{}, fmt.Errorf("field path %q %w", text, err)
 		}
 		prefix, wildcard := strings.CutSuffix(name, "*")
-		pattern.segments = append(pattern.segments, segment{text: prefix, wildcard: wildcard})
+		pattern.segments = append(pattern.segments, Segment{Text: prefix, Wildcard: wildcard})
 		rest = after
 	}
 	return pattern, nil

@@ -23,6 +23,16 @@ type Scope struct {
 	Kind Kind
 	// These are empty for all.
 	Namespace, Selector, Name string
+	// MetadataOnly cuts each item's JSON down to its metadata.
+	MetadataOnly bool
+}
+
+// accept is the media type to ask for, given the kind that stands for metadata in the reply.
+func (s Scope) accept(as string) string {
+	if s.MetadataOnly {
+		return "application/json;as=" + as + ";g=meta.k8s.io;v=v1,application/json"
+	}
+	return "application/json"
 }
 
 // Item is a live object, kept as the server's JSON, which takes a fraction of
@@ -81,18 +91,19 @@ func (c *Client) collection(scope Scope, options metav1.ListOptions) *rest.Reque
 
 // List returns the current objects of the scope.
 func (c *Client) List(ctx context.Context, scope Scope) ([]*Item, error) {
-	return itemsOf(c.list(ctx, scope, "", "application/json"))
+	return itemsOf(c.list(ctx, scope, ""))
 }
 
 // ListCached returns what the server's watchers have been told, without the wait
 // of up to 100 ms that it takes the server to prove its cache current.
 func (c *Client) ListCached(ctx context.Context, scope Scope) ([]*Item, error) {
-	return itemsOf(c.list(ctx, scope, "0", "application/json"))
+	return itemsOf(c.list(ctx, scope, "0"))
 }
 
 // ListMetadata is List with each item's JSON cut down to its metadata.
 func (c *Client) ListMetadata(ctx context.Context, scope Scope) ([]*Item, error) {
-	return itemsOf(c.list(ctx, scope, "", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"))
+	scope.MetadataOnly = true
+	return c.List(ctx, scope)
 }
 
 func itemsOf(list *itemList, err error) ([]*Item, error) {
@@ -102,11 +113,11 @@ func itemsOf(list *itemList, err error) ([]*Item, error) {
 	return list.Items, nil
 }
 
-func (c *Client) list(ctx context.Context, scope Scope, version, accept string) (*itemList, error) {
+func (c *Client) list(ctx context.Context, scope Scope, version string) (*itemList, error) {
 	all := &itemList{}
 	options := metav1.ListOptions{Limit: pageSize, ResourceVersion: version}
 	for {
-		body, _, err := do(ctx, c.collection(scope, options).SetHeader("Accept", accept))
+		body, _, err := do(ctx, c.collection(scope, options).SetHeader("Accept", scope.accept("PartialObjectMetadataList")))
 		if err != nil {
 			return nil, err
 		}

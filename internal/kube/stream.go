@@ -55,7 +55,7 @@ func (listWatcher) IsWatchListSemanticsUnSupported() bool { return true }
 // List always reads the current state: an older one would show our own last write as drift.
 func (l listWatcher) List(metav1.ListOptions) (runtime.Object, error) {
 	l.w.mirror.beginList()
-	list, err := l.w.client.list(l.ctx, l.w.Scope, "", "application/json")
+	list, err := l.w.client.list(l.ctx, l.w.Scope, "")
 	if err != nil {
 		return nil, l.failed(err)
 	}
@@ -64,7 +64,7 @@ func (l listWatcher) List(metav1.ListOptions) (runtime.Object, error) {
 
 func (l listWatcher) Watch(options metav1.ListOptions) (watch.Interface, error) {
 	options.Watch = true
-	body, err := l.w.client.collection(l.w.Scope, options).Stream(l.ctx)
+	body, err := l.w.client.collection(l.w.Scope, options).SetHeader("Accept", l.w.Scope.accept("PartialObjectMetadata")).Stream(l.ctx)
 	if err != nil {
 		return nil, l.failed(quoted(err))
 	}

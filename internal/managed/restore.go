@@ -109,6 +109,12 @@ func (c *Change) restoreStatus(stored status.Path, store *state.Store) {
 	}
 	p.LastRevert, p.Overwritten, p.LastScan, p.NextScan = stored.LastRevert, stored.Overwritten, stored.LastScan, stored.NextScan
 	p.Troubles = stored.Troubles
+	isUnmanaged := func(found status.Drift) bool { return found.Cause == status.Unmanaged }
+	if slices.ContainsFunc(stored.Drifted, isUnmanaged) {
+		strays := slices.DeleteFunc(slices.Clone(stored.Drifted), func(found status.Drift) bool { return !isUnmanaged(found) })
+		c.SetUnmanaged(p.Name, Findings{Drifted: strays, Blind: true})
+		stored.Drifted = slices.DeleteFunc(slices.Clone(stored.Drifted), isUnmanaged)
+	}
 	if stored.Observed {
 		p.Observation.Findings = Findings{Objects: stored.Objects, Drifted: stored.Drifted, Pending: stored.Pending}
 		return

@@ -57,6 +57,7 @@ func (v *View) StatusOf(p *Path) status.Path {
 	} else {
 		v.addObjects(p, &out)
 	}
+	v.addUnmanaged(p, &out)
 	out.Troubles, out.Unknown = p.Troubles, p.withFailedScan(out.Unknown)
 	byID := func(a, b status.Drift) int { return resource.Compare(a.ID, b.ID) }
 	slices.SortFunc(out.Drifted, byID)
@@ -169,17 +170,12 @@ func (v *View) synced(p *Path, path status.Path) status.Condition {
 
 // blocking is the Synced condition of a path with `drift: block` and nothing in its way.
 func (v *View) blocking(p *Path) (metav1.ConditionStatus, status.Reason, string) {
-	problem := v.Admission.Problem
-	if v.Cluster.Member {
-		problem = "a hub has no webhook in the clusters that it serves; run a daemon there instead"
-	} else if v.Admission.Autoscalers == nil {
-		problem = "admission is not set up; run the daemon with --admission-listen"
-	}
-	switch {
+	isUncovered := func(obj Object) bool { return p.Guards(obj) && !v.Admission.Covered.Kinds[obj.GVK()] }
+	switch problem := v.whyNoAdmission(); {
 	case problem != "":
 		return metav1.ConditionTrue, status.BlockActsAsRevert, "block acts as revert, so edits are undone and not denied: " + problem
-	case p.Count(func(obj Object) bool { return p.Guards(obj) && !v.Admission.Covered[obj.GVK()] }) > 0:
-		return metav1.ConditionUnknown, status.Registering, "the admission webhook is being registered"
+	case p.Count(isUncovered) > 0 || !v.Admission.CoversNamespaces(v.GuardedNamespaces(p)):
+		return metav1.ConditionUnknown, status.Registering, "admission is being set up"
 	}
 	return metav1.ConditionTrue, status.SyncActive, ""
 }

@@ -27,7 +27,7 @@ func TestSyncedSaysWhatBecomesOfAHandEdit(t *testing.T) {
 	listening := func(c *managed.Change) { c.EditAdmission().Autoscalers = &kube.Watch{} }
 	registered := func(c *managed.Change) {
 		listening(c)
-		c.EditAdmission().Covered = c.GuardedKinds()
+		c.EditAdmission().Covered = c.Guarded()
 	}
 	for _, c := range []struct {
 		drift  config.Drift

@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/drift"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
@@ -37,23 +38,60 @@ func Accept(in Input, x fields.Exposure, secrets *fields.KnownSecrets) (declared
 			carry(wanted, d.Live, f)
 		}
 	}
+	if differs, err := d.mayPublish(declared, wanted, inGit, x, secrets); err != nil {
+		return nil, nil, err
+	} else if !differs {
+		return nil, nil, errors.New("the drift is in something that the manifest does not hold, such as an injected container")
+	}
+	return declared, wanted, nil
+}
+
+// AcceptNew returns a manifest for a live object that Git never had, without what the server and controllers
+// have filled in. Of Declared it needs only the ID. It refuses what Accept does.
+func AcceptNew(in Input, x fields.Exposure, secrets *fields.KnownSecrets) (fields.Object, error) {
+	in.Sealer = in.ObjectSealer()
+	d := decider{Input: in, id: in.Declared.ID, differ: fields.Differ{Ownership: fields.OwnershipOf(in.Live), Sealer: in.Sealer}}
+	if d.id.Group == "" && d.id.Kind == "Pod" {
+		return nil, errors.New("a Pod holds what the cluster has injected into it; declare a Deployment or a Job instead")
+	}
+	head := fields.Object{"apiVersion": in.Live["apiVersion"], "kind": in.Live["kind"]}
+	wanted := WithoutMarks(fields.Clone(drift.Content(in.Live)))
+	chosen := fields.Clone(head)
+	for _, leaf := range d.differ.Diff(head, wanted) {
+		writers := d.differ.Ownership.Locate(in.Live, leaf.Path).Writers
+		// An empty map may mean much, as a selector of all pods does, and the server records no writer for some.
+		entries, isMap := leaf.New.(fields.Object)
+		if isMap && len(entries) == 0 && len(writers) == 0 ||
+			slices.ContainsFunc(writers, func(w *fields.Writer) bool { return drift.ClassOf(w, d.id, leaf.Path) != drift.Controller }) {
+			fields.Carry(chosen, wanted, leaf.Path)
+		}
+	}
+	if _, err := d.mayPublish(head, chosen, nil, x, secrets); err != nil {
+		return nil, err
+	}
+	fields.Carry(chosen, in.Live, fields.Keys("metadata", "name"))
+	fields.Carry(chosen, in.Live, fields.Keys("metadata", "namespace"))
+	return chosen, nil
+}
+
+// mayPublish fails if wanted has anything new that must stay in the cluster.
+func (d *decider) mayPublish(
+	declared, wanted fields.Object, inGit fields.InGit, x fields.Exposure, secrets *fields.KnownSecrets,
+) (differs bool, _ error) {
 	before, after := d.sealed(declared), d.sealed(wanted)
 	differences := d.differ.Diff(before, after)
 	for _, difference := range differences {
 		field := inGit.PublicPath(difference.Path)
 		isSecretData := d.id.GroupKind() == resource.Secret && difference.Path.Within(fields.Keys("data"))
 		if isSecretData || fields.HasSealed(difference.New) || secrets.IsIn(difference.New) {
-			return nil, nil, fmt.Errorf("%s is sensitive or very long, and is not put into Git; change it there yourself", field)
+			return false, fmt.Errorf("%s is sensitive or very long, and is not put into Git; change it there yourself", field)
 		}
 		if x != fields.AllValues && inGit.Show(difference, before, after).AddsFreeText() {
-			return nil, nil, fmt.Errorf("%s holds free text, and the repository is not known to be private; "+
+			return false, fmt.Errorf("%s holds free text, and the repository is not known to be private; "+
 				"change it there yourself, or set `showValues: always`", field)
 		}
 	}
-	if len(differences) == 0 {
-		return nil, nil, errors.New("the drift is in something that the manifest does not hold, such as an injected container")
-	}
-	return declared, wanted, nil
+	return len(differences) > 0, nil
 }
 
 // WithoutMarks removes the labels and annotations of Holdfast from the object, and returns it.

@@ -48,6 +48,9 @@ func DriftStep(path string, drift status.Drift) Step {
 		Path: path, ID: drift.ID, Action: Drift, File: drift.File, Reason: drift.Message,
 		Changes: drift.Changes, User: drift.User, Manager: drift.Manager, Time: drift.Time,
 	}
+	if drift.Cause == status.Unmanaged {
+		step.Cause, step.Reason = drift.Cause, "unmanaged: "+step.Reason
+	}
 	if drift.Deleted && step.Reason == "" {
 		step.Reason = deletedByHand
 	} else if drift.Deleted {

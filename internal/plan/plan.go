@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
 // Action is what happens to an object.
@@ -54,6 +55,8 @@ type Step struct {
 	Action Action `json:"action"`
 	File   string `json:"file,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// Cause is set for the drift of an unmanaged object.
+	Cause status.Cause `json:"cause,omitempty"`
 	// Changes run from the live value to the one that will be written, or, for
 	// Drift, from the applied value to the live one.
 	Changes []fields.Change `json:"changes,omitempty"`

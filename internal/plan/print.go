@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/internal/terminal"
 )
 
@@ -101,7 +102,9 @@ func (p Printer) detail(step Step) string {
 	if step.Reason != "" {
 		parts = append(parts, step.Reason)
 	}
-	if actor := fields.Actor(step.User, step.Manager); actor != "" {
+	if actor := fields.Actor(step.User, step.Manager); actor != "" && step.Cause == status.Unmanaged {
+		parts = append(parts, "created by "+actor)
+	} else if actor != "" {
 		parts = append(parts, "changed by "+actor)
 	} else if len(parts) == 0 && len(step.Changes) > 0 {
 		parts = append(parts, "changed outside Git")

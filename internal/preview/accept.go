@@ -120,6 +120,9 @@ func acceptable(v *managed.View, request state.Request) ([]status.Drift, error) 
 }
 
 func (a *acceptance) accept(ctx context.Context, found status.Drift) (_ accept.Files, err error) {
+	if found.Cause == status.Unmanaged {
+		return a.acceptUnmanaged(ctx, found)
+	}
 	v, m := a.cluster.View(), a.path.Declaration.Find(found.ID)
 	var in *plan.Input
 	if v.Path(a.path.Name).Object(found.ID).Holds(m) && !a.path.StandsStill() {
@@ -138,9 +141,13 @@ func (a *acceptance) accept(ctx context.Context, found status.Drift) (_ accept.F
 	if subject.Declared, subject.Wanted, err = plan.Accept(*in, a.exposure, v.Secrets); err != nil {
 		return nil, err
 	}
+	return a.tryEach(ctx, subject, *in)
+}
+
+func (a *acceptance) tryEach(ctx context.Context, subject accept.Subject, in plan.Input) (accept.Files, error) {
 	ways, err := accept.Edits(a.now, subject)
 	for _, files := range ways {
-		if err = a.try(ctx, files, *in); err == nil {
+		if err = a.try(ctx, files, in); err == nil {
 			return files, nil
 		}
 	}

@@ -161,6 +161,8 @@ func describeRevert(revert status.Drift) string {
 func driftedFields(drift status.Drift) string {
 	if drift.Deleted {
 		return "deleted"
+	} else if drift.Cause == status.Unmanaged {
+		return "unmanaged"
 	}
 	return join(drift.Changes, func(c fields.Change) string { return fields.NoValues.Change(c).Path })
 }

@@ -94,6 +94,8 @@ const (
 	Superseded Reason = "Superseded"
 	// AddedByAutomation is for what an unknown writer added, and is only reported.
 	AddedByAutomation Reason = "AddedByAutomation"
+	// NotInGit is for an unmanaged object, which Holdfast never deletes.
+	NotInGit Reason = "NotInGit"
 )
 
 // Reasons for which a deletion is held, besides WaitingForHealth.

@@ -14,7 +14,7 @@ func (d *Drift) Summary() string {
 	if d.Deleted {
 		text = "the object was deleted"
 	}
-	if d.Cause == Lost {
+	if d.Cause == Lost || d.Cause == Unmanaged {
 		text = d.Message
 	}
 	if actor := fields.Actor(d.User, d.Manager); actor != "" {

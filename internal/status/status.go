@@ -155,6 +155,8 @@ const (
 	Manual     Cause = "manual"
 	Automation Cause = "automation"
 	Lost       Cause = "lost"
+	// Unmanaged is for an object that Git never had.
+	Unmanaged Cause = "unmanaged"
 )
 
 // Pending is a change in Git that is not applied yet.
