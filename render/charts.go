@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -54,20 +56,24 @@ func (r *remotes) chart(ctx context.Context, wanted build.Archive) (data []byte,
 	if kept, _ := os.ReadFile(entry.path); len(kept) > sha256.Size && sha256.Sum256(kept[sha256.Size:]) == [sha256.Size]byte(kept) {
 		return kept[sha256.Size:], nil
 	}
+	// An index that points to a registry may give the digest of the manifest there.
+	var manifestDigest string
 	switch {
 	case isOCI:
-		data, err = r.pull(ctx, wanted)
+		data, _, err = r.pull(ctx, wanted.Repo+"/"+wanted.Name, wanted.Version)
 	case wanted.URL == "":
 		return nil, nil
-	case !r.allowed.allows(wanted.URL):
+	case !r.allowed.allows(withoutTag(wanted.URL)):
 		return nil, fmt.Errorf("the index points to %s: %w", build.Redact(wanted.URL), errNotAllowed)
+	case strings.HasPrefix(wanted.URL, ociScheme):
+		data, manifestDigest, err = r.pull(ctx, wanted.URL, wanted.Version)
 	default:
 		data, err = r.getWithLogin(ctx, wanted.URL)
 	}
 	if err != nil {
 		return nil, fetchFailed(err)
 	}
-	if wanted.Digest != "" && !strings.EqualFold(wanted.Digest, digest.Of(data)) {
+	if wanted.Digest != "" && !strings.EqualFold(wanted.Digest, digest.Of(data)) && !strings.EqualFold(wanted.Digest, manifestDigest) {
 		return nil, errors.New("the archive does not have the digest that the index gives; tell whoever publishes it")
 	}
 	sum := sha256.Sum256(data)
@@ -77,6 +83,14 @@ func (r *remotes) chart(ctx context.Context, wanted build.Archive) (data []byte,
 	return data, nil
 }
 
+var ociTag = regexp.MustCompile(`^(oci://[^/]+/[^:@]+)[:@].*`)
+
+// withoutTag returns the repository of an OCI reference, and any other URL as it is.
+func withoutTag(rawURL string) string { return ociTag.ReplaceAllString(rawURL, "$1") }
+
+// dockerHub lists its hosts. The first is the one that docker login stores, and requests go to the second.
+var dockerHub = []string{"index.docker.io", "registry-1.docker.io", "docker.io", "registry.hub.docker.com"}
+
 func (r *remotes) login(ctx context.Context, host string) (auth.Credential, error) {
 	if r.registryConfig == nil {
 		return auth.EmptyCredential, nil
@@ -85,7 +99,16 @@ func (r *remotes) login(ctx context.Context, host string) (auth.Credential, erro
 	if err != nil {
 		return auth.EmptyCredential, errors.New("--registry-config is not a Docker config.json with auths")
 	}
-	return credentials.Credential(store)(ctx, host)
+	names := []string{host}
+	if slices.Contains(dockerHub, host) {
+		names = dockerHub
+	}
+	for _, name := range names {
+		if login, err := store.Get(ctx, name); err != nil || login != auth.EmptyCredential {
+			return login, err
+		}
+	}
+	return auth.EmptyCredential, nil
 }
 
 // getWithLogin sends a password only where nobody can listen in.
@@ -106,38 +129,41 @@ func (r *remotes) getWithLogin(ctx context.Context, rawURL string) ([]byte, erro
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-func (r *remotes) pull(ctx context.Context, wanted build.Archive) ([]byte, error) {
+// pull returns a chart and the digest of its manifest. The version is the tag, unless the reference has its own.
+func (r *remotes) pull(ctx context.Context, reference, version string) (_ []byte, manifestDigest string, _ error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, fetchTimeout, errFetchTimeout)
 	defer cancel()
-	repository, err := remote.NewRepository(strings.TrimPrefix(wanted.Repo, ociScheme) + "/" + wanted.Name)
+	// A tag cannot hold a plus sign.
+	asTag := strings.NewReplacer("+", "_").Replace
+	repository, err := remote.NewRepository(asTag(strings.TrimPrefix(reference, ociScheme)))
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	registry := &url.URL{Host: repository.Reference.Host()}
 	repository.PlainHTTP = isLoopback(registry.Hostname())
 	repository.Client = &auth.Client{
 		Client: &http.Client{Transport: registryTransport{r, registry.Host}}, Credential: r.login, Cache: auth.NewCache(),
 	}
-	// A tag cannot hold a plus sign.
-	descriptor, body, err := repository.FetchReference(ctx, strings.ReplaceAll(wanted.Version, "+", "_"))
+	descriptor, body, err := repository.FetchReference(ctx, cmp.Or(repository.Reference.Reference, asTag(version)))
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	defer func() { _ = body.Close() }()
 	var manifest ocispec.Manifest
 	if descriptor.Size <= remoteFileBytes {
 		data, err := content.ReadAll(body, descriptor)
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
 		_ = json.Unmarshal(data, &manifest) // Then it has no layer.
 	}
 	for _, layer := range manifest.Layers {
 		if slices.Contains(chartLayerTypes, layer.MediaType) && layer.Size <= remoteFileBytes {
-			return content.FetchAll(ctx, repository, layer)
+			data, err := content.FetchAll(ctx, repository, layer)
+			return data, descriptor.Digest.Encoded(), err
 		}
 	}
-	return nil, fmt.Errorf("the tag is no Helm chart of up to %d MiB", remoteFileBytes>>20)
+	return nil, "", fmt.Errorf("the tag is no Helm chart of up to %d MiB", remoteFileBytes>>20)
 }
 
 // registryTransport keeps a registry from sending the client anywhere but to itself or to a listed prefix.

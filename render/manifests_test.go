@@ -51,7 +51,7 @@ func TestBrokenManifestsAreNamedWithTheirLine(t *testing.T) {
 		{"conflict", web + "<<<<<<< HEAD\na: b\n=======\n", ":5: the file holds a merge conflict"},
 		{"template", web + "data:\n  a: {{ .Values.a }}\n", ":6: a key is a list or a mapping"},
 		{"duplicate key", web + "kind: Secret\n", `:5: the key "kind" is already set at line 2`},
-		{"duplicate object", web + "---\n" + web, ":6: ConfigMap web is also declared at app/a.yaml:1"},
+		{"duplicate object", web + "---\n" + web + "data: {a: b}\n", ":6: ConfigMap web is also declared at app/a.yaml:1"},
 		{"no kind", strings.Replace(web, "kind", "Kind", 1), ":1: the object has no kind"},
 		{"no apiVersion", strings.Replace(web, "apiVersion", "apiVerison", 1), ":1: the object has no apiVersion"},
 		{"stray period", strings.Replace(web, "ConfigMap", "ConfigMap.", 1), ":1: the kind holds characters"},
@@ -99,4 +99,25 @@ func TestTheNumberOfObjectsIsCapped(t *testing.T) {
 		_, err := f.render(t, r)
 		assert.ErrorContains(t, err, "--max-objects")
 	})
+}
+
+func TestHooksMayShareAGenerateName(t *testing.T) {
+	hook := func(event string) string {
+		return "apiVersion: batch/v1\nkind: Job\nmetadata: {generateName: run-, annotations: {argocd.argoproj.io/hook: " + event + "}}\n"
+	}
+	bothTypes(t, "two", "a.yaml", hook("PreSync")+"---\n"+hook("PostSync"), func(t *testing.T, f files) {
+		result := f.mustRender(t)
+		assert.ElementsMatch(t, []string{"run- app/a.yaml:1", "run- app/a.yaml:5"}, places(result))
+		assert.NotContains(t, contents(result)[0], `"name"`)
+	})
+	prefixed := files{"app/a.yaml": hook("PreSync"), "app/kustomization.yaml": "resources: [a.yaml]\nnamePrefix: shop-"}.mustRender(t)
+	assert.Contains(t, contents(prefixed)[0], `"generateName":"shop-run-"`)
+
+	inChart := files{
+		"app/kustomization.yaml":          "helmCharts: [{name: web}]",
+		"app/charts/web/Chart.yaml":       "{apiVersion: v2, name: web, version: 1.0.0}",
+		"app/charts/web/templates/a.yaml": hook("PreSync") + "---\n" + hook("PostSync"),
+	}.mustRender(t)
+	assert.Len(t, inChart.Objects, 2)
+	assert.Contains(t, contents(inChart)[0], `"generateName":"run-"`)
 }

@@ -39,7 +39,7 @@ func TestAPlainFolderIsNeverHalfApplied(t *testing.T) {
 		{"app/Kustomization.yaml", "resources: []", "name it kustomization.yaml"},
 		{"app/sub/Chart.yaml", "name: a", "a Helm chart lies inside"},
 		{"app/Chart.yaml", "name: a", "version is required"},
-		{"app/b.yaml", configMap("a"), "also declared at app/a.yaml:1"},
+		{"app/b.yaml", configMap("a") + "data: {a: b}", "also declared at app/a.yaml:1"},
 		{"app/b.yaml", configMap("123"), "metadata.name is not read as text"},
 		{"app/b.json", `[{"apiVersion": "v1", "kind": "Secret", "metadata": {}}]`, "bare list"},
 		{"app/b.yaml", "a: [", "invalid YAML"},

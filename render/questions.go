@@ -33,7 +33,7 @@ func (h *host) answerChart(ctx context.Context, question build.Question) (answer
 		if data, err = h.remotes.chart(ctx, question.Archive); data != nil {
 			h.awaitsChart = false
 		}
-	case build.Capabilities, build.Lookup, build.Generated:
+	case build.Capabilities, build.Lookup, build.Generated, build.Revision:
 		if h.cluster != nil {
 			data, err = h.askCluster(ctx, question)
 		}
@@ -52,6 +52,8 @@ func (h *host) askCluster(ctx context.Context, question build.Question) ([]byte,
 		return encoded(h.cluster.Capabilities(ctx))
 	case build.Generated:
 		return encoded(h.cluster.Generated(ctx))
+	case build.Revision:
+		return encoded(h.cluster.Revision(ctx, question.Release))
 	default:
 		h.askedCluster = true
 		return h.cluster.Lookup(ctx, question.Object)

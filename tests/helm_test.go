@@ -120,6 +120,18 @@ func TestChartsComeFromListedRepositoriesOnce(t *testing.T) {
 	rendered := e.Succeed(args...)
 	assertContainsAll(t, rendered, "value: file", "value: inline", "name: no-folder", "value: dependency", "value: kustomized")
 
+	require.NoError(t, os.Mkdir(filepath.Join(published, "moved"), 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(published, "moved", "index.yaml"),
+		[]byte("entries: {part: [{version: 1.0.0, urls: ['"+oci+"/part:1.0.0']}]}"), 0o600))
+	writeUncommitted(e, Files{
+		"moved.yaml":   Config("path: m, helm: {" + from(web.URL+"/moved", "1.0.0") + "}"),
+		"m/values.yml": "text: short-extension", "m/Values.json": "{}",
+	})
+	refused := e.Holdfast("render", "--config", "moved.yaml", "--allow-remote", web.URL, "--registry-config", "logins.json")
+	assert.Contains(t, refused.Stderr, "the index points to "+oci)
+	moved := e.Holdfast(append(args, "--config", "moved.yaml")...)
+	assertContainsAll(t, moved.Stdout+moved.Stderr, "value: short-extension", "m/Values.json: the file is not read")
+
 	writeUncommitted(e, Files{
 		"other.yaml": Config("path: a, helm: {"+from(web.URL, "1.x")+"}", "path: b, helm: {"+from(web.URL, "2.0.0")+"}"),
 	})

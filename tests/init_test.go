@@ -173,7 +173,7 @@ func TestInitTranslatesArgoApplications(t *testing.T) {
 	assertContainsAll(t, e.Succeed("render"), "name: shop", "file-x,y", "name: second", "file-object")
 	assertContainsAll(t, output, "CreateNamespace=true", "source.helm.skipCrds", ".a | length",
 		"--allow-remote https://charts.example.com", "another cluster, far",
-		"source.kustomize.namePrefix", "synced by hand", "hooks for a sync would be applied", "ApplicationSet set")
+		"source.kustomize.namePrefix", "synced by hand", "ApplicationSet set")
 }
 
 func TestInitOnlyComparesAFolderThatIsDeployedFromAnotherAndNotesWhatItDoesNotRead(t *testing.T) {

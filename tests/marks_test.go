@@ -23,7 +23,7 @@ func TestWhatOtherToolsWouldNotDeployIsNeitherAppliedNorPruned(t *testing.T) {
 		hookJob("uninstall", "pre-delete", ""), annotated(argoMark+"hook: SyncFail", ConfigMap("failure", "1")),
 		annotated(argoMark+"hook: PreSync", ConfigMap("before", "1")),
 	)})
-	assert.Len(t, awaitHeld(e, "app", revision, "ConfigMap confirm: NeedsConfirmation").Notes, 3)
+	assert.Len(t, awaitHeld(e, "app", revision, "ConfigMap confirm: NeedsConfirmation").Notes, 2)
 	assert.False(t, e.Exists("job/uninstall") || e.Exists("configmap/failure"))
 	assert.True(t, e.Exists("configmap/before"))
 	assert.Equal(t, "1", e.Field("configmap/earlier", ".data.value"))

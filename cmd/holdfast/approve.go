@@ -38,7 +38,12 @@ func (r *pathRequest) approve(ctx context.Context) error {
 	request := state.Request{Action: state.Approve, Path: r.path.Path, User: r.user, Covers: state.CoverageOf(r.path)}
 	approved := map[resource.ID]bool{}
 	var steps []plan.Step
+	// To give up on a finalizer is a decision of its own, which must not come with the approval of something else.
+	needsOther := slices.ContainsFunc(r.path.Held, func(hold status.Hold) bool { return !hold.Reason.IsOrderly() })
 	for _, hold := range r.path.Held {
+		if hold.Reason == status.Finalizing && needsOther {
+			continue
+		}
 		request.Objects, approved[hold.ID] = append(request.Objects, hold.ID), true
 		step := plan.Step{ID: hold.ID, Action: plan.Delete, Reason: hold.Message}
 		if hold.Reason == status.RecreateHeld {
@@ -66,15 +71,24 @@ func (r *pathRequest) approve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	waiting := false
 	for _, hold := range after.Held {
-		delete(approved, hold.ID)
+		if hold.Reason == status.Finalizing || hold.Reason == status.WaitingForDeletion {
+			waiting = waiting || approved[hold.ID]
+		} else {
+			delete(approved, hold.ID)
+		}
 	}
 	ready := after.Condition(status.Ready)
 	if len(approved) < len(steps) || ready.Reason == status.PruneFailed || ready.Reason == status.ApplyFailed {
 		return fmt.Errorf("approved, but not all is carried out yet: %s", ready.Message)
 	}
 	stdout.Linef("")
-	stdout.Linef("approved and carried out %s", what)
+	if waiting || ready.Reason == status.WaitingForHook {
+		stdout.Linef("approved %s, to be carried out in order: %s", what, ready.Message)
+	} else {
+		stdout.Linef("approved and carried out %s", what)
+	}
 	return nil
 }
 

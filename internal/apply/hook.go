@@ -9,9 +9,12 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/internal/cascade"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/digest"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/helm"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
@@ -26,6 +29,8 @@ const hookRunAnnotation = resource.Prefix + "hook-run"
 // HookRun is one hook's object, for one event of one change.
 type HookRun struct {
 	desired.Hook
+	// ID is that of this run's object, which differs from the hook's if that has a generateName.
+	ID    resource.ID
 	Event string
 	ps    *Pass
 	stamp string
@@ -36,7 +41,16 @@ type HookRun struct {
 // HookRun makes no request.
 func (ps *Pass) HookRun(h desired.Hook, event string, progress state.Hooks) *HookRun {
 	stamp := fmt.Sprintf("%s/%s/%d/%s", ps.Store.Instance.Label(), progress.Change, progress.Run, event)
-	return &HookRun{Hook: h, Event: event, ps: ps, stamp: stamp}
+	if progress.Nonce != "" {
+		stamp += "/" + progress.Nonce
+	}
+	id := h.ID
+	if h.Unnamed {
+		// The name is as the server would make it, but can be found again after a restart.
+		const maxPrefix, suffix = 58, 5
+		id.Name = id.Name[:min(len(id.Name), maxPrefix)] + digest.Of(stamp + h.Key())[:suffix]
+	}
+	return &HookRun{Hook: h, ID: id, Event: event, ps: ps, stamp: stamp}
 }
 
 func (r *HookRun) read(ctx context.Context) (err error) {
@@ -56,6 +70,17 @@ func (r *HookRun) wasOrdinary() bool {
 	return r.ps.Path().Object(r.ID).Leaving && r.ps.View().DeclaredBy(r.ID) == nil
 }
 
+// mayTakeOver reports whether an object without our marks is a hook that the path adopts, or one that we have released.
+func (r *HookRun) mayTakeOver() bool {
+	if helm.HookOf(r.live) == nil && helm.ArgoHookOf(r.live) == nil {
+		return false
+	}
+	isOwn := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == resource.Manager }
+	isUnmarked := resource.Annotation(r.live, hookRunAnnotation)+resource.Annotation(r.live, resource.PathAnnotation) == ""
+	return r.ps.Target.Settings.Adopt ||
+		isUnmarked && slices.ContainsFunc((&unstructured.Unstructured{Object: r.live}).GetManagedFields(), isOwn)
+}
+
 // isDisposable is false for what would take data with it.
 func (r *HookRun) isDisposable(ctx context.Context) bool {
 	if plan.IsContainer(r.ID) || resource.KeptBy(r.live) != "" {
@@ -66,20 +91,24 @@ func (r *HookRun) isDisposable(ctx context.Context) bool {
 	return loss == ""
 }
 
-// Age is that of the object, or zero for one that no run of ours has made.
+// Age is how long the run has taken, or how long the object that it replaces has taken to go.
 func (r *HookRun) Age() time.Duration {
-	if resource.Annotation(r.live, hookRunAnnotation) == "" {
-		return 0
+	switch {
+	case r.live == nil:
+	case resource.IsTerminating(r.live):
+		return r.since("deletionTimestamp")
+	case resource.Annotation(r.live, hookRunAnnotation) == r.stamp:
+		return r.since("creationTimestamp")
 	}
-	return r.age()
+	return 0
 }
 
-func (r *HookRun) age() time.Duration {
-	created, err := time.Parse(time.RFC3339, resource.Text(r.live, "metadata", "creationTimestamp"))
+func (r *HookRun) since(field string) time.Duration {
+	then, err := time.Parse(time.RFC3339, resource.Text(r.live, "metadata", field))
 	if err != nil {
 		return 0
 	}
-	return time.Since(created)
+	return time.Since(then)
 }
 
 // Advance creates the object in place of an earlier run's, and reports whether it has come to an end.
@@ -91,18 +120,18 @@ func (r *HookRun) Advance(ctx context.Context) (finished bool, err error) {
 	case r.ps.Path().IsOvertaken() && resource.Annotation(r.live, hookRunAnnotation) != r.stamp:
 		return false, ErrSuperseded
 	case r.live == nil:
-	case resource.IsTerminating(r.live):
-		return false, nil
 	case resource.Annotation(r.live, hookRunAnnotation) == r.stamp:
 		return r.hasEnded(), nil
+	case resource.IsTerminating(r.live):
+		return false, nil
 	case r.isManaged() && !r.wasOrdinary():
 		r.live = nil
 		return true, nil
-	case !r.isOurs() && !r.isManaged() && (!r.ps.Target.Settings.Adopt || helm.HookOf(r.live) == nil):
-		return false, errors.New("it exists, and is no hook that Holdfast made; delete it, or set `adopt: true` if helm made it")
-	case !r.hasEnded() && r.age() < r.ps.Target.Settings.Timeout:
+	case !r.isOurs() && !r.isManaged() && !r.mayTakeOver():
+		return false, errors.New("it exists, and is no hook that Holdfast made; delete it, or set `adopt: true` if helm or Argo CD made it")
+	case !r.hasEnded() && r.since("creationTimestamp") < r.ps.Target.Settings.Timeout:
 		return false, nil // An earlier change's migration is not cut short.
-	case r.isPod(), r.ID.GroupKind() == resource.Job, !r.isManaged() && r.isDisposable(ctx):
+	case r.IsTask(), !r.isManaged() && r.isDisposable(ctx):
 		err := r.ps.Account.Delete(ctx, r.kind, r.ID, r.live)
 		if r.live = nil; apierrors.IsConflict(err) {
 			err = nil
@@ -114,7 +143,9 @@ func (r *HookRun) Advance(ctx context.Context) (finished bool, err error) {
 	if r.ID.GroupKind() == resource.Job {
 		fields.Remove(payload, jobTTL)
 	}
-	err = r.send(ctx, payload)
+	if err = r.send(ctx, payload); apierrors.IsConflict(err) {
+		return false, nil // The next look finds what has come or gone meanwhile.
+	}
 	return err == nil && r.hasEnded(), err
 }
 
@@ -122,6 +153,7 @@ var jobTTL = fields.Keys("spec", "ttlSecondsAfterFinished")
 
 func (r *HookRun) payload() fields.Object {
 	payload := r.Content()
+	resource.Map(payload, "metadata")["name"] = r.ID.Name
 	resource.Annotations(plan.WithoutMarks(payload))[hookRunAnnotation] = r.stamp
 	return payload
 }
@@ -133,7 +165,7 @@ func (r *HookRun) send(ctx context.Context, payload fields.Object) error {
 	} else {
 		metadata["uid"] = resource.UID(r.live)
 	}
-	hidden := r.ps.View().Sealer.For(r.ID.Key()).Hiding(r.Hidden).HiddenIn(payload)
+	hidden := r.ps.View().Sealer.For(r.Hook.ID.Key()).Hiding(r.Hidden).HiddenIn(payload)
 	reply, err := r.ps.Account.Apply(ctx, r.kind, r.ID, payload, false, hidden)
 	if err == nil {
 		r.live, err = resource.Decode(reply)
@@ -143,10 +175,10 @@ func (r *HookRun) send(ctx context.Context, payload fields.Object) error {
 
 func (r *HookRun) isPod() bool { return r.ID.Group == "" && r.ID.Kind == "Pod" }
 
-// hasEnded is true at once for all but Jobs and Pods.
+// hasEnded is true at once for all but Jobs, Pods and Workflows.
 func (r *HookRun) hasEnded() bool {
-	if r.isPod() {
-		return slices.Contains([]string{"Succeeded", "Failed"}, resource.Text(r.live, "status", "phase"))
+	if r.isPod() || r.IsWorkflow() {
+		return slices.Contains([]string{"Succeeded", "Failed", "Error"}, resource.Text(r.live, "status", "phase"))
 	}
 	return r.ID.GroupKind() != resource.Job || plan.IsFinishedJob(r.live)
 }
@@ -159,6 +191,8 @@ func (r *HookRun) Failure() string {
 	switch {
 	case r.isPod() && resource.Text(r.live, "status", "phase") == "Failed":
 		return "see the Pod's log"
+	case r.IsWorkflow() && r.hasEnded() && resource.Text(r.live, "status", "phase") != "Succeeded":
+		return "see the Workflow's status"
 	case r.ID.GroupKind() == resource.Job && plan.HasCondition(r.live, "Failed"):
 		return "see the Job's conditions and its Pods' logs"
 	}
@@ -172,26 +206,14 @@ func (r *HookRun) RestoreTTL(ctx context.Context) {
 	}
 }
 
-// Remove deletes the object if it is ours, and takes no data with it.
+// Remove deletes the object if it is ours, and takes no data with it. Its TTL may be removing it at the same moment.
 func (r *HookRun) Remove(ctx context.Context) error {
-	if err := r.read(ctx); err != nil || !r.isOurs() || r.isManaged() || !r.isDisposable(ctx) {
-		return err
-	}
-	return fields.MaskError(r.ps.Account.Delete(ctx, r.kind, r.ID, r.live))
-}
-
-// IsInstall is true until the release has been through all its hooks once, unless it was there before them.
-func (ps *Pass) IsInstall(ctx context.Context, r *desired.Release) (bool, error) {
-	if before := ps.Path().Notes.Hooks[r.Name]; before != nil && before.Change != "" {
-		return before.Install && !before.Complete, nil
-	}
-	for _, m := range r.Objects {
-		if plan.IsContainer(m.ID) || m.UnknownKind != nil {
-			continue
+	for attempt := 0; ; attempt++ {
+		if err := r.read(ctx); err != nil || !r.isOurs() || r.isManaged() || resource.IsTerminating(r.live) || !r.isDisposable(ctx) {
+			return err
 		}
-		if _, live, err := ps.Account.Find(ctx, m.APIVersion, m.ID); live != nil || err != nil && !errors.Is(err, kube.ErrUnknownKind) {
-			return false, fields.MaskError(err)
+		if err := r.ps.Account.Delete(ctx, r.kind, r.ID, r.live); !apierrors.IsConflict(err) || attempt == maxConflicts {
+			return fields.MaskError(err)
 		}
 	}
-	return true, nil
 }

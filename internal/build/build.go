@@ -6,6 +6,7 @@
 package build
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -42,6 +43,8 @@ type Details struct {
 	// Charted says that a chart was rendered. Releases holds each object's, as "namespace/name", or "".
 	Charted  bool
 	Releases []string
+	// Charts lists the releases themselves.
+	Charts []Release
 	// KeptCRDs names those from a chart's crds folder, which Helm never deletes.
 	KeptCRDs []string
 	// Generated is to be stored for the next render, before any object is applied.
@@ -71,7 +74,7 @@ type Object struct {
 // identity is what makes two declarations the same object.
 type identity struct {
 	resource.ID
-	// hook lists the events of a chart's hook, which may share its name with another object.
+	// hook tells a hook from the other objects with which it may share its name.
 	hook string
 }
 
@@ -149,6 +152,8 @@ func (b *builder) add(object Object, release, hook string) {
 	id := object.identity()
 	id.hook = hook
 	switch first, repeated := b.declared[id]; {
+	case repeated && bytes.Equal(object.JSON, b.objects[first].JSON):
+		// Both kubectl and helm take the same object twice.
 	case repeated:
 		b.problems.Add(declaredTwice(object, b.objects[first]))
 	case len(b.objects) == b.job.MaxObjects:

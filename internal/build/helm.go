@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"path"
+	"regexp"
+	"slices"
 	"strings"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
@@ -19,6 +21,11 @@ import (
 )
 
 const valuesFile = "values.yaml"
+
+var (
+	misspeltValues = regexp.MustCompile(`(?i)^values?\.(ya?ml|json)$`)
+	otherValues    = regexp.MustCompile(`(?i)values.*\.(ya?ml|json)$`)
+)
 
 // Helm says which chart to render, and with which values.
 type Helm struct {
@@ -63,11 +70,11 @@ func (b *builder) helm(folder Place) {
 }
 
 // values merges the values files and then the inline values. Where the folder is
-// no chart itself, its values.yaml is the default for the files.
+// no chart itself, its values.yaml or values.yml is the default for the files.
 func (b *builder) values(folder Place, byDefault bool) (values fields.Object, ok bool) {
 	names := b.job.Helm.ValuesFiles
-	if names == nil && byDefault && b.locate(folder.join(valuesFile)).Kind != Absent {
-		names = []string{valuesFile}
+	if names == nil {
+		names = b.defaultValuesFiles(folder, byDefault)
 	}
 	values, ok = fields.Object{}, true
 	for _, name := range names {
@@ -76,6 +83,26 @@ func (b *builder) values(folder Place, byDefault bool) (values fields.Object, ok
 	}
 	inline, parsed := b.parseValues(b.job.Path, b.job.Helm.Values)
 	return loader.MergeMaps(values, inline), ok && parsed
+}
+
+// defaultValuesFiles also notes the files that look like values and are not read, so that none is passed over in silence.
+func (b *builder) defaultValuesFiles(folder Place, byDefault bool) (names []string) {
+	for _, name := range []string{valuesFile, "values.yml"} {
+		if byDefault && names == nil && b.locate(folder.join(name)).Kind != Absent {
+			names = []string{name}
+		}
+	}
+	if b.locate(folder).Kind != Folder {
+		return names
+	}
+	for _, entry := range b.host(Question{Verb: List, Place: folder}).Entries {
+		isRead := entry.Name == valuesFile || slices.Contains(names, entry.Name)
+		// A chart's own folder often has examples, and a folder with values of its own has those of other environments.
+		if !isRead && (misspeltValues.MatchString(entry.Name) || byDefault && names == nil && otherValues.MatchString(entry.Name)) {
+			b.notef(folder.join(entry.Name).Name, 0, "the file is not read; if it holds values for this path, list it in helm.valuesFiles")
+		}
+	}
+	return names
 }
 
 func (b *builder) valuesIn(place Place) (fields.Object, bool) {
@@ -150,8 +177,12 @@ func (b *builder) renderChart(loaded *chart.Chart, values fields.Object, at orig
 	var cluster helm.Capabilities
 	err := cmp.Or(b.substitute(&values), b.substitute(&loaded.Values), b.askJSON(Question{Verb: Capabilities}, &cluster))
 	options.Capabilities = helm.Capabilities{Version: cmp.Or(options.Capabilities.Version, cluster.Version), APIs: cluster.APIs}
-	var manifests []helm.Manifest
+	release := Release{Name: options.Namespace + "/" + options.Release, Source: helm.SourceOf(loaded, values)}
 	if err == nil {
+		err = b.askJSON(Question{Verb: Revision, Release: release}, &release.Told)
+	}
+	var manifests []helm.Manifest
+	if options.Revision, b.details.Charts = release.Told, append(b.details.Charts, release); err == nil {
 		manifests, err = helm.Render(loaded, values, options)
 	}
 	if err != nil {

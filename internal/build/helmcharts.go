@@ -3,6 +3,7 @@ package build
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -46,10 +47,16 @@ func (k *kustomizer) helmCharts(c *kustomization) []declaration {
 			if m.FromCRDs && !settings.IncludeCRDs || hook != nil && (settings.SkipHooks || settings.SkipTests && hook.IsTest()) {
 				continue
 			}
+			if metadata := resource.Map(m.Content, "metadata"); resource.Text(metadata, "name") == "" && metadata["generateName"] != nil {
+				metadata["name"] = lentName(resource.Text(metadata, "generateName"), fmt.Sprint(len(k.inputs), text.Len()))
+			}
 			object := Object{
 				APIVersion: resource.Text(m.Content, "apiVersion"), Kind: resource.Text(m.Content, "kind"),
 				Namespace: resource.Text(m.Content, "metadata", "namespace"), Name: resource.Text(m.Content, "metadata", "name"),
 				File: c.label, Line: c.lines[settings.Name],
+			}
+			if m.FromCRDs && slices.ContainsFunc(c.chartObjects, func(d declaration) bool { return d.identity() == object.identity() }) {
+				continue // As with helm, the first chart that brings a CRD wins.
 			}
 			c.chartObjects = append(c.chartObjects, declaration{Object: object, remote: c.folder.Tree != 0})
 			text.Write(append(resource.Encode(m.Content), "\n---\n"...))

@@ -22,6 +22,8 @@ type Question struct {
 	Demand  sops.Demand
 	Object  Reference
 	Text    string
+	// Release is for Revision.
+	Release Release
 }
 
 // Archive names a chart in a chart repository.
@@ -34,12 +36,21 @@ type Archive struct {
 // Reference names an object or, without a name, a list of them.
 type Reference struct{ APIVersion, Kind, Namespace, Name string }
 
+// Release is one use of a chart.
+type Release struct {
+	// Name is "namespace/name", and Source a digest of the chart and its values.
+	Name, Source string
+	// Told is the answer that the chart got.
+	Told helm.Revision
+}
+
 // Cluster is what the charts of one path may learn from outside the repository.
 type Cluster interface {
 	Capabilities(context.Context) (helm.Capabilities, error)
 	// Lookup returns JSON, or nil for what does not exist.
 	Lookup(context.Context, Reference) ([]byte, error)
 	Generated(context.Context) ([]helm.Value, error)
+	Revision(context.Context, Release) (helm.Revision, error)
 }
 
 // Surroundings says for what a path is rendered.
@@ -77,6 +88,7 @@ const (
 	Capabilities
 	Lookup
 	Generated
+	Revision
 	// Substitute replaces the cluster's variables in Text.
 	Substitute
 )

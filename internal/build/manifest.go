@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -113,8 +114,8 @@ func (b *builder) eachObject(file string, node *yaml.Node, visit func(*yaml.Node
 		problem("the object has no apiVersion; add it, and check its spelling and indentation")
 	case yamldoc.Text(node, "metadata", "name") != "":
 		visit(node)
-	case yamldoc.Field(node, "metadata", "generateName") != nil:
-		problem("the object has generateName but no name, so it could not be found again; give it a metadata.name")
+	case yamldoc.Text(node, "metadata", "generateName") != "":
+		visit(node) // A patch may yet make it a hook.
 	default:
 		problem("the object has no metadata.name; add it, or annotate a file that is not for the cluster with " +
 			konfig.IgnoredByKustomizeAnnotation)
@@ -166,6 +167,18 @@ func (b *builder) finish(content map[string]any, file string, line int, release 
 	if !valid {
 		return
 	}
+	hook := ""
+	if release != "" {
+		hook = resource.Annotation(content, helm.HookAnnotation)
+	}
+	if prefix := takeGenerateName(metadata); prefix != "" {
+		if hook == "" && helm.ArgoHookOf(content) == nil && resource.NotDeployedBy(content) == "" {
+			b.problems.Addf(file, line, "the object has generateName but no name, so it could not be found again; "+
+				"give it a metadata.name, or make it a hook with "+resource.ArgoHook)
+			return
+		}
+		object.Name, hook = prefix, strconv.Itoa(len(b.objects))
+	}
 	if object.APIVersion == "" || object.Kind == "" || object.Name == "" {
 		b.problems.Addf(file, line, "the object ends up without apiVersion, kind or metadata.name; set all three")
 		return
@@ -181,10 +194,6 @@ func (b *builder) finish(content map[string]any, file string, line int, release 
 	if holdsCipherText(object.JSON) {
 		b.problems.Addf(file, line, encrypted)
 		return
-	}
-	hook := ""
-	if release != "" {
-		hook = resource.Annotation(content, helm.HookAnnotation)
 	}
 	b.add(object, release, hook)
 }

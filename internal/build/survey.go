@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -79,8 +80,10 @@ func (k *kustomizer) resource(c *kustomization, reference *string) []declaration
 func (k *kustomizer) manifest(in *input) []declaration {
 	roots, _ := k.documents(in)
 	var declared []declaration
+	renamed := false
 	for _, root := range roots {
 		k.eachObject(in.label, root, func(node *yaml.Node) {
+			renamed = lendName(node, fmt.Sprint(in.label, node.Line, node.Column)) || renamed
 			declared = append(declared, declaration{Object: Object{
 				APIVersion: yamldoc.Text(node, "apiVersion"),
 				Kind:       yamldoc.Text(node, "kind"),
@@ -91,7 +94,7 @@ func (k *kustomizer) manifest(in *input) []declaration {
 			}, remote: in.remote})
 		})
 	}
-	if yamldoc.IsJSON(in.label) {
+	if yamldoc.IsJSON(in.label) || renamed {
 		// Kustomize reads JSON as YAML, which knows neither a series of values nor every escape.
 		var text bytes.Buffer
 		for _, root := range roots {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -22,7 +23,7 @@ type Declaration struct {
 	CRDs    CRDs
 	// Autoscaled lists the targets of its autoscalers.
 	Autoscaled map[resource.ID]bool
-	// Undeployed holds the objects that another tool's mark keeps from being applied, with that mark.
+	// Undeployed holds the objects that another tool's mark keeps from being applied or makes a hook, with that mark.
 	Undeployed map[resource.ID]string
 	// APIs are those that its charts were told of.
 	APIs []string
@@ -31,8 +32,16 @@ type Declaration struct {
 	// Unresolved says that the scope of some kind is unknown, so that some IDs are guesses.
 	Unresolved bool
 	Notes      []string
-	// Releases holds the charts that have hooks to run, by name.
-	Releases []*Release
+	// Releases lists those that have hooks for a change, and Farewells those that have hooks for their removal, each with these alone.
+	Releases, Farewells []*Release
+	// Charts holds the release of each chart, and Standings how far that has got once this is deployed.
+	Charts    map[string]*Release
+	Standings map[string]helm.Standing
+	// Waves lists the sync waves of its objects and Sync hooks, in order.
+	Waves []int
+	// Expiring is the object with the generated certificate that ends first, at Expiry. Both are zero if there is none.
+	Expiring resource.ID
+	Expiry   time.Time
 	// Charted says that a chart was rendered, and Private that the objects depend on more than the repository's readers know.
 	Charted, Private bool
 	// HelmRelease is set, in place of objects, for the type helm-release.
@@ -44,6 +53,8 @@ type Manifest struct {
 	*plan.Declared
 	// After lists what must be applied first, and AfterHealthy what must also be healthy.
 	After, AfterHealthy []resource.ID
+	// Wave is its sync wave, or that of the first object which needs it.
+	Wave int
 	// UnknownKind is set where neither the cluster nor the path defines the kind.
 	UnknownKind error
 }
@@ -120,7 +131,7 @@ func ScaleTarget(autoscaler []byte, namespace string) resource.ID {
 type ConflictError struct{ Holder, File string }
 
 func (e *ConflictError) Error() string {
-	return fmt.Sprintf("path %s declares it too, in %s; remove it from one of the two", e.Holder, e.File)
+	return fmt.Sprintf("path %s declares it too, in %s, and differently; make them alike, or remove one", e.Holder, e.File)
 }
 
 // IsScaledBy reports whether one of the autoscalers, which are of the object's namespace, targets it.

@@ -62,7 +62,7 @@ func TestDiscoveryOutageGivesNoDeclaration(t *testing.T) {
 func TestFaultsOfADeclarationNameTheFile(t *testing.T) {
 	configMap := func(name, annotations string) string { return object("v1", "ConfigMap", name, annotations) }
 	for want, manifests := range map[string][]string{
-		"a.yaml: ConfigMap default/a: a.yaml declares it too":        {configMap("a", ""), configMap("a", "")},
+		"a.yaml: ConfigMap default/a: a.yaml declares it too":        {configMap("a", ""), configMap("a", "x: other")},
 		"a.yaml: ConfigMap default/a depends on ConfigMap default/b": {configMap("a", after("b"))},
 		"a.yaml: depends-on forms a cycle":                           {configMap("a", after("b")), configMap("b", after("a"))},
 		"write GROUP/namespaces/NAMESPACE/KIND/NAME":                 {configMap("a", "config.kubernetes.io/depends-on: b")},

@@ -3,6 +3,8 @@ package desired
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,4 +47,30 @@ func waveOf(content fields.Object) (int, error) {
 		return 0, fmt.Errorf(`%s is no whole number; write one in quotes, like "-1" or "5"`, waveAnnotation)
 	}
 	return wave, nil
+}
+
+// arrangeWaves moves what an object needs forward into that object's wave, so that no wave waits for a later one.
+func (d *Declaration) arrangeWaves() {
+	var bringForward func(m *Manifest)
+	bringForward = func(m *Manifest) {
+		for _, id := range slices.Concat(m.After, m.AfterHealthy) {
+			if needed := d.Objects[id]; needed != nil && needed.Wave > m.Wave {
+				needed.Wave = m.Wave
+				bringForward(needed)
+			}
+		}
+	}
+	for _, m := range d.Objects {
+		bringForward(m)
+	}
+	waves := map[int]bool{}
+	for _, m := range d.Objects {
+		waves[m.Wave] = true
+	}
+	for _, r := range d.Releases {
+		for _, h := range r.HooksFor(argoEvents[DuringApply]) {
+			waves[h.Weight] = true
+		}
+	}
+	d.Waves = slices.Sorted(maps.Keys(waves))
 }

@@ -27,12 +27,17 @@ var (
 // maxRetired bounds the values that are kept although no template asks for them, for the sake of a git revert.
 const maxRetired = 256 << 10
 
+// muchLater changes a time in whatever format it is printed.
+const muchLater = (400*24+1)*time.Hour + time.Minute + time.Second
+
 // Value is the result of one call of such a function. Its JSON form is a stored format.
 type Value struct {
 	Call
 	Result json.RawMessage `json:"result"`
 	// Retired says that the last render did not use it.
 	Retired bool `json:"retired,omitempty"`
+	// Since is the revision of the release for which it was made, if that is known.
+	Since int `json:"since,omitempty"`
 }
 
 // Call tells one call from the others in a way that outlasts edits to the chart.
@@ -48,6 +53,13 @@ type Call struct {
 	Arguments string `json:"arguments,omitempty"`
 	// Number counts the calls that are alike in all else.
 	Number int `json:"number,omitempty"`
+	// Revision is set where the value stands in for the call's lasting one during that revision alone.
+	Revision int `json:"revision,omitempty"`
+}
+
+func (c Call) at(revision int) Call {
+	c.Revision = revision
+	return c
 }
 
 // Generator makes charts' random values the same in every render.
@@ -65,8 +77,12 @@ type Generator struct {
 // Values returns what to store for the next render, or nil if no chart asked for any.
 func (g *Generator) Values() []Value {
 	values, room := slices.Clone(g.used), maxRetired
+	renewals := map[Call]int{}
 	for _, value := range g.stored {
 		if value.Retired = true; !slices.ContainsFunc(g.used, value.isSameCall) {
+			if renewals[value.at(0)]++; value.Revision != 0 && renewals[value.at(0)] > keptRevisions {
+				continue
+			}
 			if room -= len(value.Result); room >= 0 {
 				values = append(values, value)
 			}
@@ -95,10 +111,14 @@ func (g *Generator) Secrets() (secrets []string) {
 type calls struct {
 	*Generator
 	// release has the fields of a Call that name it.
-	release Call
-	tracker *tracker
+	release  Call
+	revision Revision
+	tracker  *tracker
 	// asked holds the calls of the last render, and made those of them that had no value yet.
 	asked, made []Value
+	// renewing lists the calls that get a value for this revision alone. While that is tried out, the others have the pinned ones.
+	renewing []Call
+	pinned   []Value
 	// clockShift makes the time differ between renders that are to differ.
 	clockShift time.Duration
 }
@@ -119,24 +139,47 @@ func (c *calls) functions() template.FuncMap {
 // memoized works by reflection, since sprig does not export the type of its certificates.
 func (c *calls) memoized(name string, original reflect.Value) any {
 	return reflect.MakeFunc(original.Type(), func(arguments []reflect.Value) []reflect.Value {
-		value := Value{Call: c.identify(name, arguments)}
 		results := make([]reflect.Value, original.Type().NumOut())
 		for i := range results {
 			results[i] = reflect.New(original.Type().Out(i)).Elem()
 		}
-		known := slices.Concat(c.asked, c.used, c.storedValues())
-		if i := slices.IndexFunc(known, value.isSameCall); i >= 0 && json.Unmarshal(known[i].Result, results[0].Addr().Interface()) == nil {
-			value.Result = known[i].Result
-		} else {
-			results = original.Call(arguments)
+		value := c.recall(c.identify(name, arguments))
+		if json.Unmarshal(value.Result, results[0].Addr().Interface()) != nil {
+			results, value.Since = original.Call(arguments), c.revision.Number
 			value.Result, _ = json.Marshal(results[0].Interface()) // Texts, numbers, times and certificates all encode.
 			c.made = append(c.made, value)
 		}
-		if !slices.ContainsFunc(c.asked, value.isSameCall) {
-			c.asked = append(c.asked, value)
-		}
+		c.note(value)
 		return results
 	}).Interface()
+}
+
+// recall returns the call's value, which has no result if it is to be made.
+func (c *calls) recall(call Call) Value {
+	known := slices.Concat(c.asked, c.pinned, c.used, c.storedValues())
+	find := func(call Call) Value {
+		if i := slices.IndexFunc(known, Value{Call: call}.isSameCall); i >= 0 {
+			return Value{Call: call, Result: known[i].Result, Since: known[i].Since}
+		}
+		return Value{Call: call}
+	}
+	lasting, renewed := find(call), find(call.at(c.revision.Number))
+	switch {
+	case renewed.Result != nil || slices.Contains(c.renewing, call):
+		if lasting.Result != nil {
+			c.note(lasting) // A rollback to the first revision needs it.
+		}
+		return renewed
+	case c.revision.New && lasting.Since != c.revision.Number && lasting.isDue(time.Now()):
+		return Value{Call: call}
+	}
+	return lasting
+}
+
+func (c *calls) note(value Value) {
+	if !slices.ContainsFunc(c.asked, value.isSameCall) {
+		c.asked = append(c.asked, value)
+	}
 }
 
 // storedValues panics, which is how a template function without an error result fails its render.
@@ -193,7 +236,7 @@ func (c *calls) inheritValues() (found bool) {
 	type pair struct{ made, old, similarity int }
 	var pairs []pair
 	for i, old := range c.stored {
-		if old.Retired || slices.ContainsFunc(slices.Concat(c.asked, c.used), old.isSameCall) {
+		if old.Retired || old.Revision != 0 || slices.ContainsFunc(slices.Concat(c.asked, c.used), old.isSameCall) {
 			continue
 		}
 		for j, made := range c.made {
@@ -207,7 +250,9 @@ func (c *calls) inheritValues() (found bool) {
 	for _, p := range pairs {
 		if !inherited[p.made] && !c.stored[p.old].Retired {
 			inherited[p.made], c.stored[p.old].Retired, found = true, true, true
-			c.stored = append(c.stored, Value{Call: c.made[p.made].Call, Result: c.stored[p.old].Result, Retired: true})
+			heir := c.stored[p.old]
+			heir.Call = c.made[p.made].Call
+			c.stored = append(c.stored, heir)
 		}
 	}
 	return found
@@ -215,7 +260,7 @@ func (c *calls) inheritValues() (found bool) {
 
 // discard has the next render differ in every value that this one made up, and reports whether there was any.
 func (c *calls) discard() bool {
-	c.clockShift = (400*24+1)*time.Hour + time.Minute + time.Second
+	c.clockShift = muchLater
 	return len(c.made) > 0
 }
 

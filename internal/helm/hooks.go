@@ -14,25 +14,34 @@ import (
 // HookAnnotation lists the events at which an object is created.
 const HookAnnotation = resource.HelmHook
 
-// Hook is what an object's annotations say of it as one.
+// Hook is what an object's annotations say of it as one. Its JSON form is a stored format.
 type Hook struct {
-	Events []string
-	Weight int
+	Events []string `json:"events"`
+	Weight int      `json:"weight,omitempty"`
 	// DeletesOnSuccess and DeletesOnFailure are its deletion policy.
-	DeletesOnSuccess, DeletesOnFailure bool
+	DeletesOnSuccess bool `json:"deletesOnSuccess,omitempty"`
+	DeletesOnFailure bool `json:"deletesOnFailure,omitempty"`
 }
 
-// HookOf returns nil for an ordinary object.
+// HookOf returns nil for an object that is no hook of Helm's.
 func HookOf(content fields.Object) *Hook {
+	return hookOf(content, HookAnnotation, "helm.sh/hook-delete-policy", "hook-succeeded", "hook-failed")
+}
+
+// ArgoHookOf returns nil for an object that is no hook of Argo CD's. The weight is Helm's, which stands in for a missing wave.
+func ArgoHookOf(content fields.Object) *Hook {
+	return hookOf(content, resource.ArgoHook, "argocd.argoproj.io/hook-delete-policy", "hooksucceeded", "hookfailed")
+}
+
+func hookOf(content fields.Object, events, policy, onSuccess, onFailure string) *Hook {
 	words := func(annotation string) []string { return resource.Options(resource.Annotation(content, annotation)) }
-	if _, isHook := resource.Annotations(content)[HookAnnotation]; !isHook {
+	if _, isHook := resource.Annotations(content)[events]; !isHook {
 		return nil
 	}
 	weight, _ := strconv.Atoi(resource.Annotation(content, "helm.sh/hook-weight")) // As in Helm, what is no number is 0.
-	policy := words("helm.sh/hook-delete-policy")
 	return &Hook{
-		Events: words(HookAnnotation), Weight: weight,
-		DeletesOnSuccess: slices.Contains(policy, "hook-succeeded"), DeletesOnFailure: slices.Contains(policy, "hook-failed"),
+		Events: words(events), Weight: weight,
+		DeletesOnSuccess: slices.Contains(words(policy), onSuccess), DeletesOnFailure: slices.Contains(words(policy), onFailure),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
@@ -24,7 +25,7 @@ type Sighting struct {
 var hashes = []string{"bcrypt", "htpasswd", "encryptAES"}
 
 // SortNew returns the values of a render that were neither stored nor seeded. Those are renewed that stand
-// in the place of a stored one, whose arguments or generation a commit has changed, and all times.
+// in the place of a stored one, because of an upgrade or of other arguments or another generation, and all times.
 func SortNew(values, stored, seeds []Value) (made, renewed []Value) {
 	known := slices.Concat(stored, seeds)
 	for _, value := range values {
@@ -48,7 +49,7 @@ func Retires(values, stored []Value) bool {
 }
 
 func (v Value) renews(old Value) bool {
-	changed := v.Arguments != old.Arguments || v.Generation != old.Generation
+	changed := v.Arguments != old.Arguments || v.Generation != old.Generation || v.at(0) == old.at(0)
 	return changed && v.Function == old.Function && v.Namespace == old.Namespace && v.Site == old.Site
 }
 
@@ -68,7 +69,7 @@ func (v Value) texts() []string {
 }
 
 // Recover returns those of the made values that can be read from the live fields, with what they are there.
-// Certificates are recovered all or none, since they sign each other.
+// Certificates are recovered all or none, since they sign each other. If one has expired, all stay as they were made.
 func Recover(made []Value, sightings []Sighting) (recovered []Value) {
 	var texts []string
 	for _, value := range made {
@@ -85,8 +86,8 @@ func Recover(made []Value, sightings []Sighting) (recovered []Value) {
 			}
 		}
 	}
-	var certificates []Value
-	complete := true
+	var certificates, replacements []Value
+	complete, expired := true, false
 	for _, value := range made {
 		switch texts := value.texts(); {
 		case len(texts) == 1 && found[texts[0]] != "" && (ours[texts[0]] || !slices.Contains(hashes, value.Function)):
@@ -94,11 +95,15 @@ func Recover(made []Value, sightings []Sighting) (recovered []Value) {
 			recovered = append(recovered, value)
 		case len(texts) == 2:
 			pair := certificate{found[texts[0]], found[texts[1]]}
+			live := parseCertificate(pair.Cert)
+			replacements, expired = append(replacements, value), expired || live != nil && time.Now().After(live.NotAfter)
 			value.Result, _ = json.Marshal(pair)
 			certificates, complete = append(certificates, value), complete && pair.Cert != "" && pair.Key != ""
 		}
 	}
-	if complete {
+	if expired {
+		return append(recovered, replacements...)
+	} else if complete {
 		return append(recovered, certificates...)
 	}
 	return recovered

@@ -35,6 +35,7 @@ type Capabilities struct {
 // Options is all that a render depends on, besides the chart and its values.
 type Options struct {
 	Release, Namespace string
+	Revision           Revision
 	Capabilities       Capabilities
 	// ExtraAPIs are added to the capabilities.
 	ExtraAPIs []string
@@ -72,22 +73,42 @@ func Render(c *chart.Chart, values fields.Object, o Options) ([]Manifest, error)
 	if err := chartutil.ProcessDependencies(c, values); err != nil {
 		return nil, err
 	}
+	o.Revision.Number = max(o.Revision.Number, 1)
 	r := renderer{Options: o, chart: c, values: values, capabilities: capabilities, calls: &calls{
-		Generator: o.Generator, tracker: track(c, values), release: Call{Namespace: o.Namespace, Release: o.Release, Chart: c.Name()},
+		Generator: o.Generator, revision: o.Revision, tracker: track(c, values),
+		release: Call{Namespace: o.Namespace, Release: o.Release, Chart: c.Name()},
 	}}
 	manifests, err := r.run()
 	// A value may be made from one that is taken over, as a certificate is from its authority.
 	for round := 0; err == nil && round < 3 && r.calls.inheritValues(); round++ {
 		manifests, err = r.run()
 	}
-	if err == nil && o.Comparing && r.calls.discard() {
-		var other []Manifest
-		if other, err = r.run(); err == nil {
-			manifests = commonManifests(manifests, other)
-		}
+	if err == nil && o.Revision.New && o.Revision.Upgrade && r.renewRolling(manifests) {
+		manifests, err = r.run()
+	}
+	if err == nil && o.Comparing {
+		manifests, err = r.withoutUnknown(manifests)
 	}
 	r.calls.keep()
 	return manifests, err
+}
+
+// withoutUnknown takes out of a render what depends on values that were made up, or on the revision of a release that others deploy.
+func (r renderer) withoutUnknown(manifests []Manifest) ([]Manifest, error) {
+	madeUp := r.calls.discard()
+	if r.Revision.Foreign {
+		upgraded, asked := r, r.calls.asked
+		upgraded.Revision.Number, upgraded.Revision.Upgrade = r.Revision.Number+1, true
+		if other, err := upgraded.run(); err == nil {
+			return commonManifests(manifests, other), nil
+		}
+		r.calls.asked = asked // Some charts refuse an upgrade of what is not installed.
+	}
+	if !madeUp {
+		return manifests, nil
+	}
+	other, err := r.run()
+	return commonManifests(manifests, other), err
 }
 
 func (o Options) capabilities() (*common.Capabilities, error) {
@@ -115,8 +136,9 @@ type renderer struct {
 }
 
 func (r renderer) run() (manifests []Manifest, err error) {
-	// The release always looks new, so that one commit has one render.
-	release := common.ReleaseOptions{Name: r.Release, Namespace: r.Namespace, Revision: 1, IsInstall: true}
+	release := common.ReleaseOptions{
+		Name: r.Release, Namespace: r.Namespace, Revision: r.Revision.Number, IsInstall: !r.Revision.Upgrade, IsUpgrade: r.Revision.Upgrade,
+	}
 	scope, err := commonutil.ToRenderValuesWithSchemaValidation(r.chart, r.values, release, r.capabilities, true)
 	if err != nil {
 		return nil, err
@@ -200,10 +222,10 @@ func Parse(file, text string) (manifests []Manifest, err error) {
 
 // commonManifests returns what two renders agree on. An object with a random name is left out.
 func commonManifests(first, second []Manifest) (common []Manifest) {
-	for i, m := range first {
-		if i < len(second) && m.isSameObject(second[i]) {
+	for _, m := range first {
+		if i := slices.IndexFunc(second, func(other Manifest) bool { return m.File == other.File && m.isSameObject(other) }); i >= 0 {
 			m.Content, _ = commonValue(m.Content, second[i].Content).(fields.Object)
-			common = append(common, m)
+			common, second = append(common, m), second[i+1:]
 		}
 	}
 	return common

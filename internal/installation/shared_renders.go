@@ -121,18 +121,27 @@ func (a *askedCluster) note(isSame func(context.Context, build.Surroundings) boo
 	a.answers = append(a.answers, isSame)
 }
 
-func (a *askedCluster) Capabilities(ctx context.Context) (helm.Capabilities, error) {
+// askShared asks the cluster something to which others may well have the same answer.
+func askShared[T any](ctx context.Context, a *askedCluster, ask func(build.Cluster, context.Context) (T, error)) (T, error) {
 	const patience = 2 * time.Second
 	defer time.AfterFunc(patience, a.goOnAlone).Stop()
-	given, err := a.Cluster.Capabilities(ctx)
+	given, err := ask(a.Cluster, ctx)
 	if err != nil {
 		a.goOnAlone()
 	}
 	a.note(func(ctx context.Context, other build.Surroundings) bool {
-		theirs, err := other.Cluster.Capabilities(ctx)
+		theirs, err := ask(other.Cluster, ctx)
 		return err == nil && reflect.DeepEqual(given, theirs)
 	})
 	return given, err
+}
+
+func (a *askedCluster) Capabilities(ctx context.Context) (helm.Capabilities, error) {
+	return askShared(ctx, a, build.Cluster.Capabilities)
+}
+
+func (a *askedCluster) Revision(ctx context.Context, release build.Release) (helm.Revision, error) {
+	return askShared(ctx, a, func(c build.Cluster, ctx context.Context) (helm.Revision, error) { return c.Revision(ctx, release) })
 }
 
 func (a *askedCluster) substitute(text string) (string, error) {

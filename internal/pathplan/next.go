@@ -36,7 +36,7 @@ type Steps struct {
 	// Changed lists the declared objects that differ from their records, and Leaving those that are no longer declared.
 	Changed []*desired.Manifest
 	Leaving []managed.Object
-	// Releases lists the charts whose hooks have not been through the present change.
+	// Releases lists those whose hooks have not been through the present change.
 	Releases []*desired.Release
 	// Skipped says what of all that a freeze, an unlock, a suspension or another tool's mark keeps
 	// back. While it has anything, nothing is pruned, since what is not updated may still need the rest.
@@ -58,7 +58,7 @@ func Next(v *managed.View, p *managed.Path) Steps {
 	s.Leaving = p.Select(func(obj managed.Object) bool { return obj.Leaving })
 	if p.Declaration != nil {
 		for id, m := range p.Declaration.Objects {
-			if obj := p.Object(id); !obj.Holds(m) || obj.Doubtful {
+			if obj := p.Object(id); (!obj.Holds(m) || obj.Doubtful) && !IsShared(v, p, m) {
 				s.Changed = append(s.Changed, m)
 			}
 		}
@@ -93,17 +93,6 @@ func courseOf(p *managed.Path) Course {
 		return KeepBack
 	}
 	return Deploy
-}
-
-// DueReleases is the Releases of Steps.
-func DueReleases(p *managed.Path) []*desired.Release {
-	if p.Declaration == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(p.Declaration.Releases), func(r *desired.Release) bool {
-		progress := p.Notes.Hooks[r.Name]
-		return progress != nil && progress.Change == r.Change && progress.Complete
-	})
 }
 
 func (s Steps) frozen(p *managed.Path) (skipped []plan.Step) {

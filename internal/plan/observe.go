@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/cli-utils/pkg/common"
 
 	"github.com/holdfast-gitops/holdfast/internal/drift"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
@@ -24,6 +25,10 @@ func Observe(in Input) (*status.Drift, error) {
 	wanted, err := resource.Decode(in.Declared.JSON)
 	if err != nil {
 		return nil, err
+	}
+	// The mark that keeps a chart's CRD from being pruned is ours, and no other deployer writes it.
+	if d.id.GroupKind() == resource.CRD && resource.Annotation(in.Live, common.OnRemoveAnnotation) == "" {
+		delete(resource.Annotations(wanted), common.OnRemoveAnnotation)
 	}
 	d.before = asStored(WithoutMarks(wanted))
 	d.wanted, d.baseline = d.before, drift.Content(d.before)

@@ -33,6 +33,9 @@ type outlook struct {
 	probing bool
 	// pendingCRDs counts the CRDs that are declared, and not only those that are applied.
 	pendingCRDs bool
+	// counting says which revision a chart is told, unless told has one for its release.
+	counting counting
+	told     map[string]helm.Revision
 }
 
 // answering is the cluster as one render of a path sees it. It notes each answer that it gives.

@@ -56,6 +56,8 @@ func (d *discovery) forget() {
 type chartCluster struct {
 	*Renderer
 	settings config.Path
+	// foreign says that something else has deployed the path, if anything has.
+	foreign bool
 	outlook
 }
 

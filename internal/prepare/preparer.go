@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/helm"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/pathplan"
@@ -38,6 +39,9 @@ type lastRender struct {
 	charted    bool
 	apis       []string
 	apiChanges int
+	// standings are those of its releases, and told is what their charts must be told, once a render has shown that.
+	standings map[string]helm.Standing
+	told      map[string]helm.Revision
 	// provisional says that a chart was told of a cluster which still lacks what the path depends on.
 	provisional bool
 	// unsaved is a render that waits, because of inUse, for an approval before its values are stored.
@@ -190,7 +194,7 @@ func (ps pass) declare(ctx context.Context, r rendered) (*desired.Declaration, e
 	last := &ps.last
 	declared, err := ps.Declarer().Declare(ctx, ps.Target.Settings, r.Result)
 	if last.unresolved, last.transient = nil, declared == nil; declared != nil {
-		declared.APIs, declared.Provisional = last.apis, last.provisional
+		declared.APIs, declared.Provisional, declared.Standings = last.apis, last.provisional, ps.standingsOf(r)
 	}
 	if err == nil && declared.Unresolved {
 		last.unresolved = &r

@@ -32,12 +32,16 @@ type Access struct {
 	Applies bool
 	// Refreshes lets remote files that are not pinned change what an applied commit gives.
 	Refreshes bool
+	// RollsBack says that the target is that of a rollback which is not stored yet.
+	RollsBack bool
 }
 
-// The kinds of access: those of a sync, of `diff`, of a scan, and of a change that is not merged, which could print what it learns.
+// The kinds of access: those of a sync, of `diff`, of a rollback's plan, of a scan,
+// and of a change that is not merged, which could print what it learns.
 var (
 	ToApply   = Access{Secrets: true, Generates: true, Applies: true}
 	ToPlan    = Access{Secrets: true, Generates: true}
+	ToGoBack  = Access{Secrets: true, Generates: true, RollsBack: true}
 	ToCompare = Access{Secrets: true}
 	Untrusted = Access{Generates: true}
 )
@@ -71,7 +75,7 @@ func (r *Renderer) render(ctx context.Context, t *desired.Target, snapshot *sour
 	}
 	// A scan may find that something else has deployed a path.
 	deployedByOthers := v.ReadOnly || t.Settings.Observes() || !r.access.Generates && (p == nil || p.ObjectCount() == 0)
-	out.answering = &answering{chartCluster: chartCluster{r, t.Settings, o}}
+	out.answering = &answering{chartCluster: chartCluster{r, t.Settings, deployedByOthers, o}}
 	request := desired.AmongOthers(t.Request, configuration)
 	request.Surroundings = build.Surroundings{
 		Cluster: out.answering, Substitute: r.cluster.Identity().Substitute,
@@ -81,6 +85,10 @@ func (r *Renderer) render(ctx context.Context, t *desired.Target, snapshot *sour
 		out.Result, err = desired.Substitute(out.Result, r.cluster.Identity())
 	}
 	switch details := out.Details; {
+	case err != nil && details.Charted && details.Private && !r.access.Secrets && o.counting != asInstall:
+		// Many charts refuse an upgrade in which lookup does not find their passwords.
+		o.counting, o.told = asInstall, nil
+		return r.render(ctx, t, snapshot, o)
 	case err == nil && details.Charted:
 		if out.given.Inputs = digestOf(t, out.Inputs, v.Labels()); !r.access.Secrets {
 			r.standIns.Store(t.Settings.Path, details.Generated)
@@ -136,7 +144,7 @@ func (r *Renderer) Foresee(ctx context.Context, t *desired.Target) (*desired.Dec
 	if t.Dropped {
 		return &desired.Declaration{}, render.Inputs{}
 	}
-	declared, out, err := r.declare(ctx, t, outlook{pendingCRDs: true})
+	declared, out, err := r.declare(ctx, t, outlook{pendingCRDs: true, counting: foreseen})
 	if err != nil && !errors.Is(err, render.ErrMissing) || declared.Unresolved {
 		declared = nil
 	}
@@ -167,7 +175,7 @@ func (r *Renderer) DeclaredIn(ctx context.Context, name string, snapshot *source
 	t := &desired.Target{Snapshot: snapshot, Configuration: configuration, Settings: settings}
 	t.Request = desired.RequestFor(configuration, r.cluster.ConfigFile, t.Settings)
 	stored := r.cluster.Store.Answers(name)
-	declared, out, err := r.declare(ctx, t, outlook{stored: stored, replay: stored != nil && r.access.Secrets})
+	declared, out, err := r.declare(ctx, t, outlook{stored: stored, replay: stored != nil && r.access.Secrets, counting: recalled})
 	if err == nil || errors.Is(err, render.ErrMissing) {
 		return declared, false, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -24,6 +25,7 @@ import (
 
 func (ps pass) render(ctx context.Context, snapshot *source.Snapshot, o outlook) (rendered, error) {
 	ps.last.apiChanges, o.generation = ps.View().APIChanges, ps.Path().Notes.Generation
+	o.counting, o.told = ps.counting(), ps.last.told
 	r, err := ps.renderer.render(ctx, ps.Target, snapshot, o)
 	ps.last.charted = r.Details.Charted
 	return r, err
@@ -31,14 +33,21 @@ func (ps pass) render(ctx context.Context, snapshot *source.Snapshot, o outlook)
 
 // renderSteadily gives a render that nothing but a commit has changed since the last one.
 func (ps pass) renderSteadily(ctx context.Context, snapshot *source.Snapshot, gitChanged bool) (rendered, error) {
-	if !ps.renderer.access.Secrets || ps.View().Observes(ps.Target) {
+	if ps.View().Observes(ps.Target) {
 		return ps.render(ctx, snapshot, outlook{})
+	} else if !ps.renderer.access.Secrets {
+		return ps.atRightRevisions(ctx, func() (rendered, error) { return ps.render(ctx, snapshot, outlook{}) })
 	}
-	r, err := ps.renderWithAnswers(ctx, snapshot, gitChanged)
-	if err == nil && (ps.last.charted && r.stored == nil || r.Inputs.Expires() && !ps.renderer.access.Refreshes) {
+	r, err := ps.atRightRevisions(ctx, func() (rendered, error) { return ps.renderWithAnswers(ctx, snapshot, gitChanged) })
+	if err == nil && (ps.last.charted && (r.stored == nil || readsMoreValues(r)) || r.Inputs.Expires() && !ps.renderer.access.Refreshes) {
 		return ps.keepAsApplied(ctx, snapshot, r)
 	}
 	return r, err
+}
+
+// readsMoreValues reports whether a render has other inputs than the stored one, and values.yml is among those it looked for.
+func readsMoreValues(r rendered) bool {
+	return !r.replay && r.stored.Releases == nil && slices.Contains(r.Inputs.Names(), path.Join(r.settings.Path, "values.yml"))
 }
 
 // renderWithAnswers renders with the stored answers if the inputs are those that they were given for. Only
@@ -130,6 +139,8 @@ func (ps pass) keepAsApplied(ctx context.Context, snapshot *source.Snapshot, r r
 	cause := "the cluster now answers its chart otherwise"
 	if r.Inputs.Expires() {
 		cause = "a remote file or base that is not pinned has changed"
+	} else if r.stored != nil {
+		cause = "its values.yml is now read"
 	}
 	return rendered{}, fmt.Errorf("%s: with no new commit, it no longer gives %s as applied, since %s; "+
 		"nothing is applied until that is undone, or until the next commit", ps.Name, plan.Enumerate(differing), cause)
@@ -171,7 +182,7 @@ func (ps pass) storeAnswers(ctx context.Context, r rendered, declared *desired.D
 		return nil
 	}
 	answers, settings := r.given, ps.Target.Settings
-	answers.Lookups = slices.Clone(answers.Lookups)
+	answers.Lookups, answers.Releases = slices.Clone(answers.Lookups), declared.Standings
 	for i, l := range answers.Lookups {
 		if m := declared.Find(idOf(l)); m != nil && (m.ID.GroupKind() == resource.Secret || m.ID.GroupKind() == resource.ConfigMap) {
 			answers.Lookups[i].Declared = m.JSON

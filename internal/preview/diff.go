@@ -78,7 +78,4 @@ func (workTree) unchanged(ps *pass, steps []plan.Step) []managed.Object {
 	return ps.Path().Select(func(obj managed.Object) bool { return !obj.Leaving && !planned[obj.ID] })
 }
 
-func (workTree) runsHooks(ctx context.Context, ps *pass, r *desired.Release) (runs bool, on desired.Occasion) {
-	install, _ := ps.IsInstall(ctx, r) // The objects' own steps show a failure to read them.
-	return true, desired.OccasionOf(install, false)
-}
+func (workTree) runsHooks(*managed.Path, *desired.Release) bool { return true }

@@ -38,8 +38,8 @@ type change interface {
 	try(ctx context.Context, ps *pass, m *desired.Manifest) (plan.Step, error)
 	// unchanged lists the objects to look for drift in, of those that have no step.
 	unchanged(ps *pass, steps []plan.Step) []managed.Object
-	// runsHooks reports whether the change has a release's hooks run, and which.
-	runsHooks(ctx context.Context, ps *pass, r *desired.Release) (runs bool, on desired.Occasion)
+	// runsHooks reports whether the change has the hooks of a release run, given that they are due.
+	runsHooks(p *managed.Path, r *desired.Release) bool
 }
 
 // planner makes the passes of one preview.
@@ -48,11 +48,14 @@ type planner struct {
 	renderer *prepare.Renderer
 	writer   *apply.Writer
 	// outage is set where the cluster, and not the change, made a step fail.
-	outage error
+	outage    error
+	rollsBack bool
 }
 
 func newPlanner(cluster *installation.Cluster, access prepare.Access) *planner {
-	return &planner{cluster: cluster, renderer: prepare.NewRenderer(cluster, access), writer: apply.NewWriter(cluster)}
+	return &planner{
+		cluster: cluster, renderer: prepare.NewRenderer(cluster, access), writer: apply.NewWriter(cluster), rollsBack: access.RollsBack,
+	}
 }
 
 func (pl *planner) noteFailure(err error) {
@@ -121,7 +124,7 @@ func (pl *planner) plan(ctx context.Context, passes []*pass, of change) plan.Pla
 			for _, f := range failures {
 				pl.noteFailure(f.Err)
 			}
-			steps[i] = append(steps[i], removals...)
+			steps[i] = slices.Concat(steps[i], removals, ps.deleteHooks(removals, of))
 		}
 		for _, step := range steps[i] {
 			if step.Kind == "" || step.Action == plan.Run || of.touches(ps.Path(), step.ID) {
@@ -131,6 +134,18 @@ func (pl *planner) plan(ctx context.Context, passes []*pass, of change) plan.Pla
 	}
 	result.Sort()
 	return result
+}
+
+// deleteHooks returns the steps of the hooks that go with the change's removals.
+func (ps *pass) deleteHooks(removals []plan.Step, of change) (steps []plan.Step) {
+	p := ps.Path()
+	removals = slices.DeleteFunc(slices.Clone(removals), func(step plan.Step) bool { return !of.touches(p, step.ID) })
+	for _, f := range pathplan.Farewells(p, ps.Store.Farewells(p.Name)) {
+		if f.IsRemoval(ps.View(), removals) {
+			steps = append(steps, f.Steps("", f.Awaited()...)...)
+		}
+	}
+	return steps
 }
 
 // writes returns all the path's steps but those of its prune.
@@ -181,12 +196,8 @@ func (pl *planner) deploy(ctx context.Context, ps *pass, next pathplan.Steps, of
 	}
 	ps.fails = slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Action == plan.Fail || step.Action == plan.Hold })
 	for _, r := range next.Releases {
-		if runs, on := of.runsHooks(ctx, ps, r); runs {
-			for _, event := range []string{desired.BeforeApply.Event(on), desired.AfterApply.Event(on)} {
-				for _, h := range r.HooksFor(event) {
-					steps = append(steps, h.Step(event))
-				}
-			}
+		if of.runsHooks(p, r) {
+			steps = append(steps, r.Steps(desired.OccasionOf(pathplan.IsInstall(p, r.Name), pl.rollsBack), desired.ChangePhases...)...)
 		}
 	}
 	return steps

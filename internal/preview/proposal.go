@@ -95,11 +95,8 @@ func (c *proposal) excuses(p *managed.Path) bool { return c.withStandIns[p.Name]
 
 func (c *proposal) unchanged(*pass, []plan.Step) []managed.Object { return nil }
 
-// runsHooks goes by the inventory, and not by the cluster.
-func (c *proposal) runsHooks(_ context.Context, ps *pass, r *desired.Release) (runs bool, on desired.Occasion) {
-	listed := ps.Path().Listed
-	install := !slices.ContainsFunc(r.Objects, func(m *desired.Manifest) bool { return listed[m.ID] })
-	return c.base[ps.Name].ChangeOf(r.Name) != r.Change, desired.OccasionOf(install, false)
+func (c *proposal) runsHooks(p *managed.Path, r *desired.Release) bool {
+	return c.base[p.Name].ChangeOf(r.Name) != r.Change
 }
 
 // publicBase is nil where the path's declaration holds what the repository's readers may not see.

@@ -16,7 +16,7 @@ import (
 // Rollback returns what taking a path back to the commit would do, checked by dry runs, or why that is no place to go.
 // The path must have a target. The commit was merged once, so it is rendered as a sync would render it.
 func Rollback(ctx context.Context, cluster *installation.Cluster, v *managed.View, name, revision string) (plan.Plan, error) {
-	pl := newPlanner(cluster.Fork(v, cluster.Remote, cluster.Renderer), prepare.ToPlan)
+	pl := newPlanner(cluster.Fork(v, cluster.Remote, cluster.Renderer), prepare.ToGoBack)
 	pl.endPin(name)
 	ps, err := pl.passFor(name, v.Path(name).Target.PinnedAt(revision))
 	if err != nil {
@@ -55,8 +55,3 @@ func (wayBack) try(ctx context.Context, ps *pass, m *desired.Manifest) (plan.Ste
 
 // unchanged is empty, since a rollback leaves drift to the policy.
 func (wayBack) unchanged(*pass, []plan.Step) []managed.Object { return nil }
-
-func (wayBack) runsHooks(ctx context.Context, ps *pass, r *desired.Release) (runs bool, on desired.Occasion) {
-	install, _ := ps.IsInstall(ctx, r) // The objects' own steps show a failure to read them.
-	return true, desired.OccasionOf(install, true)
-}

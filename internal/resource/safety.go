@@ -20,10 +20,11 @@ const (
 	fluxApply          = "kustomize.toolkit.fluxcd.io/ssa"
 	fluxDriftDetection = "helm.toolkit.fluxcd.io/driftDetection"
 	argoSyncOptions    = "argocd.argoproj.io/sync-options"
-	argoHook           = "argocd.argoproj.io/hook"
 	helmResourcePolicy = "helm.sh/resource-policy"
 	// HelmHook lists the events at which Helm creates an object.
 	HelmHook = "helm.sh/hook"
+	// ArgoHook lists those at which Argo CD does.
+	ArgoHook = "argocd.argoproj.io/hook"
 )
 
 // mark is a label or annotation with one of the options that its value may list.
@@ -42,7 +43,7 @@ var (
 	// deployEvents are those of a hook that runs when its application is deployed.
 	deployEvents = map[string][]string{
 		HelmHook: {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"},
-		argoHook: {"presync", "sync", "postsync"},
+		ArgoHook: {"presync", "sync", "postsync"},
 	}
 )
 
@@ -111,7 +112,7 @@ func AllowsEdits(manifest fields.Object) bool {
 // NotDeployedBy returns the mark by which the manifest is no part of a deployment, or "". A hook is
 // none if it is for a test, a failure, a rollback or a removal only, or says that it is to be skipped.
 func NotDeployedBy(manifest fields.Object) string {
-	for _, key := range []string{HelmHook, argoHook} {
+	for _, key := range []string{HelmHook, ArgoHook} {
 		events := optionsOf(manifest, key)
 		if len(events) > 0 && !slices.ContainsFunc(events, func(event string) bool { return slices.Contains(deployEvents[key], event) }) {
 			return mark{key, cmp.Or(Annotation(manifest, key), events[0])}.String()

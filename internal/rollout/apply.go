@@ -74,7 +74,7 @@ func (ps *pass) write(
 	case len(ps.failures) > 0:
 		return new(ps.attempt().FailedObjects(status.ApplyFailed, ps.failures))
 	case contested != "":
-		return ps.unfinished("it waits for " + contested + " to render, since objects move from there")
+		return ps.unfinished("it waits for " + contested + ", which has objects that this path declares")
 	case len(queue) > 0 && len(unhealthy) > 0:
 		return ps.ended(*ps.awaited(ctx, status.WaitingForDependency, unhealthy))
 	case len(queue) > 0 && len(ps.skipping) == 0:

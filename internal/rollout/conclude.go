@@ -48,7 +48,8 @@ func (ps *pass) conclude(ctx context.Context, outcome managed.Outcome) (gone boo
 		} else if p.Begun.IsZero() && (len(ps.Done) > 0 || outcome.Ready.Reason == status.WaitingForHook) {
 			p.Begun = time.Now()
 		}
-		p.WaitsForOthers = !isReady || outcome.Suspended || len(p.Listed) != p.ObjectCount() || p.HasLeaving()
+		shares := p.Declaration != nil && !p.Observed && len(p.Declaration.Objects) > p.ObjectCount()
+		p.WaitsForOthers = shares || !isReady || outcome.Suspended || len(p.Listed) != p.ObjectCount() || p.HasLeaving()
 		c.ResumeChecks(ps.Name)
 	})
 	return false

@@ -113,10 +113,10 @@ func (ps *pass) awaitedHealth(ctx context.Context) *status.Condition {
 	return ps.awaited(ctx, status.WaitingForHealth, ps.checkHealth(ctx))
 }
 
-// awaited says what the path waits for, and has it looked at again when its time is up. It returns nil if all is healthy.
+// awaited says what the path waits for, and has it looked at again when its time is up. It returns nil if all is well.
 func (ps *pass) awaited(ctx context.Context, reason status.Reason, unhealthy health.Unhealthy) *status.Condition {
 	if len(unhealthy) == 0 {
-		return nil
+		return ps.expiredCertificate()
 	}
 	waited, timeout := time.Since(ps.health.since), ps.Target.Settings.Timeout
 	isOver := unhealthy.Condition(reason, waited, timeout).IsFinal()

@@ -16,7 +16,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/pathplan"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
-	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -64,14 +63,42 @@ func (ps *pass) reconcile(ctx context.Context) managed.Outcome {
 
 // deploy goes through its stages until one returns an outcome, which says why the path cannot go on.
 func (ps *pass) deploy(ctx context.Context, next pathplan.Steps) managed.Outcome {
-	if ps.Path().Declaration.Charted {
-		if stop := ps.beforeCharts(ctx, next); stop != nil {
-			return *stop
+	ps.retryHooks()
+	if err := ps.storeFarewells(ctx); err != nil {
+		return *ps.failed(err)
+	}
+	next, unhealthy, stop := ps.change(ctx, next)
+	if stop != nil {
+		return ps.afterFailure(ctx, *stop)
+	}
+	pruned, stop := ps.pruneWithHooks(ctx, next, len(unhealthy) == 0)
+	if stop != nil {
+		return *stop
+	}
+	if pruned.IsComplete() {
+		if ps.forgetRemoved(); ps.Target.Settings.Apply == config.ApplyOnce && !ps.Target.Dropped {
+			ps.freeze()
+		}
+	}
+	if err := cmp.Or(ps.storeFarewells(ctx), ps.storeInventory(ctx)); err != nil {
+		return *ps.failed(err)
+	}
+	if len(pruned.Failures) > 0 {
+		ps.failures = pruned.Failures
+	}
+	return ps.attempt().Applied(ps.awaited(ctx, status.WaitingForHealth, unhealthy), pruned)
+}
+
+// change applies the objects between their hooks. It returns the steps that it went by, and what is not healthy afterwards.
+func (ps *pass) change(ctx context.Context, next pathplan.Steps) (pathplan.Steps, health.Unhealthy, *managed.Outcome) {
+	if ps.Path().Declaration.Charted || len(next.Releases) > 0 {
+		if stop := ps.beforeApply(ctx, next); stop != nil {
+			return next, nil, stop
 		}
 		next = ps.Next()
 	}
-	if stop := ps.apply(ctx, next, func(resource.ID) bool { return true }); stop != nil {
-		return *stop
+	if stop := ps.applyInWaves(ctx, next); stop != nil {
+		return next, nil, stop
 	}
 	if len(next.Leaving) > 0 && !ps.pruner.HasJudged() && !ps.health.settling {
 		ps.health.startSettling() // Nothing is pruned on the strength of an earlier look.
@@ -79,23 +106,10 @@ func (ps *pass) deploy(ctx context.Context, next pathplan.Steps) managed.Outcome
 	unhealthy := ps.checkHealth(ctx)
 	if len(ps.skipping)+len(ps.View().Overrides[ps.Name]) > 0 {
 		if skipped := ps.Next().Skipped; len(skipped)+len(ps.skipping) > 0 {
-			return ps.staySuspended(ctx, skipped, unhealthy)
+			return next, nil, new(ps.staySuspended(ctx, skipped, unhealthy))
 		}
 	}
-	if stop := ps.afterCharts(ctx, unhealthy); stop != nil {
-		return *stop
-	}
-	pruned := ps.pruner.Prune(ctx, ps.Pass, next, len(unhealthy) == 0)
-	if pruned.IsComplete() && ps.Target.Settings.Apply == config.ApplyOnce && !ps.Target.Dropped {
-		ps.freeze()
-	}
-	if err := ps.storeInventory(ctx); err != nil {
-		return *ps.failed(err)
-	}
-	if len(pruned.Failures) > 0 {
-		ps.failures = pruned.Failures
-	}
-	return ps.attempt().Applied(ps.awaited(ctx, status.WaitingForHealth, unhealthy), pruned)
+	return next, unhealthy, ps.afterApply(ctx, unhealthy)
 }
 
 func (ps *pass) failed(err error) *managed.Outcome {

@@ -11,10 +11,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
-const (
-	argoWave = "argocd.argoproj.io/sync-wave"
-	argoHook = "argocd.argoproj.io/hook"
-)
+const argoWave = "argocd.argoproj.io/sync-wave"
 
 // harmlessSyncOptions ask for what Holdfast does anyway, or make no difference to it.
 var harmlessSyncOptions = []string{

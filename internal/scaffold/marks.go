@@ -12,7 +12,6 @@ import (
 
 // mark is an annotation or label by which the other tool treats one object differently, and Holdfast does not.
 type mark struct {
-	// An empty value stands for any.
 	key, value string
 	// note has a place for the objects.
 	note string
@@ -21,8 +20,6 @@ type mark struct {
 const argoSyncOptions = "argocd.argoproj.io/sync-options"
 
 var marks = []mark{
-	{argoHook, "", "Argo CD's hooks for a sync would be applied as ordinary objects (%s); take them out, or make them a chart's hooks"},
-	{argoWave, "", "sync waves are not read (%s); where the order of kinds is not enough, use config.kubernetes.io/depends-on"},
 	{argoSyncOptions, "Replace=true",
 		"Replace=true is not read (%s), and they are applied like the rest; for immutable fields, set recreate"},
 	{argoSyncOptions, "Force=true", "Force=true is not read (%s); for immutable fields, set recreate"},
@@ -39,6 +36,6 @@ func (m mark) isOn(o render.Object) bool {
 	}
 	values := resource.Annotation(content, m.key) + "," + resource.Text(content, "metadata", "labels", m.key)
 	return slices.ContainsFunc(strings.Split(values, ","), func(value string) bool {
-		return value != "" && (m.value == "" || strings.EqualFold(strings.TrimSpace(value), m.value))
+		return strings.EqualFold(strings.TrimSpace(value), m.value)
 	})
 }

@@ -17,10 +17,11 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/helm"
 )
 
-// What a path's charts depend on besides the repository is in one Secret, under these keys.
+// What a path's charts and hooks depend on besides the repository is in one Secret, under these keys.
 const (
 	generatedField = "generated.json"
 	answersField   = "answers.json.zst"
+	farewellsField = "farewells.json.zst"
 	// maxAnswers leaves room in that Secret for the generated values.
 	maxAnswers = 600 << 10
 )
@@ -40,6 +41,8 @@ type Answers struct {
 	Version string   `json:"version"`
 	APIs    []string `json:"apis"`
 	Lookups []Lookup `json:"lookups,omitempty"`
+	// Releases stands in for those of the inventory, should that be lost.
+	Releases map[string]helm.Standing `json:"releases,omitempty"`
 }
 
 // Lookup is one call of a template's lookup function.
@@ -67,7 +70,7 @@ func newChartSecrets(s *Store) *chartSecrets {
 	return &chartSecrets{store: s, data: map[string]map[string][]byte{}}
 }
 
-// GeneratedName names the Secret that holds both.
+// GeneratedName names the Secret that holds them.
 func (s *Store) GeneratedName(path string) string { return s.Instance.InventoryID(path) + "-generated" }
 
 func (s *Store) listGenerated(ctx context.Context) ([]corev1.Secret, error) {
@@ -150,32 +153,35 @@ func (s *Store) AllGenerated(ctx context.Context) (all []Generated, err error) {
 // WriteGenerated stores the answers, unless they are too large, and the values if there are any.
 // It makes no request if nothing has changed.
 func (c *chartSecrets) WriteGenerated(ctx context.Context, generated Generated, answers Answers) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	name := c.store.GeneratedName(generated.Path)
-	before, known := c.data[name]
-	if !known {
-		// A path of the same name may have left values behind.
-		var err error
-		if before, err = c.store.readSecret(ctx, name); err != nil {
-			return err
-		}
-	}
 	values, valuesErr := json.Marshal(generated)
 	blob, err := pack(answers)
 	if err = cmp.Or(valuesErr, err); err != nil {
 		return err
 	}
+	return c.edit(ctx, generated.Path, func(data map[string][]byte) {
+		if len(generated.Values) > 0 {
+			data[generatedField] = values
+		}
+		if data[answersField] = blob; len(blob) > maxAnswers {
+			delete(data, answersField)
+		}
+	})
+}
+
+func (c *chartSecrets) edit(ctx context.Context, path string, change func(data map[string][]byte)) (err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name := c.store.GeneratedName(path)
+	before, known := c.data[name]
+	if !known {
+		// A path of the same name may have left values behind.
+		if before, err = c.store.readSecret(ctx, name); err != nil {
+			return err
+		}
+	}
 	data := map[string][]byte{}
-	if len(generated.Values) > 0 {
-		data[generatedField] = values
-	} else if kept := before[generatedField]; kept != nil {
-		data[generatedField] = kept
-	}
-	if len(blob) <= maxAnswers {
-		data[answersField] = blob
-	}
-	if before == nil || !maps.EqualFunc(data, before, bytes.Equal) {
+	maps.Copy(data, before)
+	if change(data); before == nil || !maps.EqualFunc(data, before, bytes.Equal) {
 		if err := c.store.writeSecret(ctx, name, generatedRecord, data, before != nil); err != nil {
 			return err
 		}
@@ -190,7 +196,7 @@ func (c *chartSecrets) RepairGenerated(ctx context.Context, name string, watched
 	defer c.mu.Unlock()
 	ours := c.data[name]
 	isWhole := func(live map[string][]byte) bool {
-		return !slices.ContainsFunc([]string{generatedField, answersField}, func(key string) bool {
+		return !slices.ContainsFunc([]string{generatedField, answersField, farewellsField}, func(key string) bool {
 			return ours[key] != nil && !bytes.Equal(ours[key], live[key])
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/cli-utils/pkg/object"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/helm"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/inventory"
 )
@@ -27,8 +28,11 @@ type Notes struct {
 	FailedJobs []resource.ID `json:"failedJobs,omitempty"`
 	// Generation is helm.generation as it was when generated values were last stored, or nil if none ever were.
 	Generation *string `json:"generation,omitempty"`
-	// Hooks is keyed by release, as "namespace/name".
-	Hooks map[string]*Hooks `json:"hooks,omitempty"`
+	// Hooks is keyed by release, which for a chart is "namespace/name". Removals has the hooks of those that are being removed.
+	Hooks    map[string]*Hooks `json:"hooks,omitempty"`
+	Removals map[string]*Hooks `json:"removals,omitempty"`
+	// Releases is keyed in the same way, and has each chart's from when its deployment begins.
+	Releases map[string]helm.Standing `json:"releases,omitempty"`
 	// Labels are those that the cluster had before the deletions now pending, as a selector writes them.
 	Labels string `json:"labels,omitempty"`
 	// Stale says that the path was only compared for a while, so that its records may be behind what others deployed.
@@ -48,6 +52,10 @@ type Hooks struct {
 	Done []string `json:"done,omitempty"`
 	// Failure says which hook failed, and why.
 	Failure string `json:"failure,omitempty"`
+	// Nonce tells these runs from those of an earlier release with the same objects.
+	Nonce string `json:"nonce,omitempty"`
+	// FailedAt is the commit at which a hook of a removal failed.
+	FailedAt string `json:"failedAt,omitempty"`
 }
 
 // Inventory writes one path's inventory. It is not safe for concurrent use.
