@@ -72,13 +72,15 @@ func TestGeneratorInputsStayByteExact(t *testing.T) {
 func TestAKustomizationReadsFilesAnywhereInTheRepository(t *testing.T) {
 	result := files{
 		"app/kustomization.yaml": "resources: [../shared/a.yaml, link.yaml]\npatches: [{path: ../shared/patch.yaml}]\n" +
-			"configMapGenerator: [{name: c, envs: [../c.env], options: {disableNameSuffixHash: true}}]\ntransformers: [../shared/prefix.yaml]",
-		"app/link.yaml":      "-> ../shared/b.yaml",
-		"shared/a.yaml":      configMap("a"),
-		"shared/b.yaml":      configMap("b"),
-		"shared/patch.yaml":  configMap("a") + "data: {patched: here}",
-		"shared/prefix.yaml": "{apiVersion: builtin, kind: PrefixTransformer, metadata: {name: p}, prefix: x-, fieldSpecs: [{path: metadata/name}]}",
-		"c.env":              "key=value",
+			"configMapGenerator: [{name: c, envs: [../c.env], options: {disableNameSuffixHash: true}}]\n" +
+			"transformers: [../shared/prefix.yaml]",
+		"app/link.yaml":     "-> ../shared/b.yaml",
+		"shared/a.yaml":     configMap("a"),
+		"shared/b.yaml":     configMap("b"),
+		"shared/patch.yaml": configMap("a") + "data: {patched: here}",
+		"shared/prefix.yaml": "{apiVersion: builtin, kind: PrefixTransformer, metadata: {name: p}, " +
+			"prefix: x-, fieldSpecs: [{path: metadata/name}]}",
+		"c.env": "key=value",
 	}.mustRender(t)
 	assert.Equal(t, []string{"x-a shared/a.yaml:1", "x-b shared/b.yaml:1", "x-c app/kustomization.yaml:3"}, places(result))
 	assert.Contains(t, contents(result)[0], `"patched":"here"`)
@@ -101,7 +103,7 @@ func TestBrokenKustomizationsAreExplained(t *testing.T) {
 		{"resources: [escape]", "the symbolic link app/escape leaves the repository"},
 		{"resources: [../bare]", "the folder bare has no kustomization.yaml"},
 		{"patches: [{path: ../../outside.yaml}]", "leaves the repository"},
-		{"generators: ['{apiVersion: builtin, kind: ConfigMapGenerator, metadata: {name: a}, files: [/tree0/app/a.yaml]}']", "cannot build"},
+		{"generators: ['{apiVersion: builtin, kind: SecretGenerator, metadata: {name: a}, files: [/tree0/app/a.yaml]}']", "cannot build"},
 		{"resources: [../bad]", "bad/kustomization.yaml: replicas names x"},
 		{"components: [../bad]", "is not a Component"},
 		{"helmCharts: [{name: a}]", "there is no Chart.yaml"},

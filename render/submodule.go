@@ -46,8 +46,8 @@ func (h *host) find(ctx context.Context, place build.Place) (answer build.Answer
 		reached := build.Place{Tree: place.Tree, Name: path.Join(in.folder, found.name)}
 		switch {
 		case found.kind == build.Refused && !fs.ValidPath(path.Clean(name)):
-			return build.Answer{Kind: build.Refused, Refusal: "a symbolic link leads through the submodule " + in.folder + " and out of it; " +
-				"point it straight at its target"}, in, ""
+			refusal := "a symbolic link leads through the submodule " + in.folder + " and out of it; point it straight at its target"
+			return build.Answer{Kind: build.Refused, Refusal: refusal}, in, ""
 		case found.kind == build.Refused && in.folder != ".":
 			return build.Answer{Kind: build.Refused, Refusal: "in the submodule " + in.folder + ", " + found.refusal}, in, ""
 		case found.kind == build.Refused || found.kind == build.Absent:

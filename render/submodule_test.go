@@ -56,8 +56,9 @@ func TestASubmoduleIsReadAtItsRecordedCommit(t *testing.T) {
 	second, err := library.Commit("second", files{"base/a.yaml": configMap("second")})
 	require.NoError(t, err)
 	recordSubmodule(t, repo, "vendor/library", "../library.git", first, files{
-		"app/kustomization.yaml": "resources: [../vendor/library/base]", "file/kustomization.yaml": "resources: [../vendor/library/base/a.yaml]",
-		"plain/linked": "-> ../vendor/library/inner", "own.yaml": configMap("own"),
+		"app/kustomization.yaml":  "resources: [../vendor/library/base]",
+		"file/kustomization.yaml": "resources: [../vendor/library/base/a.yaml]",
+		"plain/linked":            "-> ../vendor/library/inner", "own.yaml": configMap("own"),
 		"gone/kustomization.yaml": "resources: [../vendor/library/gone]", "out/kustomization.yaml": "resources: [../vendor/library/out]",
 	})
 

@@ -70,7 +70,7 @@ func (s *Snapshot) submoduleURLs() (map[string]string, error) {
 	modules := config.NewModules()
 	// The parser's own error may quote a URL with its password.
 	if modules.Unmarshal(data) != nil {
-		return nil, errors.New(modulesFile + " does not parse; find the line with git config --file .gitmodules --list")
+		return nil, errors.New(modulesFile + " does not parse; resolve any conflict, and lay it out as git submodule add does")
 	}
 	urls := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(modules.Submodules)) {

@@ -76,10 +76,10 @@ func (w *workTree) child(folder entry, name string) (entry, error) {
 	return e, nil
 }
 
-// isSubmodule recognises a checked-out submodule by its .git, and any other by
+// isSubmodule recognises a submodule by the index, a checked-out one by its .git, and any other by
 // the empty folder that Git leaves in its place.
 func (w *workTree) isSubmodule(folder string) bool {
-	if _, err := w.dir.Lstat(path.Join(folder, ".git")); err == nil {
+	if _, err := w.dir.Lstat(path.Join(folder, ".git")); err == nil || !w.commits()[folder].IsZero() {
 		return true
 	}
 	if _, named := w.urls[folder]; !named {

@@ -21,12 +21,14 @@ func TestDocumentsThatWereEncryptedOneByOne(t *testing.T) {
 	}
 	asJSON := func(name string) string {
 		return encrypt("a.json",
-			`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "`+name+`"}, "data": {"value": "plaintext-`+name+`"}}`, onlyData)
+			`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "`+name+`"}, "data": {"value": "plaintext-`+name+`"}}`,
+			onlyData)
 	}
 	both := encrypt("a.yaml", Documents(valueMap("b", "plaintext-b"), valueMap("c", "plaintext-c")), onlyData)
 	first := valueMap("first", "plaintext-first") + "\n---\n"
 	e.Commit(Files{
-		"holdfast.yaml": Config("path: '*'"), "plain/a.yaml": Documents(valueMap("open", "plaintext-open"), one("a"), both, asJSON("d"), one("e")),
+		"holdfast.yaml":            Config("path: '*'"),
+		"plain/a.yaml":             Documents(valueMap("open", "plaintext-open"), one("a"), both, asJSON("d"), one("e")),
 		"plain/series.json":        asJSON("f") + asJSON("g"),
 		"built/kustomization.yaml": "resources: [a.yaml]", "built/a.yaml": "---\n" + one("h") + "---\n" + one("i"),
 		"edited/a.yaml":  first + strings.Replace(one("j"), "name: j", "name: edited", 1),
@@ -49,7 +51,8 @@ func TestConfinedPathDecryptsNothingOfAnotherThroughAFileOrADocument(t *testing.
 	e := New(t)
 	key, encrypt := ageKey(e)
 	secret := func(namespace string) string {
-		return encrypt("a.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: "+namespace+"}, stringData: {a: b}}", onlyData)
+		return encrypt("a.yaml",
+			"{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: "+namespace+"}, stringData: {a: b}}", onlyData)
 	}
 	const located, copied = "belongs to the path infra", "shares this SOPS file's key"
 	files := Files{
@@ -88,7 +91,8 @@ func TestBaseInASubmoduleFollowsTheRecordedCommit(t *testing.T) {
 	library, err := e.Git.NewRepo(e.NS + "-library")
 	require.NoError(t, err)
 	publish := func(value string) {
-		_, err := library.Commit(value, Files{"base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": e.Expand(valueMap("a", value))})
+		base := Files{"base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": e.Expand(valueMap("a", value))}
+		_, err := library.Commit(value, base)
 		require.NoError(t, err)
 	}
 	publish("first")

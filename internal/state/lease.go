@@ -1,12 +1,12 @@
 package state
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -66,7 +66,7 @@ func (s *Store) holderOf(lease *coordinationv1.Lease) string {
 	}
 	renewed := lease.Spec.RenewTime.Time
 	for _, write := range lease.ManagedFields {
-		if write.Time != nil && write.FieldsV1 != nil && bytes.Contains(write.FieldsV1.Raw, []byte(`"f:renewTime"`)) {
+		if write.Time != nil && write.FieldsV1 != nil && strings.Contains(write.FieldsV1.GetRawString(), `"f:renewTime"`) {
 			renewed = write.Time.Time
 		}
 	}
@@ -91,7 +91,8 @@ func (s *Store) Lead(ctx context.Context, work func(held context.Context) error)
 	}
 	leading := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: fencedLock{&lastingLock{LeaseLock: lock, store: s}, s.fence}, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: renewPeriod,
+		Lock:          fencedLock{&lastingLock{LeaseLock: lock, store: s}, s.fence},
+		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: renewPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(held context.Context) { leading <- held },
 			OnStoppedLeading: func() {},

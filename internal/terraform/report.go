@@ -106,7 +106,7 @@ func (r reader) drift(planned *tfjson.ResourceChange, outside *tfjson.Change) (d
 }
 
 func differs(path fields.Path, a, b any) bool {
-	return !(isEmpty(a) && isEmpty(b)) && !(fields.Differ{}).Same(path, a, b)
+	return (!isEmpty(a) || !isEmpty(b)) && !(fields.Differ{}).Same(path, a, b)
 }
 
 // pending leaves out what an apply would do only to undo the drift.

@@ -24,13 +24,16 @@ func TestDriftIsWhatThePlanWouldUndo(t *testing.T) {
 			`{"size": 1, "etag": "a", "tags": {"other": "b"}}`, `"update"`, recorded, `{}`, "drift tags.other, drift tags.own",
 		},
 		"forcing a replacement": {
-			`{"size": 2, "etag": "b", "tags": {"own": "a"}}`, `"delete", "create"`, `{"size": 1, "tags": {"own": "a"}}`, `{"etag": true}`, "drift size",
+			`{"size": 2, "etag": "b", "tags": {"own": "a"}}`, `"delete", "create"`,
+			`{"size": 1, "tags": {"own": "a"}}`, `{"etag": true}`, "drift size",
 		},
 		"computed, while Git changes another": {
-			`{"size": 1, "etag": "b", "tags": {"own": "a"}}`, `"update"`, `{"size": 3, "etag": "b", "tags": {"own": "a"}}`, `{}`, "pending update",
+			`{"size": 1, "etag": "b", "tags": {"own": "a"}}`, `"update"`,
+			`{"size": 3, "etag": "b", "tags": {"own": "a"}}`, `{}`, "pending update",
 		},
 		"computed, while an input is not known yet": {
-			`{"size": 1, "etag": "b", "tags": {"own": "a"}}`, `"update"`, `{"tags": {"own": "a"}}`, `{"size": true, "etag": true}`, "pending update",
+			`{"size": 1, "etag": "b", "tags": {"own": "a"}}`, `"update"`,
+			`{"tags": {"own": "a"}}`, `{"size": true, "etag": true}`, "pending update",
 		},
 		"changed, and dropped from Git": {`{"size": 2}`, `"delete"`, "null", `{}`, "pending delete"},
 		"deleted":                       {"null", `"create"`, `{"size": 1, "tags": {"own": "a"}}`, `{"etag": true}`, "deleted"},

@@ -102,7 +102,9 @@ func TestCommandsTellWhetherADaemonRunsWhateverItsClock(t *testing.T) {
 func TestDaemonOutlivesTheDeletionOfItsNamespace(t *testing.T) {
 	e := New(t)
 	leader := e.Start()
-	pinned := e.Deploy(Files{"holdfast.yaml": Config("path: '*', drift: revert"), "app/a.yaml": ConfigMap("a", "first"), "held/b.yaml": ConfigMap("b", "first")})
+	pinned := e.Deploy(Files{
+		"holdfast.yaml": Config("path: '*', drift: revert"), "app/a.yaml": ConfigMap("a", "first"), "held/b.yaml": ConfigMap("b", "first"),
+	})
 	e.Succeed("pin", "held", "--revision", pinned, "--reason", "a test")
 	standby := e.Start()
 	standby.AwaitLog("standing by")
