@@ -103,6 +103,11 @@ func (o *overrides) carryOut(ctx context.Context, request state.Request, filed t
 		show := o.cluster.View().Command("status", request.Path)
 		return refusal{fmt.Errorf("there is nothing to %s; `%s` shows what is in force", request.Action, show)}
 	}
+	if err == nil {
+		if err := o.cluster.AwaitEnforcement(ctx); err != nil {
+			return refusal{err}
+		}
+	}
 	return err
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/prepare"
 	"github.com/holdfast-gitops/holdfast/internal/status"
+	"github.com/holdfast-gitops/holdfast/internal/unmanaged"
 	"github.com/holdfast-gitops/holdfast/source"
 )
 
@@ -29,6 +30,8 @@ type ScanOptions struct {
 	Progress func(done, total int, path plan.PathScan)
 	// Record stores the scan in the history, and what it finds in Terraform paths in the status.
 	Record bool
+	// Unmanaged lists the unmanaged objects of every path, whatever its setting.
+	Unmanaged bool
 	// Lenient allows folders that this cluster has no path in.
 	Lenient bool
 }
@@ -39,6 +42,8 @@ type scanned struct {
 	comparer *compare.Comparer
 	found    managed.Findings
 	result   plan.PathScan
+	// unmanaged is found before the rest is compared.
+	unmanaged []plan.Step
 }
 
 // Scan compares the remote's tip with the cluster. It needs no daemon and no right to write to a workload.
@@ -112,7 +117,23 @@ func (o ScanOptions) selectPaths(
 				folder, config.DefaultFile)
 		}
 	}
+	o.listUnmanaged(ctx, passes, paths)
 	return paths, nil
+}
+
+// listUnmanaged looks for the paths that the options or their own settings name. It
+// first renders all paths, since an object that any of them declares is in Git.
+func (o ScanOptions) listUnmanaged(ctx context.Context, all []*pass, paths []*scanned) {
+	paths = slices.DeleteFunc(slices.Clone(paths), func(path *scanned) bool {
+		return !o.Unmanaged && !path.Target.Settings.ReportsUnmanaged()
+	})
+	if len(paths) == 0 {
+		return
+	}
+	workqueue.ParallelizeUntil(ctx, pathsAtOnce, len(all), func(i int) { all[i].prepare(ctx) })
+	workqueue.ParallelizeUntil(ctx, pathsAtOnce, len(paths), func(i int) {
+		paths[i].unmanaged = compare.Steps(paths[i].Name, unmanaged.List(ctx, paths[i].Pass.Pass))
+	})
 }
 
 func (o ScanOptions) compareAll(ctx context.Context, paths []*scanned) error {
@@ -121,6 +142,7 @@ func (o ScanOptions) compareAll(ctx context.Context, paths []*scanned) error {
 		path := paths[i]
 		if path.prepare(ctx); ctx.Err() == nil {
 			path.found, path.result = path.comparer.Scan(ctx, path.Pass.Pass)
+			path.result = plan.NewPathScan(path.Name, path.result.Objects, append(path.result.Steps, path.unmanaged...))
 			path.result.Cluster, path.result.ShowValues = path.Store.Instance.Cluster, path.Target.Settings.ShowValues
 		}
 		finished <- path
