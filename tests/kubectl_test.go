@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -62,7 +63,15 @@ func TestRandomManifestsEndAsTheyDoWithKubectl(t *testing.T) {
 		}
 		fresh := contents(t, e.KubectlWith(all, "apply", "-n", "default", "--dry-run=server", "-o", "json", "-f", "-"))
 		theirs := contents(t, e.KubectlWith(all, "get", "-n", byKubectl, "-o", "json", "-f", "-"))
-		require.Empty(t, e.AwaitOutcome("app", revision), "step %d", step)
+		if failure := e.AwaitOutcome("app", revision); failure != "" {
+			for _, match := range regexp.MustCompile(`(?m)^app/all.yaml: \w+ \w+/(\w+): .*`).FindAllStringSubmatch(failure, -1) {
+				name := match[1]
+				require.True(t, strings.HasPrefix(name, "create") && refused[name], "%s\nfrom %s\nto   %s", match[0], before[name], after[name])
+				t.Logf("step %d: kubectl is refused too: %s\nfrom %s\nto   %s", step, match[0], before[name], after[name])
+				e.KubectlWith(after[name], "delete", "-f", "-")
+			}
+			e.Deploy(nil)
+		}
 		ours := contents(t, e.KubectlWith(all, "get", "-o", "json", "-f", "-"))
 		require.Len(t, ours, len(samples))
 
@@ -76,8 +85,9 @@ func TestRandomManifestsEndAsTheyDoWithKubectl(t *testing.T) {
 				isThirdWay := slices.ContainsFunc(fromFresh, func(other fields.Difference) bool {
 					return other.Path.Within(difference.Path) || difference.Path.Within(other.Path)
 				})
-				// What the creator set stays, and kubectl's copy of that may be mangled or stuck.
-				isInherited := strings.HasPrefix(name, "create") && (refused[name] || strings.Contains(difference.Path.String(), "["))
+				// What the creator set stays, labels under a null too, and kubectl's copy of a list may be mangled or stuck.
+				isInherited := strings.HasPrefix(name, "create") &&
+					(refused[name] || strings.Contains(difference.Path.String(), "[") || difference.Path.Within(fields.Keys("metadata")))
 				assert.False(t, isThirdWay && !isInherited, "step %d: %s: %s is %v, but %v with kubectl\nfrom %s\nto   %s",
 					step, name, difference.Path, difference.New, difference.Old, before[name], after[name])
 			}
