@@ -108,20 +108,25 @@ func (e *Engine) awaitFirstPass(ctx context.Context, name string) (exists bool, 
 
 // Approve releases those of the listed objects that are still held as its author saw them, and no others.
 func (e *Engine) Approve(ctx context.Context, request state.Request) error {
-	if exists, err := e.awaitFirstPass(ctx, request.Path); !exists {
+	return e.askPath(ctx, request.Path, func(c *managed.Change) { e.approve(c, request) })
+}
+
+// askPath makes a change for a path, if there is such a one, and returns when a pass has acted on it.
+func (e *Engine) askPath(ctx context.Context, name string, change func(*managed.Change)) error {
+	if exists, err := e.awaitFirstPass(ctx, name); !exists {
 		return err
 	}
 	var asked *managed.Path
 	e.Update(func(c *managed.Change) {
-		if c.Path(request.Path) != nil {
-			e.approve(c, request)
-			c.Request(request.Path)
-			asked = c.Path(request.Path)
+		if c.Path(name) != nil {
+			change(c)
+			c.Request(name)
+			asked = c.Path(name)
 		}
 	})
 	_, err := e.Await(ctx, func(v *managed.View) bool {
 		// A path of the same name may have taken its place.
-		p := v.Path(request.Path)
+		p := v.Path(name)
 		return asked == nil || p == nil || p.Records != asked.Records || p.Answered >= asked.Requests
 	})
 	return err

@@ -135,6 +135,8 @@ type Observation struct {
 	Compared *desired.Declaration
 	// Accepted lists the lost Terraform state that someone has approved of.
 	Accepted []resource.ID
+	// Scanned is the Terraform report of a scan, until the path has taken it.
+	Scanned *terraform.Scanned
 }
 
 // Findings is what one round of comparing found in a path.

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/compare"
 	"github.com/holdfast-gitops/holdfast/internal/health"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/pathplan"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
@@ -77,6 +78,7 @@ func (p *Path) Run(ctx context.Context) {
 		if err != nil {
 			outcome = ps.attempt().Failed(status.ApplyFailed, err)
 		} else {
+			ctx := kube.WhileWanted(ctx, ps.checkWanted)
 			outcome = ps.withWayCleared(ctx, ps.reconcile(ctx))
 		}
 		outcome = ps.attempt().WithOverrides(ps.judgeVersion(ctx, outcome))
@@ -123,6 +125,14 @@ func (p *Path) begin() (*pass, error) {
 		ps.Fresh = p.comparer.MissesKindsFor() <= 0
 	}
 	return &pass{Pass: p.writer.For(ps), path: p}, err
+}
+
+// checkWanted fails once a newer commit waits for the pass to end. Other paths' prunes wait for its render.
+func (ps *pass) checkWanted() error {
+	if p := ps.Path(); p.Target != ps.Target && p.IsOvertaken() {
+		return apply.ErrSuperseded
+	}
+	return nil
 }
 
 func (ps *pass) attempt() pathplan.Attempt {
