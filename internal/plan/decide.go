@@ -347,6 +347,9 @@ func (d *decider) commitTouches(f drift.Finding) bool {
 	if len(d.commit) == 0 {
 		return false
 	}
+	if d.before == nil && f.Embedded && f.Addition {
+		return false // At adoption, it was found by comparing with this very commit.
+	}
 	if f.Reordered && f.Parts {
 		return slices.ContainsFunc(d.commit, func(c fields.Difference) bool { return c.Reordered && c.Path.Is(f.Path) })
 	}
