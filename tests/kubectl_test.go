@@ -59,7 +59,7 @@ func TestRandomManifestsEndAsTheyDoWithKubectl(t *testing.T) {
 		revision := e.Commit(Files{"app/all.yaml": all})
 		output, _ := admin.Try(all, "", "apply", "-n", byKubectl, "-f", "-")
 		for _, s := range samples {
-			refused[s.name] = refused[s.name] || !strings.Contains(output, "/"+s.name+" ")
+			refused[s.name] = refused[s.name] || !regexp.MustCompile("/"+s.name+" (created|configured|unchanged)").MatchString(output)
 		}
 		fresh := contents(t, e.KubectlWith(all, "apply", "-n", "default", "--dry-run=server", "-o", "json", "-f", "-"))
 		theirs := contents(t, e.KubectlWith(all, "get", "-n", byKubectl, "-o", "json", "-f", "-"))

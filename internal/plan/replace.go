@@ -29,37 +29,23 @@ func (w *Write) Leftovers() (leftovers []fields.Path) {
 	}
 	d, merged := w.decider, drift.Content(w.Merged())
 	written := d.differ.Diff(drift.Content(d.Live), merged)
-	for _, extra := range d.differ.Diff(drift.Content(w.Payload), merged) {
-		field := firstMissing(w.Payload, extra.Path)
-		if extra.Op != fields.Added || field == nil || field.Within(fields.Keys("metadata")) || slices.ContainsFunc(leftovers, field.Is) {
-			continue
-		}
+	for _, field := range d.differ.Undeclared(drift.Content(w.Payload), merged) {
 		isBeside := func(change fields.Difference) bool {
 			return change.Op != fields.Removed && len(change.Path) >= len(field) && change.Path.Within(field[:len(field)-1]) &&
-				(len(change.Path) == len(field) || !fields.Has(d.Live, change.Path[:len(field)]))
+				(field.EndsInItem() || len(change.Path) == len(field) || !fields.Has(d.Live, change.Path[:len(field)]))
 		}
-		if slices.ContainsFunc(written, isBeside) && d.mayDisplace(field, w.kept) {
+		if !field.Within(fields.Keys("metadata")) && slices.ContainsFunc(written, isBeside) && d.mayDisplace(merged, field, w.kept) {
 			leftovers = append(leftovers, field)
 		}
 	}
 	return leftovers
 }
 
-// firstMissing returns the outermost part of the path that the object lacks, or nil.
-func firstMissing(obj fields.Object, path fields.Path) fields.Path {
-	for depth := 1; depth <= len(path); depth++ {
-		if !fields.Has(obj, path[:depth]) {
-			return path[:depth]
-		}
-	}
-	return nil
-}
-
-func (d *decider) mayDisplace(field fields.Path, kept []drift.Finding) bool {
+func (d *decider) mayDisplace(merged fields.Object, field fields.Path, kept []drift.Finding) bool {
 	overlaps := func(other fields.Path) bool { return other.Within(field) || field.Within(other) }
 	return !d.staysLive(field) && !slices.ContainsFunc(drift.Irreplaceable(d.id, d.wanted), overlaps) &&
 		!slices.ContainsFunc(kept, func(f drift.Finding) bool { return overlaps(f.Path) }) &&
-		!slices.ContainsFunc(d.differ.Ownership.Locate(d.Live, field).Writers, func(w *fields.Writer) bool {
+		!slices.ContainsFunc(d.differ.Ownership.Locate(merged, field).Writers, func(w *fields.Writer) bool {
 			return drift.IsController(w, d.id) && !isOtherTool(w)
 		})
 }
@@ -67,12 +53,13 @@ func (d *decider) mayDisplace(field fields.Path, kept []drift.Finding) bool {
 // dropInTheWay makes the write send the merged object without the leftovers that are in its way, and adds their removal to the step.
 func (d *decider) dropInTheWay(w *Write) {
 	w.Whole = true
-	live := d.sealed(d.Live)
+	merged := w.Merged()
+	sealed := d.sealed(merged)
 	for _, path := range w.Leftovers() {
 		if slices.ContainsFunc(d.InTheWay, path.Is) {
-			old, _ := fields.Get(d.Live, path)
+			old, _ := fields.Get(merged, path)
 			removal := fields.Difference{Path: path, Op: fields.Removed, Old: old}
-			w.Without, d.Step.Changes = append(w.Without, path), append(d.Step.Changes, d.Declared.inGit(d.wanted).Show(removal, live, nil))
+			w.Without, d.Step.Changes = append(w.Without, path), append(d.Step.Changes, d.Declared.inGit(d.wanted).Show(removal, sealed, nil))
 		}
 	}
 }

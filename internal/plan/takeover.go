@@ -31,7 +31,7 @@ func (d *decider) takeOver(handover *fields.Handover, payload fields.Object) {
 func (d *decider) disownDefaults(handover *fields.Handover, payload fields.Object, from func(*fields.Writer) bool) {
 	lastApplied, _ := resource.Decode([]byte(resource.Annotation(d.Live, resource.LastApplied))) // It is optional.
 	for _, extra := range d.differ.Diff(drift.Content(payload), drift.Content(d.Live)) {
-		undeclared := firstMissing(lastApplied, extra.Path)
+		undeclared := fields.FirstMissing(lastApplied, extra.Path)
 		if extra.Op != fields.Added || extra.Path.EndsInItem() || undeclared == nil {
 			continue
 		} else if extra.Path.LastKey() == "imagePullPolicy" {
