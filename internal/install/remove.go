@@ -3,17 +3,17 @@ package install
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/state"
 )
 
 const stopPoll = 250 * time.Millisecond
@@ -138,25 +138,17 @@ func (s Site) running(ctx context.Context) (string, error) {
 			return objects[0].id().String() + " still exists", nil
 		}
 	}
-	objects, err := s.list(ctx, leases, s.Namespace, "")
+	store, err := state.NewStore(s.Client.Config(), resource.Instance{Namespace: s.Namespace})
 	if err != nil {
 		return "", err
 	}
-	for _, object := range objects {
-		var lease coordinationv1.Lease
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &lease); err != nil {
-			return "", err
-		}
-		if strings.HasPrefix(lease.Name, name+"-") && isHeld(lease.Spec) {
-			return fmt.Sprintf("%s holds %s", *lease.Spec.HolderIdentity, object.id()), nil
+	holders, err := store.Holders(ctx)
+	for _, lease := range slices.Sorted(maps.Keys(holders)) {
+		if strings.HasPrefix(lease, name+"-") {
+			return fmt.Sprintf("%s holds Lease %s/%s", holders[lease], s.Namespace, lease), nil
 		}
 	}
-	return "", nil
-}
-
-func isHeld(lease coordinationv1.LeaseSpec) bool {
-	return lease.HolderIdentity != nil && *lease.HolderIdentity != "" && lease.RenewTime != nil && lease.LeaseDurationSeconds != nil &&
-		time.Since(lease.RenewTime.Time) < time.Duration(*lease.LeaseDurationSeconds)*time.Second
+	return "", err
 }
 
 // webhooks returns the configurations that the namespace's daemons registered, under any cluster name.
