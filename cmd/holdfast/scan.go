@@ -20,6 +20,7 @@ type scanCommand struct {
 	log       logFlags
 	output    *output
 	record    bool
+	unmanaged bool
 }
 
 func newScan() *cobra.Command {
@@ -43,6 +44,7 @@ Exits with 0 for no difference, 1 for differences, and 2 if anything is unknown 
 	c.log.register(flags, "warn", "text")
 	c.output = addOutput(flags, "text", "json", "markdown")
 	flags.BoolVar(&c.record, "record", true, "add the scan to the history")
+	flags.BoolVar(&c.unmanaged, "unmanaged", false, "also list what people have created in the namespaces that the paths declare")
 	_ = flags.MarkHidden("change-source") // A scan takes nothing over.
 	return command
 }

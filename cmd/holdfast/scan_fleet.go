@@ -31,7 +31,7 @@ func (c *scanCommand) scanAll(ctx context.Context, own installation.Options, hom
 	if c.cluster.isNamed() || named >= 0 {
 		members = members[max(named, 0) : named+1]
 	}
-	what := preview.ScanOptions{Folders: folders, Record: c.record, Lenient: len(members) > 0 && named < 0}
+	what := preview.ScanOptions{Folders: folders, Record: c.record, Unmanaged: c.unmanaged, Lenient: len(members) > 0 && named < 0}
 	what.Progress = func(done, total int, path plan.PathScan) {
 		name := path.Path
 		if what.Lenient {
