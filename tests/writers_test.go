@@ -28,14 +28,14 @@ func TestWhatControllersAddToDeclaredValuesSurvivesEveryWrite(t *testing.T) {
     clientConfig: {service: {namespace: $NS, name: web}}, namespaceSelector: {matchExpressions: [` + term + `]}}]}`
 	)
 	t.Cleanup(func() { e.Kubectl("delete", policy, "--ignore-not-found") })
-	e.KubectlWith(Service("adopted"), "apply", "-f", "-")
+	e.KubectlWith("---\n"+Documents(Service("adopted"), webhook), "apply", "-f", "-")
+	e.Patch(policy, "admissionsenforcer",
+		`{"webhooks":[{"name":"a.example.com","namespaceSelector":{"matchExpressions":[`+term+","+aksTerms+`]}}]}`)
 	e.Patch("service/adopted", "rollouts-controller", fmt.Sprintf(withHash, "before"))
 	all := Documents(Service("web"), Service("adopted"), Deployment("web", "web:1"), ConfigMap("a", "git"), webhook)
 	daemon := running(e, "drift: revert", all)
 
 	e.Patch("service/web", "rollouts-controller", fmt.Sprintf(withHash, "one"))
-	e.Patch(policy, "admissionsenforcer",
-		`{"webhooks":[{"name":"a.example.com","namespaceSelector":{"matchExpressions":[`+term+","+aksTerms+`]}}]}`)
 	e.Patch("configmap/a", "provider", `{"metadata":{"annotations":{"crossplane.io/external-name":"vpc-1"}}}`)
 	e.Patch("deployment/web", "flagger", `{"spec":{"replicas":0}}`)
 	survives := func(hash string) {

@@ -107,6 +107,20 @@ func (d *decider) isCreator(w *fields.Writer) bool {
 	return !d.isOurs() && !w.Applied && !strings.HasPrefix(w.Manager, "kubectl") && w.Time.Equal(created) && !byKubectl
 }
 
+// isEmbeddedByMachine reports whether a controller or an unknown writer put the field into a unit that Git
+// declares. That must show as a difference from the baseline, or the write would drop it.
+func (d *decider) isEmbeddedByMachine(difference fields.Difference, at fields.Location) bool {
+	path := difference.Path
+	if difference.Op != fields.Added || len(at.Unit) == len(path) || !fields.Has(d.wanted, at.Unit) || fields.Has(d.wanted, path) {
+		return false
+	}
+	return slices.ContainsFunc(at.Writers, func(w *fields.Writer) bool {
+		// An unknown writer may be the former deployer, which also owns the defaults in a list's items.
+		class, inList := drift.ClassOf(w, d.id, path), len(path.Names()) < len(path)
+		return class == drift.Controller || class == drift.Unknown && !inList && !isOtherTool(w) && !d.isCreator(w)
+	})
+}
+
 // inferBaseline stands in for a missing record: the live object without what
 // people are seen to have written. For an object that is ours already, whose
 // record was lost, Git is taken to be unchanged, so that hand edits survive.
@@ -118,10 +132,6 @@ func (d *decider) inferBaseline() {
 	byHand := func(w *fields.Writer) bool {
 		return d.Rules.IsPerson(w, d.id) && !d.isFormerDeployer(w) && !d.isCreator(w)
 	}
-	byMachine := func(w *fields.Writer) bool {
-		class := drift.ClassOf(w, d.id, nil)
-		return class == drift.Controller || class == drift.Unknown && !isOtherTool(w) && !d.isCreator(w)
-	}
 	baseline := fields.Clone(drift.Content(d.Live))
 	for _, difference := range slices.Backward(d.differ.Diff(drift.Content(d.wanted), drift.Content(d.Live))) {
 		at := d.differ.Ownership.Locate(d.Live, difference.Path)
@@ -132,9 +142,7 @@ func (d *decider) inferBaseline() {
 			fields.Carry(baseline, d.baseline, difference.Path)
 			continue
 		}
-		// What a controller or an unknown writer put into a unit that Git declares must show as a difference, or the write would drop it.
-		if difference.Op == fields.Added && len(at.Unit) < len(difference.Path) && fields.Has(d.wanted, at.Unit) &&
-			!fields.Has(d.wanted, difference.Path) && slices.ContainsFunc(at.Writers, byMachine) {
+		if d.isEmbeddedByMachine(difference, at) {
 			fields.Carry(baseline, d.wanted, difference.Path)
 			continue
 		}
