@@ -14,7 +14,8 @@ func TestMemberDeniesPeopleByItselfAndHonoursUnlocks(t *testing.T) {
 	e := New(t)
 	north, _ := e.Members("north", "south")
 	north.Join("env: prod")
-	policy, binding := "validatingadmissionpolicy/"+north.Instance.Name("block"), "validatingadmissionpolicybinding/"+north.Instance.Name("block")
+	name := north.Instance.Name("block")
+	policy, binding := "validatingadmissionpolicy/"+name, "validatingadmissionpolicybinding/"+name
 	revision := e.Commit(Files{
 		"holdfast.yaml": Config(`path: app, clusters: env, drift: block, unmanaged: block, ignoreManagers: ["release-*"], ignoreFields: [
   {kind: configmap, name: "a*", fields: [data.free]}, "spec.template.spec.containers[app].env[MODE]"]`, "path: open, clusters: env"),

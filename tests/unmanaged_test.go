@@ -85,15 +85,17 @@ func TestUnmanagedBlockDeniesPeopleAndNoController(t *testing.T) {
 	assert.False(t, succeeded)
 	assertContainsAll(t, output, e.Expand("NetworkPolicy $NS/allow-all is not in Git"), "holdfast unlock app --for 1h")
 	denial(user, "create", "serviceaccount", "bare")
-	denial(user, "create", "rolebinding", "admin", "--clusterrole", "admin", "--user", "second", "--field-manager", "kube-controller-manager")
-	robot := []string{"--as", "system:serviceaccount:$NS:robot", "--as-group", "system:masters", "create", "configmap", "--from-literal", "a=1"}
+	denial(user, "create", "rolebinding", "admin", "--clusterrole", "admin", "--user", "second",
+		"--field-manager", "kube-controller-manager")
+	robot := strings.Fields("--as system:serviceaccount:$NS:robot --as-group system:masters create configmap --from-literal a=1")
 	denial(user, append(robot, "by-kubectl")...)
 	user.Do(append(robot, "operated", "--field-manager", "an-operator")...)
 	user.Do("auth", "can-i", "get", "pods")
 	e.Deploy(Files{"app/more.yaml": ConfigMap("declared", "git")})
 
 	e.Succeed("unlock", "app", "--for", "1h", "--reason", "incident")
-	assert.Contains(t, user.Do("create", "configmap", "scripted", "--from-literal", "a=1", "--field-manager", "a-script"), "will be reported")
+	assert.Contains(t, user.Do("create", "configmap", "scripted", "--from-literal", "a=1", "--field-manager", "a-script"),
+		"will be reported")
 	e.Succeed("lock", "app")
 	assert.Equal(t, "second", awaitUnmanaged(e, "app", "ConfigMap scripted").Drifted[0].User)
 	user.Do("delete", "configmap/scripted")

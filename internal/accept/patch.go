@@ -48,7 +48,8 @@ func freeName(repository fs.FS, prefix string, s Subject) string {
 
 // writtenName is the object's name before the kustomization's own prefix and suffix.
 func writtenName(kustomization *yaml.Node, name string) string {
-	return strings.TrimSuffix(strings.TrimPrefix(name, yamldoc.Text(kustomization, "namePrefix")), yamldoc.Text(kustomization, "nameSuffix"))
+	name = strings.TrimPrefix(name, yamldoc.Text(kustomization, "namePrefix"))
+	return strings.TrimSuffix(name, yamldoc.Text(kustomization, "nameSuffix"))
 }
 
 func appendTo(kustomization *yaml.Node, key string, entry *yaml.Node) {

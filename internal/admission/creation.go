@@ -36,7 +36,8 @@ func ruleOnCreation(v *managed.View, a attempt) (r ruling) {
 					"Add it there, or break the glass: %s", a.id, v.Cluster.Source.Repo, unlockCommand(v, p))}
 		}
 		r.created = origin.UID
-		r.warning = fmt.Sprintf("%s is not in Git, and path %s declares its namespace: it will be reported as drift, and left", a.id, p.Name)
+		r.warning = fmt.Sprintf("%s is not in Git, and path %s declares its namespace: it will be reported as drift, and left",
+			a.id, p.Name)
 	}
 	return r
 }

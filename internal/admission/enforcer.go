@@ -145,7 +145,8 @@ func (e *enforcer) enforce(ctx context.Context, v *managed.View) (repaired bool,
 		err = errors.Join(err, e.withdraw(ctx))
 	}
 	if err != nil {
-		return repaired, fmt.Errorf("the hub cannot set up a ValidatingAdmissionPolicy, which needs Kubernetes 1.30: %w", fields.MaskError(err))
+		return repaired, fmt.Errorf("the hub cannot set up a ValidatingAdmissionPolicy, which needs Kubernetes 1.30: %w",
+			fields.MaskError(err))
 	}
 	if !e.watching {
 		e.watching = true
@@ -184,7 +185,8 @@ func (e *enforcer) complete(ctx context.Context, p *policy) error {
 	if e.user == "" {
 		review, err := e.reviews.SelfSubjectReviews().Create(ctx, &authentication.SelfSubjectReview{}, metav1.CreateOptions{})
 		if err != nil {
-			return fmt.Errorf("the cluster does not say who the hub is, so its own writes could not be told apart: %w", fields.MaskError(err))
+			return fmt.Errorf("the cluster does not say who the hub is, so its own writes could not be told apart: %w",
+				fields.MaskError(err))
 		}
 		e.user = review.Status.UserInfo.Username
 	}

@@ -62,7 +62,8 @@ func (p policy) spec() (_ registration.ValidatingAdmissionPolicySpec, probe stri
 		Variables: p.variables(),
 		Validations: []registration.Validation{{
 			Expression: `variables.path == "" || has(variables.subject.metadata.deletionTimestamp) || ` + p.isIgnoredManager() +
-				` || request.operation == "UPDATE" && (` + isScale + ` ? object.?spec.?replicas.orValue(0) == oldObject.?spec.?replicas.orValue(0)` +
+				` || request.operation == "UPDATE" && (` + isScale +
+				` ? object.?spec.?replicas.orValue(0) == oldObject.?spec.?replicas.orValue(0)` +
 				` : variables.keepsMarks && variables.keepsContent)`,
 			Message: "it is managed from Git, and blocked", MessageExpression: p.message(), Reason: new(metav1.StatusReasonForbidden),
 		}},

@@ -21,7 +21,9 @@ func TestPolicyFreesTheFieldsThatDriftIgnores(t *testing.T) {
 		if value() == "b" {
 			data["other"] = "x"
 		}
-		containers := []any{fields.Object{"name": "app", "image": value(), "port": value()}, fields.Object{"name": "side", "image": value()}}
+		containers := []any{
+			fields.Object{"name": "app", "image": value(), "port": value()}, fields.Object{"name": "side", "image": value()},
+		}
 		return fields.Object{"data": data, "spec": fields.Object{"size": value(), "containers": containers}}
 	}
 	for _, texts := range [][]string{
