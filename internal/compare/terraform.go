@@ -38,7 +38,7 @@ func (c *Comparer) Replan() { c.terraform.expires, c.terraform.scheduled = time.
 // inspectTerraform plans for a scan, after a change in Git, after a failure, and when the last plan is too old. Otherwise that one stands.
 func (r *round) inspectTerraform(ctx context.Context) managed.Findings {
 	last, id := &r.terraform, terraform.StateID(r.Name)
-	switch {
+	switch r.takeScanned(); {
 	case r.Terraform == nil:
 		return r.unplanned(errors.New(
 			"it is not planned, since a plan runs the repository's code; turn that on with --terraform-runner or --terraform"))
@@ -105,6 +105,16 @@ func (r *round) plan(ctx context.Context) (terraform.Report, error) {
 		return terraform.Report{}, err
 	}
 	return r.Terraform.Plan(ctx, job)
+}
+
+// takeScanned has the report of someone's scan stand in for the last plan, until the next is due.
+func (r *round) takeScanned() {
+	last := &r.terraform
+	var scanned *terraform.Scanned
+	r.EditPath(r.Name, func(p *managed.Path) { scanned, p.Observation.Scanned = p.Observation.Scanned, nil })
+	if scanned != nil && !scanned.IsOvertaken(last.known.Version) {
+		last.report, last.fromScan = scanned.Report, true
+	}
 }
 
 // Planned returns the report of the last Terraform plan.
