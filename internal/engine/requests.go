@@ -54,7 +54,9 @@ func (e *Engine) answer(ctx context.Context, configMap *corev1.ConfigMap) error 
 	case state.Revert:
 		err = e.Revert(ctx, request)
 	case state.Scanned:
-		e.recordScanned(request)
+		if err = e.showPlans(ctx, request.Plans); err == nil {
+			e.recordScanned(request)
+		}
 	case state.Fetch:
 		if e.options.Once {
 			return nil

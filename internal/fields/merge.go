@@ -21,6 +21,9 @@ func (h *Handover) merge(live, applied any, at *node) any {
 	switch applied := applied.(type) {
 	case Object:
 		if entries, isMap := live.(Object); isMap && !at.isWhole() {
+			if len(applied) == 0 && at != nil && !slices.Contains(at.owners, h.to) {
+				at.owners, h.moved = append(at.owners, h.to), true // Otherwise it would be nobody's, and stay for ever.
+			}
 			return h.mergeMaps(entries, applied, at)
 		}
 	case []any:
@@ -79,14 +82,14 @@ func (h *Handover) mergeLists(live, applied []any, at *node) []any {
 
 // remainder returns what is left of a value that the payload lacks, and that is not dropped whole.
 func (h *Handover) remainder(live any, at *node) any {
-	switch live.(type) {
+	switch live := live.(type) {
 	case Object:
 		if !at.isWhole() {
-			return h.merge(live, Object{}, at)
+			return h.mergeMaps(live, nil, at)
 		}
 	case []any:
 		if at != nil && !at.isWhole() {
-			return h.merge(live, []any{}, at)
+			return h.mergeLists(live, nil, at)
 		}
 	}
 	return live
