@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	. "github.com/holdfast-gitops/holdfast/tests/internal/harness"
 )
@@ -226,7 +228,7 @@ func TestCommitsThatAreNeverDeployedTakeNoRevision(t *testing.T) {
 			annotated("helm.sh/hook: pre-install", ConfigMap("installing", "1"))),
 	})
 	for _, want := range []string{"1 true false second", "2 false true second"} {
-		e.Succeed("pause", "app")
+		e.Succeed("pause", "app", "--reason", "test")
 		e.AwaitReason("app", e.Commit(site("first")), status.Paused)
 		revision := e.Commit(site("second" + want[:1]))
 		e.AwaitReason("app", revision, status.Paused)
@@ -245,4 +247,30 @@ func TestCommitsThatAreNeverDeployedTakeNoRevision(t *testing.T) {
 	e.Start()
 	e.Deploy(nil)
 	assert.Equal(t, "2 false true second2", e.Field("configmap/main", ".data.value"))
+}
+
+func TestStateWithoutRevisionsIsTakenOverWithoutAnUpgrade(t *testing.T) {
+	e := New(t)
+	e.Commit(Files{
+		"holdfast.yaml": Config("path: app"), "app/Chart.yaml": chartFile("app", ""), "app/values.yaml": "text: one",
+		"app/templates/objects.yaml": differentialObjects,
+		"app/templates/hook.yaml":    annotated("helm.sh/hook: pre-upgrade", ConfigMap("migrated", "1")),
+	})
+	require.Zero(t, e.Sync().Code)
+	store := e.Store()
+	contents, err := store.Load(t.Context(), fields.Sealer{})
+	require.NoError(t, err)
+	stored, answers := contents.Paths["app"], store.Answers("app")
+	stored.Notes.Releases, answers.Releases = nil, nil
+	require.NoError(t, stored.Inventory.Write(t.Context(), stored.Listed, *stored.Notes))
+	require.NoError(t, store.WriteGenerated(t.Context(), state.Generated{Path: "app"}, *answers))
+
+	e.Commit(Files{"README.md": "A commit that does not touch the chart."})
+	start := time.Now()
+	require.Zero(t, e.Sync().Code)
+	assert.Empty(t, e.Writes(start))
+	e.Commit(Files{"app/values.yaml": "text: two"})
+	require.Zero(t, e.Sync().Code)
+	assert.Equal(t, "2 false true two", e.Field("configmap/main", ".data.value"))
+	assert.True(t, e.Exists("configmap/migrated"))
 }
