@@ -53,7 +53,7 @@ func (h *host) askCluster(ctx context.Context, question build.Question) ([]byte,
 	case build.Generated:
 		return encoded(h.cluster.Generated(ctx))
 	case build.Revision:
-		return encoded(h.cluster.Revision(ctx, question.Release))
+		return encoded(build.RevisionIn(ctx, h.cluster, question.Release))
 	default:
 		h.askedCluster = true
 		return h.cluster.Lookup(ctx, question.Object)

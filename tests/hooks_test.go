@@ -274,3 +274,22 @@ func TestStateWithoutRevisionsIsTakenOverWithoutAnUpgrade(t *testing.T) {
 	assert.Equal(t, "2 false true two", e.Field("configmap/main", ".data.value"))
 	assert.True(t, e.Exists("configmap/migrated"))
 }
+
+func TestSyncFailHooksRunBeforeAnAutomaticRollback(t *testing.T) {
+	e := New(t)
+	alarm := argoJob("alarm", "SyncFail", "")
+	good := e.Commit(Files{
+		"holdfast.yaml": Config("path: app, onFailure: rollback"), "app/alarm.yaml": alarm, "app/a.yaml": ConfigMap("a", "good"),
+	})
+	e.Start()
+	e.AwaitReady(good)
+	bad := e.Commit(Files{
+		"app/a.yaml": Documents(ConfigMap("a", "bad"), inWave(1, ConfigMap("No_Name", "1")), inWave(2, ConfigMap("b", "1"))),
+	})
+	awaitSaying(e, "it waits for the SyncFail hook")
+	assert.Equal(t, "bad", e.Field("configmap/a", ".data.value"))
+	assert.False(t, e.Exists("configmap/b"))
+	endJob(e, "alarm", "", "Succeeded")
+	awaitRolledBack(e, bad, good)
+	assert.Equal(t, "good", e.Field("configmap/a", ".data.value"))
+}

@@ -50,7 +50,19 @@ type Cluster interface {
 	// Lookup returns JSON, or nil for what does not exist.
 	Lookup(context.Context, Reference) ([]byte, error)
 	Generated(context.Context) ([]helm.Value, error)
+}
+
+// Counter is a Cluster that counts the revisions of releases.
+type Counter interface {
 	Revision(context.Context, Release) (helm.Revision, error)
+}
+
+// RevisionIn is a first install in a cluster that is no Counter.
+func RevisionIn(ctx context.Context, cluster Cluster, release Release) (helm.Revision, error) {
+	if counter, counts := cluster.(Counter); counts {
+		return counter.Revision(ctx, release)
+	}
+	return helm.Revision{}, nil
 }
 
 // Surroundings says for what a path is rendered.

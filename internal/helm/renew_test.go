@@ -115,3 +115,19 @@ func TestRevisionCountsChangesAndGoesBackInARollback(t *testing.T) {
 		assert.Equal(t, step.want, told, i)
 	}
 }
+
+func TestExpiredCertificateIsNotReadBack(t *testing.T) {
+	generate := func(days string) Value {
+		_, values := renderAt(t, `{{ $_ := genCA "ca" `+days+` }}`, Revision{}, nil)
+		return values[0]
+	}
+	made := generate("30")
+	for _, live := range []Value{generate("30"), generate("-1")} {
+		sightings := []Sighting{{Rendered: made.texts()[0], Live: live.texts()[0]}, {Rendered: made.texts()[1], Live: live.texts()[1]}}
+		want := live
+		if live.isDue(time.Now()) {
+			want = made
+		}
+		assert.Equal(t, want.texts(), Recover([]Value{made}, sightings)[0].texts())
+	}
+}

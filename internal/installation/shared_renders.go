@@ -141,7 +141,9 @@ func (a *askedCluster) Capabilities(ctx context.Context) (helm.Capabilities, err
 }
 
 func (a *askedCluster) Revision(ctx context.Context, release build.Release) (helm.Revision, error) {
-	return askShared(ctx, a, func(c build.Cluster, ctx context.Context) (helm.Revision, error) { return c.Revision(ctx, release) })
+	return askShared(ctx, a, func(c build.Cluster, ctx context.Context) (helm.Revision, error) {
+		return build.RevisionIn(ctx, c, release)
+	})
 }
 
 func (a *askedCluster) substitute(text string) (string, error) {

@@ -48,6 +48,8 @@ func (ps pass) counting() counting {
 	return onwards
 }
 
+var _ build.Counter = (*answering)(nil)
+
 // Revision answers from the release's source alone.
 func (c chartCluster) Revision(ctx context.Context, release build.Release) (helm.Revision, error) {
 	if told, known := c.told[release.Name]; known || c.counting == asInstall {
