@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	. "github.com/holdfast-gitops/holdfast/tests/internal/harness"
@@ -117,7 +118,8 @@ func TestPathsShareWhatTheyDeclareAlikeUntilTheLastOneGoes(t *testing.T) {
 		"a/own.yaml": own("a"), "b/own.yaml": own("b"), "c/own.yaml": own("c"),
 	})
 	e.Succeed("validate")
-	e.Succeed("sync")
+	first := e.Sync()
+	require.Zero(t, first.Code, first.Stdout+first.Stderr)
 	daemon, uid := e.Start(), e.UID("configmap/shared")
 	e.Deploy(nil)
 	assert.Equal(t, "c", e.Field("configmap/shared", owner), "the strictest policy holds")

@@ -43,9 +43,7 @@ func (t Target) PinnedAt(revision string) *Target {
 	if t.Newest != nil {
 		t = *t.Newest
 	}
-	if t.Pin, t.Dropped = revision, t.Unlisted && revision == ""; t.Unlisted {
-		t.Settings.DependsOn = nil // They may be gone too.
-	}
+	t.Pin, t.Dropped = revision, t.Unlisted && revision == ""
 	return &t
 }
 
