@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -54,7 +55,7 @@ func TestTerraformReportsAttributesApartFromWhatGitChanges(t *testing.T) {
 	}
 	files := func(size string) Files {
 		return Files{
-			"holdfast.yaml": Config("path: infra, type: terraform, ignoreFields: ['metadata[*].resource_version']"),
+			"holdfast.yaml": Config("path: infra, type: terraform"),
 			".gitignore":    ".terraform*",
 			"infra/main.tf": module(outside, "kubernetes", `variable "word" { sensitive = true }
 variable "value" {}
@@ -149,6 +150,71 @@ func TestRunnerFindsDeletionsAndLostStateAndNeverPlansAProposal(t *testing.T) {
 	assert.Contains(t, e.Holdfast(append([]string{"scan", "--repo", e.Repo.URL()}, args...)...).Stdout, "refuses the token")
 	e.Variables = []string{"KUBERNETES_SERVICE_HOST=127.0.0.1"}
 	assert.Contains(t, e.Holdfast("run", "--repo", e.Repo.URL(), "--terraform").Stderr, "could read this pod's token")
+}
+
+func TestTerraformDriftIsWhatThePlanWouldUndoAndAScanPutsItIntoTheStatus(t *testing.T) {
+	e, outside := New(t), t.TempDir()
+	plugins := providers(e)
+	e.Variables = []string{"KUBE_CONFIG_PATH=" + Cluster.Kubeconfig()}
+	commit := func(value string) {
+		e.Commit(Files{
+			"holdfast.yaml": Config("path: infra, type: terraform"), ".gitignore": ".terraform*",
+			"infra/main.tf": module(outside, "kubernetes", `resource "kubernetes_config_map_v1" "a" {
+  metadata {
+    name      = "a"
+    namespace = "$NS"
+  }
+  data = { value = "`+value+`", free = "git" }
+  lifecycle { ignore_changes = [data["free"], metadata[0].labels] }
+}`),
+		})
+	}
+	commit("git")
+	tofu(e, "init", "-plugin-dir", plugins)
+	tofu(e, "apply", "-auto-approve")
+	planning := []string{
+		"--terraform", "--terraform-binary", e.Tool("tofu"), "--terraform-plugin-dir", plugins, "--terraform-env", "KUBE_*",
+	}
+	// expect has tofu say whether there is drift, then scans, and looks at the status at once.
+	expect := func(change string) {
+		t.Helper()
+		unchanged := strings.Contains(e.Program("tofu", "-chdir=infra", "plan"), "No changes.")
+		require.Equal(t, change == "", unchanged)
+		scan := e.Holdfast(append([]string{"scan", "--repo", e.Repo.URL()}, planning...)...)
+		assert.Equal(t, unchanged, scan.Code == 0, scan.Stdout+scan.Stderr)
+		var shown status.Cluster
+		require.NoError(t, json.Unmarshal([]byte(e.Succeed("status", "-o", "json")), &shown))
+		require.Len(t, shown.Paths, 1)
+		if assert.Empty(t, shown.Paths[0].Pending); unchanged {
+			assert.Empty(t, shown.Paths[0].Drifted)
+		} else {
+			assert.Equal(t, []string{"Resource kubernetes_config_map_v1.a: " + change}, Lines(shown.Paths[0].Drifted))
+		}
+	}
+	edit := func(value string) {
+		e.Patch("configmap/a", "hand", `{"metadata": {"labels": {"by": "hand"}}, "data": {"free": "hand", "value": "`+value+`"}}`)
+	}
+
+	edit("git")
+	expect("")
+	edit("first")
+	expect("data.value: git -> first")
+	assert.Empty(t, e.AwaitStatus(func(*assert.CollectT, status.Cluster) {}).Cluster, "a scan makes no installation")
+
+	daemon := e.Start(planning...)
+	e.AwaitDrift("infra", "Resource kubernetes_config_map_v1.a: data.value: git -> first")
+	edit("second")
+	expect("data.value: git -> second")
+	daemon.Stop()
+	commit("second")
+	expect("")
+
+	commit("git")
+	e.Start()
+	awaitSynced(e, "infra", status.DriftUnknown)
+	edit("third")
+	expect("data.value: git -> third")
+	assert.Equal(t, status.DriftUnknown, e.Path("infra").Condition(status.Synced).Reason, "this daemon does not plan")
 }
 
 func TestTerraformComponentGivesTheRunnerNoRights(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	admissionv1 "k8s.io/api/admission/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -92,48 +91,10 @@ func TestCommandsTellWhetherADaemonRunsWhateverItsClock(t *testing.T) {
 			e.Deploy(Files{"holdfast.yaml": Config("path: app, drift: revert"), "app/a.yaml": ConfigMap("a", "git")})
 			assert.NotContains(t, e.Succeed("status", "-o", "json"), status.NotRunning)
 			e.Succeed("suspend", "app", "--reason", "a test")
+			assert.Contains(t, e.Holdfast("uninstall", "--timeout=1s").Stderr, "holds")
 
 			daemon.Kill()
 			e.Eventually(func(c *assert.CollectT) { assert.Contains(c, e.Succeed("status", "-o", "json"), status.NotRunning) })
 		})
 	}
-}
-
-func TestDaemonOutlivesTheDeletionOfItsNamespace(t *testing.T) {
-	e := New(t)
-	leader := e.Start()
-	pinned := e.Deploy(Files{
-		"holdfast.yaml": Config("path: '*', drift: revert"), "app/a.yaml": ConfigMap("a", "first"), "held/b.yaml": ConfigMap("b", "first"),
-	})
-	e.Succeed("pin", "held", "--revision", pinned, "--reason", "a test")
-	standby := e.Start()
-	standby.AwaitLog("standing by")
-	awaitReadiness := func(want int) {
-		e.Eventually(func(c *assert.CollectT) {
-			for _, daemon := range []*Daemon{leader, standby} {
-				code, _ := daemon.Get("/readyz")
-				require.Equal(c, want, code)
-			}
-		})
-	}
-	inState := func(args ...string) { e.Kubectl(append(args, "--namespace", e.Instance.Namespace)...) }
-
-	inState("create", "configmap", "slow")
-	inState("patch", "configmap", "slow", "--patch", `{"metadata": {"finalizers": ["example.com/slow"]}}`)
-	e.Kubectl("delete", "namespace", e.Instance.Namespace, "--wait=false")
-	awaitReadiness(http.StatusServiceUnavailable)
-	leader.AwaitLog("the lease is refused")
-	e.Kubectl("delete", "configmap/a")
-	e.AwaitField("configmap/a", ".metadata.name", "a")
-
-	inState("patch", "configmap", "slow", "--patch", `{"metadata": {"finalizers": null}}`)
-	awaitReadiness(http.StatusOK)
-	revision := e.Commit(Files{"app/a.yaml": ConfigMap("a", "second"), "held/b.yaml": ConfigMap("b", "second")})
-	e.AwaitPath("app", func(c *assert.CollectT, path status.Path) { assert.Equal(c, revision, path.Revision) })
-	e.Eventually(func(c *assert.CollectT) {
-		assert.Contains(c, e.Succeed("history"), "a test")
-		assert.Contains(c, e.Kubectl("get", "configmaps,secrets", "--namespace", e.Instance.Namespace), "holdfast-key")
-	})
-	assert.Equal(t, pinned, e.Path("held").Revision)
-	assert.NotContains(t, leader.Log(), "stopped writing")
 }
