@@ -45,6 +45,7 @@ var sampleKinds = []struct {
 	{"batch/v1", "CronJob", (*sample).cronJob},
 	{"v1", "Service", (*sample).service},
 	{"v1", "ConfigMap", (*sample).configMap},
+	{"v1", "Secret", (*sample).secret},
 	{"v1", "ServiceAccount", (*sample).account},
 	{"networking.k8s.io/v1", "Ingress", (*sample).ingress},
 	{"networking.k8s.io/v1", "NetworkPolicy", (*sample).networkPolicy},
@@ -70,7 +71,7 @@ func (s *sample) template(more ...string) string {
 			"[{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]", `[{name: A, value: ""}, {name: C, value: c}]`,
 			"[{name: A, value: a}, {name: B, value: $(A)}, {name: A, value: again}]", "[{name: B, value: b}, {name: B, value: b}]"),
 		s.maybe("ports", "[{containerPort: 80, name: web}]", "[{containerPort: 81, name: web}]",
-			"[{containerPort: 80, name: web}, {containerPort: 80, name: metrics}]",
+			"[{containerPort: 80, name: web}, {containerPort: 80, name: metrics}]", `[{containerPort: 80, name: web, protocol: ""}]`,
 			"[{containerPort: 53, name: tcp}, {containerPort: 53, name: udp, protocol: UDP}]"),
 		s.maybe("resources", "{}", "{limits: {cpu: 1, memory: 1Gi}}", "{limits: {cpu: null, memory: 2Gi}}", "{requests: {cpu: 0.5}, limits: {}}"),
 		s.maybe("livenessProbe", "{httpGet: {port: 80}}", "{tcpSocket: {port: 80}, periodSeconds: 5}", "{exec: {command: [check]}}"),
@@ -80,8 +81,11 @@ func (s *sample) template(more ...string) string {
 		s.pick("account", "", "serviceAccountName: one", "serviceAccountName: two", `serviceAccountName: ""`, "serviceAccount: old"),
 		s.maybe("nodeSelector", "{}", "{disk: ssd}", "{disk: null, zone: a}"),
 		s.maybe("securityContext", "{}", "{runAsUser: 5}", "{fsGroup: 6, seccompProfile: {type: RuntimeDefault}}"),
-		s.maybe("imagePullSecrets", "[]", "[{name: a}]", "[{name: a}, {name: a}]", "[{name: null}]"),
+		s.maybe("imagePullSecrets", "[]", "[{name: a}]", "[{name: a}, {name: a}]", "[{name: null}]", "[null]"),
 		s.maybe("tolerations", "[]", "[{key: a, operator: Exists}]", "[{key: b, value: c}]"),
+		s.maybe("affinity", "{}", "{nodeAffinity: {}, podAffinity: null}", "{podAntiAffinity: "+
+			"{requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {}}]}}"),
+		s.maybe("initContainers", "[]", "[{name: a, image: a:1}, {name: b, image: b:1}]", "[{name: b, image: b:1}, {name: a, image: a:1}]"),
 		s.maybe("hostAliases", "[{ip: 192.0.2.1, hostnames: [a]}]", "[{ip: 192.0.2.1, hostnames: [a]}, {ip: 192.0.2.1, hostnames: [b]}]"),
 		s.maybe("volumes", "[{name: data, emptyDir: {}}]", "[{name: data, emptyDir: {medium: Memory}}]",
 			"[{name: data, persistentVolumeClaim: {claimName: data}}]", "[{name: data, configMap: {name: data}}]", "[{name: data}]"),
@@ -112,15 +116,21 @@ func (s *sample) cronJob() []string {
 
 func (s *sample) service() []string {
 	return []string{"spec: " + mapping(
-		s.pick("type", "", "type: NodePort", "type: NodePort, externalTrafficPolicy: Local", "type: ClusterIP", `clusterIP: ""`),
+		s.pick("type", "", "type: NodePort", "type: NodePort, externalTrafficPolicy: Local", "type: ClusterIP", `clusterIP: ""`,
+			"type: LoadBalancer", "type: ExternalName, externalName: a.example.com"),
 		s.maybe("selector", "{app: a}", "{app: b, tier: c}", "{app: null, tier: c}"),
 		s.maybe("sessionAffinity", "ClientIP", "None"),
 		"ports: "+s.pick("ports", "[{name: web, port: 80}]", "[{name: web, port: 81, targetPort: web, nodePort: null}]",
-			"[{name: tcp, port: 53}, {name: udp, port: 53, protocol: UDP}]", "[{name: http, port: 80, targetPort: 8080}]"))}
+			"[{name: tcp, port: 53}, {name: udp, port: 53, protocol: UDP}]", "[{name: http, port: 80, targetPort: 8080}]",
+			`[{name: web, port: 80, protocol: "", nodePort: 0}]`))}
 }
 
 func (s *sample) configMap() []string {
 	return []string{"data: " + s.pick("data", "{a: one}", "{a: null, b: two}", `{a: "", b: three}`), s.maybe("binaryData", "{c: AAE=}")}
+}
+
+func (s *sample) secret() []string {
+	return []string{s.maybe("type", "Opaque"), s.pick("values", "data: {a: b25l}", "stringData: {a: one}", "data: {a: b25l}, stringData: null")}
 }
 
 func (s *sample) account() []string {
