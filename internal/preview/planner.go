@@ -117,13 +117,19 @@ func (pl *planner) plan(ctx context.Context, passes []*pass, of change) plan.Pla
 	}
 	result := plan.Plan{Steps: []plan.Step{}}
 	// Prunes come last, when each object that moves has found its new path.
+	prunes := make([]*prune.Rehearsal, len(passes))
+	for i, ps := range passes {
+		if next := ps.Next(); next.Course == pathplan.Deploy {
+			prunes[i] = prune.New(pl.renderer).DryRun(ctx, ps.Pass, next, !ps.fails)
+		}
+	}
 	for i, ps := range passes {
 		next := ps.Next()
-		if next.Course == pathplan.Deploy {
-			removals, failures := prune.New(pl.renderer).DryRun(ctx, ps.Pass, next, !ps.fails)
-			for _, f := range failures {
+		if prunes[i] != nil {
+			for _, f := range prunes[i].Failures {
 				pl.noteFailure(f.Err)
 			}
+			removals := prunes[i].Steps()
 			steps[i] = slices.Concat(steps[i], removals, ps.deleteHooks(removals, of))
 		}
 		for _, step := range steps[i] {

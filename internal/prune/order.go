@@ -10,6 +10,8 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/pathplan"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -69,6 +71,17 @@ type sequence struct {
 	followed bool
 	// replaced tells an object that a new version of itself has made needless, such as a generated ConfigMap.
 	replaced func(resource.ID) bool
+	// foreseen is for a preview, which takes it that finalizers will finish.
+	foreseen bool
+}
+
+// sequenceOf takes the name of the dependant that the path waits for, or "".
+func sequenceOf(v *managed.View, p *managed.Path, dependant string) sequence {
+	s := sequence{followed: pathplan.HasLeavingDependency(v, p), replaced: p.Declaration.Renames}
+	if dependant != "" {
+		s.awaited = dependant + " depends on this path, and has yet to delete what has left it"
+	}
+	return s
 }
 
 // order holds each deletion that must wait until an earlier one is through, and marks the objects whose finalizers are awaited.
@@ -88,7 +101,8 @@ func (s sequence) order(batches [][]removal) {
 			if r.Step.Action == plan.Delete && before != "" && !s.replaced(id) {
 				r.Step.Action, r.Held, r.Step.Reason = plan.Hold, status.WaitingForDeletion, r.Step.Reason+", but "+before
 			}
-			if r.Step.Action == plan.Release || r.Step.Action == plan.Unchanged && r.approved || len(finalizersOf(id, r.live)) == 0 {
+			passed := r.Step.Action == plan.Release || r.Step.Action == plan.Unchanged && r.approved || s.foreseen && r.Step.Action != plan.Hold
+			if passed || len(finalizersOf(id, r.live)) == 0 {
 				continue
 			}
 			r.awaited = r.Step.Action != plan.Hold && (i < last || s.followed || plan.IsCustom(id))

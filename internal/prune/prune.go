@@ -133,12 +133,8 @@ func (ps pass) inOrder(judged *judgement, dependant string) [][]removal {
 			}
 		}
 	}
-	s := sequence{followed: pathplan.HasLeavingDependency(ps.View(), p), replaced: p.Declaration.Renames}
-	if dependant != "" {
-		s.awaited = dependant + " depends on this path, and has yet to delete what has left it"
-	}
 	batches := inBatches(removals)
-	s.order(batches)
+	sequenceOf(ps.View(), p, dependant).order(batches)
 	return batches
 }
 
@@ -156,27 +152,6 @@ func (ps pass) pause(held []status.Hold, candidates int) time.Duration {
 		return min(max(time.Since(ps.Target.Fetched)/2, retry.Default.First), pause)
 	}
 	return pause
-}
-
-// DryRun returns the steps that Prune would take once the path is healthy, and why it could not tell for some objects.
-// All paths must have rendered. Applies says that the path's own changes would go through.
-func (p *Pruner) DryRun(ctx context.Context, of *apply.Pass, next pathplan.Steps, applies bool) (steps []plan.Step, _ managed.Failures) {
-	ps := pass{of, p}
-	candidates := ps.candidates(ctx, next.Leaving)
-	wait := ps.wait(ctx, ps.View(), candidates)
-	if wait.Reason != status.NotSelected && !applies {
-		wait = status.Hold{Reason: status.ApplyFailed, Message: "the path fails to apply"}
-	}
-	judged := ps.judge(ctx, candidates, wait)
-	for _, r := range judged.removals(ps.Path().Declaration) {
-		if f, failed := judged.failures[r.Step.ID]; failed {
-			r.Step.Action, r.Step.Reason = plan.Fail, f.Err.Error()
-		}
-		if r.Step.Action != plan.Unchanged {
-			steps = append(steps, r.Step)
-		}
-	}
-	return steps, judged.failures
 }
 
 // wait returns the hold that is on all the path's deletions for reasons outside it, if there is one.
