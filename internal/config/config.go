@@ -22,11 +22,13 @@ type Config struct {
 	Folders []string
 	// Notes are remarks that need no action, such as a pattern that matches no folder.
 	Notes []string
+	// overrides are the items that name children, from the least specific to the most.
+	overrides []entry
 }
 
 // Path holds every setting of one folder. Its JSON form is a stored format.
 type Path struct {
-	// Path is clean, slash-separated and relative to the repository; "." is its root.
+	// Path is clean, slash-separated and relative to the repository; "." is its root. For a child, it is a name and no folder.
 	Path string `json:"path,omitzero"`
 	// Template is the folder as the file writes it, where that has a variable.
 	Template string `json:"template,omitzero"`
@@ -51,6 +53,7 @@ type Path struct {
 	FleetSettings
 	// Health holds the user's rules. The first that covers a kind is in force.
 	Health []HealthRule `json:"health,omitzero"`
+	ExpandSettings
 }
 
 // DriftSettings say what counts as drift, when it is undone, and where it is reported.
@@ -103,8 +106,9 @@ func (p Path) Observes() bool {
 	return p.Apply == ApplyNever || p.Type == TypeHelmRelease || p.Type == TypeTerraform
 }
 
-// Equal compares what is stored of two paths, which leaves out Helm's inline values.
+// Equal compares what is stored of two paths, which leaves out Helm's inline values and what the expansion found.
 func (p Path) Equal(other Path) bool {
+	p.Expansion, other.Expansion = nil, nil
 	p.Helm.Values, other.Helm.Values = nil, nil
 	return reflect.DeepEqual(p, other)
 }
@@ -170,6 +174,7 @@ func (p Path) RenderedAs(earlier Path) Path {
 	earlier.Helm.Wait = p.Helm.Wait
 	p.Type, p.Namespace, p.Substitute = earlier.Type, earlier.Namespace, earlier.Substitute
 	p.Helm, p.Terraform = earlier.Helm, earlier.Terraform
+	p.Expand, p.Expansion = earlier.Expand, earlier.Expansion
 	return p
 }
 
