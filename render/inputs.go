@@ -28,6 +28,9 @@ type record struct {
 	content [sha256.Size]byte
 	// expires is when remote content that is not pinned is due again, or zero.
 	expires time.Time
+	// due is the same for the sources of a recipe, and commit is set if the render took the snapshot's own revision.
+	due    time.Time
+	commit string
 }
 
 type listing struct {
@@ -65,13 +68,23 @@ func (i Inputs) Names() []string {
 // Expires reports whether the render read remote content that is not pinned, and so may differ another time.
 func (i Inputs) Expires() bool { return i.record != nil && !i.record.expires.IsZero() }
 
+// Due returns when a source that the render follows is to be polled again, or zero if it follows none.
+func (i Inputs) Due() time.Time {
+	if i.record == nil {
+		return time.Time{}
+	}
+	return i.record.due
+}
+
+func hasPassed(moment time.Time) bool { return !moment.IsZero() && !time.Now().Before(moment) }
+
 // Unchanged reports whether the same Request, given to the same Renderer, would
 // have the same result for snapshot, as far as that does not depend on a cluster.
 // It reads no manifest. It is false for the
 // zero value, which Render returns after a failure that may not happen again.
 func (i Inputs) Unchanged(snapshot *source.Snapshot) bool {
 	r := i.record
-	if r == nil || !r.expires.IsZero() && !time.Now().Before(r.expires) {
+	if r == nil || hasPassed(r.expires) || hasPassed(r.due) || r.commit != "" && r.commit != snapshot.Revision() {
 		return false
 	}
 	for name, hash := range r.hashes {

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
+	"github.com/holdfast-gitops/holdfast/internal/recipe"
 	"github.com/holdfast-gitops/holdfast/internal/sops"
 	"github.com/holdfast-gitops/holdfast/internal/terminal"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
@@ -56,6 +57,8 @@ type Options struct {
 	// AllowRemote lists the URL prefixes from which files, bases and charts may
 	// be taken. Without it, nothing is fetched.
 	AllowRemote []string
+	// Offline fetches nothing. A render then gives what it can without, and lists the rest in its Needs.
+	Offline bool
 	// CacheDir keeps what was fetched. The default is a temporary folder that Close removes.
 	CacheDir string
 	// RegistryConfig is a Docker config.json, whose credentials go to the chart repositories that it names.
@@ -97,6 +100,10 @@ type Request struct {
 	Helm      Helm
 	// NotPlain, unless empty, is the error of a path that turns out to be a plain folder.
 	NotPlain string
+	// Recipe is for Holdfast's engine. It takes the place of Type and Helm, and Path is then only a name.
+	Recipe *recipe.Recipe
+	// KeysOf is the folder whose keys decrypt for this render. The default is Path.
+	KeysOf string
 	// Confinement is for Holdfast's engine. It limits what the path of one team may decrypt.
 	Confinement sops.Confinement
 	// Surroundings is for Holdfast's engine. Without it, a chart is rendered as by helm template.
@@ -109,8 +116,11 @@ type Result struct {
 	// Notes are remarks that do not stop a render, such as a skipped file.
 	Notes  []string
 	Inputs Inputs
-	// Details is for Holdfast's engine.
-	Details build.Details
+	// Needs lists, in order, the URLs that an offline render did not fetch.
+	Needs []string
+	// Revisions and Details are for Holdfast's engine.
+	Revisions []recipe.Revision
+	Details   build.Details
 }
 
 // Object is one rendered object.
@@ -174,6 +184,9 @@ func (r *Renderer) Close() {
 func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, request Request) (Result, error) {
 	if request.Path = path.Clean(request.Path); !fs.ValidPath(request.Path) {
 		return Result{}, textfile.Problemf(request.Path, 0, "the path leaves the repository; write it from the repository's root")
+	}
+	if request.Recipe != nil {
+		return Result{}, errors.New("recipes are not supported")
 	}
 	name, host := terminal.OneLine(request.Path), newHost(snapshot, r.remotes)
 	host.cluster, host.substitute, host.unwrap = request.Surroundings.Cluster, request.Surroundings.Substitute, r.unwrapFor(request)

@@ -12,6 +12,8 @@ type Recipe struct {
 	Parts []Part `json:"parts,omitzero"`
 	// Refs are the sources that a chart's files can name, as in "$values/prod.yaml". The keys have no dollar sign.
 	Refs map[string]Source `json:"refs,omitzero"`
+	// Namespace, if set, is added to the objects unless they have it already.
+	Namespace *Namespace `json:"namespace,omitzero"`
 	// Keys is the data of a Flux decryption Secret. The operator's keys are tried as well.
 	Keys map[string][]byte `json:"-"`
 	// Sensitive holds the texts among the variables and values that came from Secrets, so that they are masked in the result.
@@ -19,6 +21,13 @@ type Recipe struct {
 	// Incomplete says that stand-ins took the place of variables or values, because there was no cluster or key.
 	// A chart that refuses its values then gives a note and no objects, and an undefined variable gives a note.
 	Incomplete bool `json:"incomplete,omitzero"`
+}
+
+// Namespace is one that the tool creates for a path. It is never pruned.
+type Namespace struct {
+	Name        string            `json:"name"`
+	Labels      map[string]string `json:"labels,omitzero"`
+	Annotations map[string]string `json:"annotations,omitzero"`
 }
 
 // Part is one folder or chart, and what is done to it.
@@ -74,6 +83,7 @@ type Overlay struct {
 	// Components are counted from the part's folder.
 	Components              []string `json:"components,omitzero"`
 	IgnoreMissingComponents bool     `json:"ignoreMissingComponents,omitzero"`
+	BuildMetadata           []string `json:"buildMetadata,omitzero"`
 
 	// The rest is Argo CD's.
 	Replicas              []Replicas        `json:"replicas,omitzero"`
@@ -136,13 +146,18 @@ type Chart struct {
 	// Values are YAML or JSON documents, of which a later one wins.
 	Values     []json.RawMessage `json:"-"`
 	Parameters []Parameter       `json:"-"`
-	// PostRenderers run in order, on all but the hooks and the crds folder.
-	PostRenderers []Overlay `json:"postRenderers,omitzero"`
+	// PostRenderers run in order, on all but the crds folder and, without PostRenderHooks, the hooks. Only their patches and images count.
+	PostRenderers   []Overlay `json:"postRenderers,omitzero"`
+	PostRenderHooks bool      `json:"postRenderHooks,omitzero"`
+	// VersionFromRevision ends the chart's version with "+" and twelve digits of the source's commit or digest, as Flux does.
+	VersionFromRevision bool `json:"versionFromRevision,omitzero"`
+	// NoLookup has the function lookup find nothing, as under Argo CD.
+	NoLookup bool `json:"noLookup,omitzero"`
 
 	SkipCRDs             bool `json:"skipCRDs,omitzero"`
 	SkipHooks            bool `json:"skipHooks,omitzero"`
 	SkipSchemaValidation bool `json:"skipSchemaValidation,omitzero"`
-	// KubeVersion and APIVersions replace those of the cluster.
+	// KubeVersion and APIVersions replace the cluster's version and add to its APIs, also for the helmCharts of a kustomization.
 	KubeVersion string   `json:"kubeVersion,omitzero"`
 	APIVersions []string `json:"apiVersions,omitzero"`
 }

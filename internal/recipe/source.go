@@ -67,6 +67,8 @@ type Copy struct {
 	From    string   `json:"from,omitzero"`
 	To      string   `json:"to,omitzero"`
 	Exclude []string `json:"exclude,omitzero"`
+	// Optional makes it no error if From matches nothing.
+	Optional bool `json:"optional,omitzero"`
 	// Merge merges a YAML file into the one that is there, as Helm merges values.
 	Merge bool `json:"merge,omitzero"`
 }
