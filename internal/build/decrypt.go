@@ -101,8 +101,8 @@ func (b *builder) decryptWithKeys(file *sops.File, place Place) (plain []byte, s
 	if place.Tree == 0 && place.Name != "" {
 		name = b.locate(place).Place.Name
 	}
-	unwrap := func(messages []string, shared bool) ([]byte, error) {
-		return b.ask(Question{Verb: Unwrap, Demand: sops.Demand{Messages: messages, File: name, Shared: shared}})
+	unwrap := func(envelopes []sops.Envelope, shared bool) ([]byte, error) {
+		return b.ask(Question{Verb: Unwrap, Demand: sops.Demand{Envelopes: envelopes, File: name, Shared: shared}})
 	}
 	return file.Decrypt(unwrap, b.job.Namespaces)
 }

@@ -26,13 +26,18 @@ func secret(metadata string) string {
 }
 
 func encrypt(t *testing.T, identity *age.X25519Identity, text string, metadata sops.Metadata) string {
+	recipient, err := sopsage.MasterKeyFromRecipient(identity.Recipient().String())
+	require.NoError(t, err)
+	require.NoError(t, recipient.Encrypt(make([]byte, 32)))
+	return encryptFor(t, sops.KeyGroup{recipient}, text, metadata)
+}
+
+// encryptFor uses a data key of zeros.
+func encryptFor(t *testing.T, group sops.KeyGroup, text string, metadata sops.Metadata) string {
 	store, key, cipher := storeFor("a.yaml", nil), make([]byte, 32), aes.NewCipher()
 	branches, err := store.LoadPlainFile([]byte(text))
 	require.NoError(t, err)
-	recipient, err := sopsage.MasterKeyFromRecipient(identity.Recipient().String())
-	require.NoError(t, err)
-	require.NoError(t, recipient.Encrypt(key))
-	metadata.KeyGroups, metadata.LastModified, metadata.Version = []sops.KeyGroup{{recipient}}, time.Now().UTC(), "3.13.0"
+	metadata.KeyGroups, metadata.LastModified, metadata.Version = []sops.KeyGroup{group}, time.Now().UTC(), "3.13.0"
 	tree := sops.Tree{Branches: branches, Metadata: metadata}
 	sum, err := tree.Encrypt(key, cipher)
 	require.NoError(t, err)
@@ -51,8 +56,8 @@ func refusal(t *testing.T, identity *age.X25519Identity, scopes []string, confin
 	}
 	file, err := Parse(name, []byte(text))
 	require.NoError(t, err)
-	plain, _, err := file.Decrypt(func(messages []string, shared bool) ([]byte, error) {
-		return keys.For("teams/a", confinement).Unwrap(Demand{Messages: messages, File: name, Shared: shared})
+	plain, _, err := file.Decrypt(func(envelopes []Envelope, shared bool) ([]byte, error) {
+		return keys.For("teams/a", confinement).Open(t.Context(), Demand{Envelopes: envelopes, File: name, Shared: shared})
 	}, confinement.Namespaces)
 	if err != nil {
 		return err.Error()

@@ -1,11 +1,12 @@
-// Package sops opens files that SOPS encrypted for age recipients.
+// Package sops opens files that SOPS encrypted for age recipients, or for keys in AWS, Google, Azure or Vault.
 //
-// It never asks a key service that a file names: repository content is untrusted,
-// and could aim the daemon's cloud or Vault credentials anywhere.
+// It asks a key service only for a key that the operator has listed: repository content is
+// untrusted, and could otherwise aim the daemon's cloud or Vault credentials anywhere.
 package sops
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -18,7 +19,6 @@ import (
 
 	"github.com/getsops/sops/v3"
 	"github.com/getsops/sops/v3/aes"
-	sopsage "github.com/getsops/sops/v3/age"
 	"github.com/getsops/sops/v3/config"
 	"github.com/getsops/sops/v3/shamir"
 	"github.com/getsops/sops/v3/stores/dotenv"
@@ -38,8 +38,8 @@ var (
 	ErrNamesEncrypted = errors.New("the object's kind or name is encrypted; encrypt only data and stringData, with encrypted_regex")
 
 	errDamaged = errors.New("the SOPS file is damaged, or was edited or merged without sops; restore it, and edit it with sops")
-	errNoAge   = errors.New("the SOPS file is not encrypted for an age key, the only kind that Holdfast uses; " +
-		"add an age recipient with sops updatekeys")
+	errNoKey   = errors.New("the SOPS file has no key of a kind that Holdfast uses; " +
+		"add an age recipient, or a key of AWS, Google, Azure or Vault, with sops updatekeys")
 )
 
 // File is an encrypted file. It can be decrypted, or given stand-ins, once.
@@ -83,20 +83,24 @@ func storeFor(name string, text []byte) sops.Store {
 	return sopsyaml.NewStore(&settings.YAML)
 }
 
-// Unwrap returns the content of the first of the age messages that it has a key for, among the path's own keys or its shared ones.
-type Unwrap func(messages []string, shared bool) ([]byte, error)
+// Unwrap is [Ring.Open] for one file, with the path's own keys or its shared ones.
+type Unwrap func(envelopes []Envelope, shared bool) ([]byte, error)
 
 // Decrypt returns the plain file, and the values that were encrypted.
 // With a shared key, the file must be addressed to one of the namespaces.
 func (f *File) Decrypt(unwrap Unwrap, namespaces []string) (plain []byte, secrets []string, err error) {
 	byShared, stored := false, f.leaves()
-	key, err := f.dataKey(func(messages []string) ([]byte, error) {
-		key, err := unwrap(messages, false)
-		if err != nil && len(namespaces) > 0 {
-			key, err = unwrap(messages, true)
-			byShared = byShared || err == nil
+	key, err := f.dataKey(func(envelopes []Envelope) ([]byte, error) {
+		key, ownErr := unwrap(envelopes, false)
+		if ownErr == nil || len(namespaces) == 0 {
+			return key, ownErr
 		}
-		return key, err
+		key, sharedErr := unwrap(envelopes, true)
+		if len(key) == 0 {
+			return nil, cmp.Or(sharedErr, ownErr)
+		}
+		byShared = true
+		return key, nil
 	})
 	if err != nil {
 		return nil, nil, err
@@ -128,20 +132,24 @@ func (f *File) emit(secrets []string) ([]byte, []string, error) {
 }
 
 // dataKey needs one key of the only group, or of as many groups as the file's threshold asks for.
-func (f *File) dataKey(unwrap func(messages []string) ([]byte, error)) ([]byte, error) {
+func (f *File) dataKey(unwrap func([]Envelope) ([]byte, error)) ([]byte, error) {
 	var parts [][]byte
-	groups, refusal := f.tree.Metadata.KeyGroups, errNoAge
+	groups, refusal := f.tree.Metadata.KeyGroups, errNoKey
+	const maxGroups = 255 // Shamir's scheme has no more parts.
+	if len(groups) > maxGroups {
+		return nil, errDamaged
+	}
 	for _, group := range groups {
-		var messages []string
+		var envelopes []Envelope
 		for _, key := range group {
-			if key, isAge := key.(*sopsage.MasterKey); isAge {
-				messages = append(messages, key.EncryptedKey)
+			if envelope, usable := envelopeOf(key); usable {
+				envelopes = append(envelopes, envelope)
 			}
 		}
-		if len(messages) == 0 {
+		if len(envelopes) == 0 {
 			continue
 		}
-		if part, err := unwrap(messages); err != nil {
+		if part, err := unwrap(envelopes); err != nil {
 			refusal = err
 		} else {
 			parts = append(parts, part)
