@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
+	"github.com/holdfast-gitops/holdfast/internal/gotemplate"
 )
 
 // The parent sends a job. The worker sends questions, each of which gets a
@@ -21,10 +22,14 @@ type (
 	job struct {
 		Build       build.Job
 		MemoryBytes int64
+		// Templates, unless nil, takes the place of Build. Its result goes to executed.
+		Templates *gotemplate.Job
+		executed  *gotemplate.Result
 	}
 	message struct {
 		Question *build.Question
 		Outcome  *build.Output
+		Executed gotemplate.Result
 	}
 )
 
@@ -149,6 +154,9 @@ func (w *worker) converse(ctx context.Context, job job, host *host) (*build.Outp
 		switch err := w.decoder.Decode(&received); {
 		case err != nil:
 			return nil, err
+		case job.Templates != nil:
+			*job.executed = received.Executed
+			return nil, nil
 		case received.Outcome != nil:
 			return received.Outcome, nil
 		case received.Question == nil:

@@ -11,6 +11,7 @@ import (
 	"github.com/landlock-lsm/go-landlock/landlock"
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
+	"github.com/holdfast-gitops/holdfast/internal/gotemplate"
 )
 
 const (
@@ -44,13 +45,16 @@ func ServeIfWorker() {
 	for {
 		var next job
 		parent.receive(&next)
-		parent.send(message{Outcome: serve(next, parent.ask)})
+		parent.send(serve(next, parent.ask))
 	}
 }
 
-func serve(job job, ask build.Host) *build.Output {
+func serve(job job, ask build.Host) message {
 	defer capMemory(job.MemoryBytes)()
-	return new(build.Run(job.Build, ask))
+	if job.Templates != nil {
+		return message{Executed: gotemplate.Run(*job.Templates)}
+	}
+	return message{Outcome: new(build.Run(job.Build, ask))}
 }
 
 // parent is the worker's end of the pipes. A worker without them has no purpose, and exits.
