@@ -32,7 +32,8 @@ type cacheEntry struct {
 
 	fetched  time.Time
 	digest   string           // of a file, since a torn copy would look like deleted objects
-	snapshot *source.Snapshot // of a Git base
+	snapshot *source.Snapshot // of a Git base or source
+	ref      string           // the branch or tag that had the snapshot, for a source
 }
 
 // newDownloadCache uses a temporary folder where it is given none.

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
 	"os"
 	"regexp"
@@ -16,14 +14,13 @@ import (
 	"strings"
 	"time"
 
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/content"
-	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/credentials"
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
 	"github.com/holdfast-gitops/holdfast/internal/digest"
+	"github.com/holdfast-gitops/holdfast/internal/recipe"
 )
 
 const (
@@ -35,9 +32,8 @@ const (
 var chartLayerTypes = []string{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"}
 
 // index returns the index of an HTTP chart repository.
-func (r *remotes) index(ctx context.Context, rawURL string) ([]byte, error) {
-	data, _, err := r.cached(ctx, "index", rawURL, indexLifetime, r.getWithLogin)
-	return data, err
+func (r *remotes) index(ctx context.Context, rawURL string, lifetime time.Duration) ([]byte, time.Time, error) {
+	return r.cached(ctx, "index", rawURL, lifetime, r.getWithLogin)
 }
 
 // chart returns a packaged chart. A version is taken never to change, so it is
@@ -47,7 +43,7 @@ func (r *remotes) chart(ctx context.Context, wanted build.Archive) (data []byte,
 	if !r.allowed.allows(wanted.Repo+"/"+wanted.Name) || !isOCI && !r.allowed.allows(wanted.Repo) {
 		return nil, errNotAllowed
 	}
-	entry, release, err := r.cache.acquire(ctx, r.now(), strings.Join([]string{"chart", wanted.Repo, wanted.Name, wanted.Version}, " "))
+	entry, release, err := r.acquire(ctx, strings.Join([]string{"chart", wanted.Repo, wanted.Name, wanted.Version}, " "))
 	if err != nil {
 		return nil, err
 	}
@@ -67,6 +63,8 @@ func (r *remotes) chart(ctx context.Context, wanted build.Archive) (data []byte,
 		return nil, fmt.Errorf("the index points to %s: %w", build.Redact(wanted.URL), errNotAllowed)
 	case strings.HasPrefix(wanted.URL, ociScheme):
 		data, manifestDigest, err = r.pull(ctx, wanted.URL, wanted.Version)
+	case wanted.Digest != "":
+		data, err = r.checkedByDigest().getWithLogin(ctx, wanted.URL)
 	default:
 		data, err = r.getWithLogin(ctx, wanted.URL)
 	}
@@ -92,6 +90,11 @@ func withoutTag(rawURL string) string { return ociTag.ReplaceAllString(rawURL, "
 var dockerHub = []string{"index.docker.io", "registry-1.docker.io", "docker.io", "registry.hub.docker.com"}
 
 func (r *remotes) login(ctx context.Context, host string) (auth.Credential, error) {
+	if own := r.source; own != nil && own.Login != (recipe.Login{}) {
+		if u, err := url.Parse(own.URL); err == nil && (u.Host == host || slices.Contains(dockerHub, u.Host) && host == dockerHub[1]) {
+			return auth.Credential{Username: own.Login.Username, Password: own.Login.Password}, nil
+		}
+	}
 	if r.registryConfig == nil {
 		return auth.EmptyCredential, nil
 	}
@@ -133,49 +136,19 @@ func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(ho
 func (r *remotes) pull(ctx context.Context, reference, version string) (_ []byte, manifestDigest string, _ error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, fetchTimeout, errFetchTimeout)
 	defer cancel()
-	// A tag cannot hold a plus sign.
-	asTag := strings.NewReplacer("+", "_").Replace
-	repository, err := remote.NewRepository(asTag(strings.TrimPrefix(reference, ociScheme)))
+	repository, err := r.repository(reference)
 	if err != nil {
 		return nil, "", err
 	}
-	registry := &url.URL{Host: repository.Reference.Host()}
-	repository.PlainHTTP = isLoopback(registry.Hostname())
-	repository.Client = &auth.Client{
-		Client: &http.Client{Transport: registryTransport{r, registry.Host}}, Credential: r.login, Cache: auth.NewCache(),
-	}
-	descriptor, body, err := repository.FetchReference(ctx, cmp.Or(repository.Reference.Reference, asTag(version)))
+	data, err := fetchManifest(ctx, repository, cmp.Or(repository.Reference.Reference, asTag(version)))
 	if err != nil {
 		return nil, "", err
 	}
-	defer func() { _ = body.Close() }()
-	var manifest ocispec.Manifest
-	if descriptor.Size <= remoteFileBytes {
-		data, err := content.ReadAll(body, descriptor)
-		if err != nil {
-			return nil, "", err
-		}
-		_ = json.Unmarshal(data, &manifest) // Then it has no layer.
-	}
-	for _, layer := range manifest.Layers {
+	for _, layer := range layersOf(data) {
 		if slices.Contains(chartLayerTypes, layer.MediaType) && layer.Size <= remoteFileBytes {
-			data, err := content.FetchAll(ctx, repository, layer)
-			return data, descriptor.Digest.Encoded(), err
+			chart, err := content.FetchAll(ctx, repository, layer)
+			return chart, digest.Of(data), err
 		}
 	}
 	return nil, "", fmt.Errorf("the tag is no Helm chart of up to %d MiB", remoteFileBytes>>20)
-}
-
-// registryTransport keeps a registry from sending the client anywhere but to itself or to a listed prefix.
-type registryTransport struct {
-	remotes *remotes
-	host    string
-}
-
-func (t registryTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	own := request.URL.Host == t.host && (request.URL.Scheme == "https" || isLoopback(request.URL.Hostname()))
-	if !own && !t.remotes.allowed.allows(request.URL.String()) {
-		return nil, fmt.Errorf("the registry refers to %s://%s, which --allow-remote does not list", request.URL.Scheme, request.URL.Host)
-	}
-	return t.remotes.transport.RoundTrip(request)
 }

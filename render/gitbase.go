@@ -99,7 +99,9 @@ func (r *remotes) fetchCommit(ctx context.Context, base gitBase, cacheDir string
 		CacheDir: cacheDir,
 		Limits:   source.Limits{RepositoryBytes: remoteRepositoryBytes, FileBytes: remoteFileBytes},
 	}
-	has := func(prefix string) bool { return !refs[prefix+strings.TrimPrefix(base.ref, prefix)].IsZero() }
+	has := func(prefix string) bool {
+		return !refs.References[prefix+strings.TrimPrefix(base.ref, prefix)].IsZero()
+	}
 	switch {
 	case base.ref == "" || base.ref == "HEAD" || plumbing.IsHash(base.ref):
 	case has("refs/tags/"):
@@ -123,7 +125,7 @@ func (r *remotes) fetchCommit(ctx context.Context, base gitBase, cacheDir string
 
 // listRefs follows a repository's redirects under the allowlist, and returns
 // the URL that they end at.
-func (r *remotes) listRefs(ctx context.Context, repository string) (string, map[string]plumbing.Hash, error) {
+func (r *remotes) listRefs(ctx context.Context, repository string) (string, *packp.AdvRefs, error) {
 	response, err := r.request(ctx, repository+refsPath+"?service=git-upload-pack")
 	if err != nil {
 		return "", nil, err
@@ -139,5 +141,5 @@ func (r *remotes) listRefs(ctx context.Context, repository string) (string, map[
 	if !ok || !r.allowed.allows(repository) {
 		return "", nil, errors.New("it redirects to something other than an allowed repository")
 	}
-	return repository, refs.References, nil
+	return repository, refs, nil
 }

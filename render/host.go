@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
+	"github.com/holdfast-gitops/holdfast/internal/recipe"
 	"github.com/holdfast-gitops/holdfast/internal/sops"
 	"github.com/holdfast-gitops/holdfast/source"
 )
@@ -21,7 +22,7 @@ type host struct {
 	remotes    *remotes
 	record     record
 	substitute func(string) (string, error)
-	unwrap     func(sops.Demand) ([]byte, error)
+	unwrap     func(context.Context, sops.Demand) ([]byte, error)
 	// submodules holds those that the render has looked into, and summed the files that the record's content covers.
 	submodules map[build.Place]fetchedSubmodule
 	summed     map[string]bool
@@ -34,6 +35,11 @@ type host struct {
 	transient bool
 	// awaitsChart is set while an index has not led to a chart, which may be published in a moment.
 	awaitsChart bool
+	// needs holds the URLs that were not fetched because of offline.
+	offline bool
+	needs   map[string]bool
+	// revisions holds what was taken from the sources of a recipe.
+	revisions map[recipe.Revision]bool
 }
 
 func newHost(snapshot *source.Snapshot, remotes *remotes) *host {
@@ -42,6 +48,8 @@ func newHost(snapshot *source.Snapshot, remotes *remotes) *host {
 		remotes:     remotes,
 		submodules:  map[build.Place]fetchedSubmodule{},
 		summed:      map[string]bool{},
+		needs:       map[string]bool{},
+		revisions:   map[recipe.Revision]bool{},
 		probeErrors: map[string]error{},
 		record:      record{located: map[string]location{}, hashes: map[string]string{}, listed: map[string]listing{}},
 	}
@@ -58,6 +66,9 @@ func (h *host) answer(ctx context.Context, question build.Question) build.Answer
 	if !utf8.ValidString(question.Place.Name) {
 		return build.Answer{Kind: build.Refused, Refusal: "the name is not UTF-8; rename it"}
 	}
+	if address := remoteOf(question); h.offline && address != "" {
+		return h.withhold(address, question.Verb)
+	}
 	if answer, handled := h.answerChart(ctx, question); handled {
 		return answer
 	}
@@ -71,6 +82,11 @@ func (h *host) answer(ctx context.Context, question build.Question) build.Answer
 		return h.read(ctx, question.Place)
 	case build.List, build.ListAll:
 		return h.list(ctx, question.Place, question.Verb == build.ListAll)
+	case build.Open:
+		return h.open(ctx, *question.Source)
+	case build.Commit:
+		h.record.commit = h.trees[0].Revision()
+		return build.Answer{Revision: h.record.commit}
 	case build.Download:
 		data, expires, err := h.remotes.download(ctx, question.URL)
 		return h.fetched(build.Answer{Kind: build.File, Data: data}, expires, err)
@@ -141,10 +157,14 @@ func (h *host) clone(ctx context.Context, url string) (build.Answer, time.Time, 
 	if err != nil {
 		return build.Answer{}, time.Time{}, err
 	}
+	return build.Answer{Kind: build.Folder, Place: build.Place{Tree: h.treeOf(snapshot), Name: base.folder}}, expires, nil
+}
+
+func (h *host) treeOf(snapshot *source.Snapshot) int {
 	if !slices.Contains(h.trees, snapshot) {
 		h.trees = append(h.trees, snapshot)
 	}
-	return build.Answer{Kind: build.Folder, Place: build.Place{Tree: slices.Index(h.trees, snapshot), Name: base.folder}}, expires, nil
+	return slices.Index(h.trees, snapshot)
 }
 
 func (h *host) fetched(answer build.Answer, expires time.Time, err error) build.Answer {

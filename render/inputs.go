@@ -69,6 +69,7 @@ func (i Inputs) Names() []string {
 func (i Inputs) Expires() bool { return i.record != nil && !i.record.expires.IsZero() }
 
 // Due returns when a source that the render follows is to be polled again, or zero if it follows none.
+// Unchanged does not look at that.
 func (i Inputs) Due() time.Time {
 	if i.record == nil {
 		return time.Time{}
@@ -76,15 +77,13 @@ func (i Inputs) Due() time.Time {
 	return i.record.due
 }
 
-func hasPassed(moment time.Time) bool { return !moment.IsZero() && !time.Now().Before(moment) }
-
 // Unchanged reports whether the same Request, given to the same Renderer, would
 // have the same result for snapshot, as far as that does not depend on a cluster.
 // It reads no manifest. It is false for the
 // zero value, which Render returns after a failure that may not happen again.
 func (i Inputs) Unchanged(snapshot *source.Snapshot) bool {
 	r := i.record
-	if r == nil || hasPassed(r.expires) || hasPassed(r.due) || r.commit != "" && r.commit != snapshot.Revision() {
+	if r == nil || !r.expires.IsZero() && !time.Now().Before(r.expires) || r.commit != "" && r.commit != snapshot.Revision() {
 		return false
 	}
 	for name, hash := range r.hashes {

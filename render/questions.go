@@ -3,9 +3,13 @@ package render
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
+	"github.com/holdfast-gitops/holdfast/internal/recipe"
+	"github.com/holdfast-gitops/holdfast/internal/sops"
+	"github.com/holdfast-gitops/holdfast/internal/versions"
 )
 
 // answerChart takes the questions that are not about a tree or a kustomization's URL.
@@ -14,8 +18,10 @@ func (h *host) answerChart(ctx context.Context, question build.Question) (answer
 	var err error
 	switch question.Verb {
 	case build.Unwrap:
-		// The keys do not change while the process runs, so a refusal lasts.
-		if data, err = h.unwrap(question.Demand); err != nil {
+		if data, err = h.unwrap(ctx, question.Demand); errors.Is(err, sops.ErrService) {
+			return h.failed(err), true
+		} else if err != nil {
+			// The keys do not change while the process runs, so a refusal lasts.
 			return build.Answer{Kind: build.Refused, Refusal: err.Error()}, true
 		}
 	case build.Substitute:
@@ -27,11 +33,21 @@ func (h *host) answerChart(ctx context.Context, question build.Question) (answer
 			return build.Answer{Kind: build.Refused, Refusal: err.Error()}, true
 		}
 	case build.Index:
-		data, err = h.remotes.index(ctx, question.URL)
+		if question.Source == nil || versions.IsExact(question.Archive.Version) {
+			data, _, err = h.remotes.of(question.Source).index(ctx, question.URL, indexLifetime)
+		} else {
+			data, err = h.polled(h.remotes.of(question.Source).index(ctx, question.URL, intervalOf(*question.Source)))
+		}
+		h.awaitsChart = err == nil
+	case build.Tags:
+		data, err = h.polled(h.remotes.of(question.Source).tags(ctx, question.URL, intervalOf(*question.Source)))
 		h.awaitsChart = err == nil
 	case build.Chart:
-		if data, err = h.remotes.chart(ctx, question.Archive); data != nil {
+		if data, err = h.remotes.of(question.Source).chart(ctx, question.Archive); data != nil {
 			h.awaitsChart = false
+		}
+		if wanted := question.Archive; data != nil && question.Source != nil {
+			h.took(recipe.Revision{Source: build.Redact(wanted.Repo + "/" + wanted.Name), Revision: wanted.Version}, time.Time{})
 		}
 	case build.Capabilities, build.Lookup, build.Generated, build.Revision:
 		if h.cluster != nil {

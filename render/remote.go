@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
 	"github.com/holdfast-gitops/holdfast/internal/digest"
+	"github.com/holdfast-gitops/holdfast/internal/recipe"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 var errFetchTimeout = fmt.Errorf("fetching took longer than %s", fetchTimeout)
 
 // remotes fetches and caches what kustomizations and charts name by URL. It sends
-// no credentials but those of registryConfig, and those only for charts.
+// no credentials but those of registryConfig, for charts and artifacts, and those of a recipe's source.
 type remotes struct {
 	allowed        allowlist
 	transport      *http.Transport
@@ -33,6 +34,8 @@ type remotes struct {
 	now            func() time.Time
 	registryConfig []byte
 	cache          *downloadCache
+	// source is set in the copy that serves one of a recipe's.
+	source *recipe.Source
 }
 
 func newRemotes(prefixes []string, cacheDir string) *remotes {
@@ -44,6 +47,21 @@ func newRemotes(prefixes []string, cacheDir string) *remotes {
 	}
 	r.client = &http.Client{Transport: r.transport, CheckRedirect: r.checkRedirect}
 	return r
+}
+
+// of returns the remotes for a recipe's source, which is nil where there is no recipe.
+func (r *remotes) of(source *recipe.Source) *remotes {
+	r = new(*r)
+	r.source = source
+	return r
+}
+
+// acquire keeps what a source's login fetched from those who do not have it.
+func (r *remotes) acquire(ctx context.Context, key string) (*cacheEntry, func(), error) {
+	if r.source != nil && r.source.Login != (recipe.Login{}) {
+		key += fmt.Sprintf(" %q", r.source.Login)
+	}
+	return r.cache.acquire(ctx, r.now(), key)
 }
 
 func (r *remotes) close() {
@@ -72,7 +90,7 @@ func (r *remotes) cached(ctx context.Context, kind, rawURL string, lifetime time
 	if !r.allowed.allows(rawURL) {
 		return nil, time.Time{}, errNotAllowed
 	}
-	entry, release, err := r.cache.acquire(ctx, r.now(), kind+" "+rawURL)
+	entry, release, err := r.acquire(ctx, kind+" "+rawURL)
 	if err != nil {
 		return nil, time.Time{}, err
 	}

@@ -17,7 +17,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
@@ -65,6 +67,16 @@ type Options struct {
 	RegistryConfig []byte
 	// AgeKeys decrypt files that SOPS encrypted.
 	AgeKeys []AgeKey
+	// ServiceKeys are the only keys of AWS, Google, Azure and Vault that are asked to decrypt. The credentials come from the environment.
+	ServiceKeys []ServiceKey
+}
+
+// ServiceKey is a key for SOPS in a key service.
+type ServiceKey struct {
+	// Name is an ARN, a resource ID or a URL, as sops takes it.
+	Name string
+	// Paths is as for an AgeKey.
+	Paths string
 }
 
 // AgeKey is a key for SOPS.
@@ -102,15 +114,13 @@ type Request struct {
 	NotPlain string
 	// Recipe is for Holdfast's engine. It takes the place of Type and Helm, and Path is then only a name.
 	Recipe *recipe.Recipe
-	// KeysOf is the folder whose keys decrypt for this render. The default is Path.
-	KeysOf string
 	// Confinement is for Holdfast's engine. It limits what the path of one team may decrypt.
 	Confinement sops.Confinement
 	// Surroundings is for Holdfast's engine. Without it, a chart is rendered as by helm template.
 	Surroundings build.Surroundings
 }
 
-// Result is the outcome of a render. After an error, only Inputs is set.
+// Result is the outcome of a render. After an error, only Inputs, Needs and Revisions are set.
 type Result struct {
 	Objects []Object
 	// Notes are remarks that do not stop a render, such as a skipped file.
@@ -161,6 +171,11 @@ func New(options Options) *Renderer {
 			r.keyErr = fmt.Errorf("one of the age keys cannot be used: %w", err)
 		}
 	}
+	for _, key := range options.ServiceKeys {
+		if err := r.keys.AddService(key.Paths, key.Name); err != nil {
+			r.keyErr = fmt.Errorf("one of the service keys cannot be used: %w", err)
+		}
+	}
 	r.lifetime, r.end = context.WithCancel(context.Background())
 	return r
 }
@@ -185,13 +200,10 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 	if request.Path = path.Clean(request.Path); !fs.ValidPath(request.Path) {
 		return Result{}, textfile.Problemf(request.Path, 0, "the path leaves the repository; write it from the repository's root")
 	}
-	if request.Recipe != nil {
-		return Result{}, errors.New("recipes are not supported")
-	}
 	name, host := terminal.OneLine(request.Path), newHost(snapshot, r.remotes)
 	host.cluster, host.substitute, host.unwrap = request.Surroundings.Cluster, request.Surroundings.Substitute, r.unwrapFor(request)
-	needsFolder := request.Helm.Chart == "" && request.Type != "helm-release"
-	if host.locate(ctx, build.Place{Name: request.Path}).Kind == build.Absent && needsFolder {
+	host.offline = r.options.Offline
+	if request.needsFolder() && host.locate(ctx, build.Place{Name: request.Path}).Kind == build.Absent {
 		return Result{Inputs: host.inputs()}, fmt.Errorf("%s: %w; correct the path, or remove it from the configuration", name, ErrMissing)
 	}
 
@@ -201,13 +213,14 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 			Namespace: cmp.Or(request.Namespace, "default"), Helm: build.Helm(request.Helm),
 			NotPlain: request.NotPlain, Namespaces: request.Confinement.Namespaces,
 			NoDecrypt: request.Surroundings.NoDecrypt, Comparing: request.Surroundings.Comparing,
+			Recipe: withoutKeys(request.Recipe), Offline: r.options.Offline,
 		},
 		MemoryBytes: r.options.MemoryBytes,
 	})
 	if err != nil {
 		return Result{}, fmt.Errorf("%s: %w", name, err)
 	}
-	result := Result{Inputs: host.inputs(), Details: outcome.Details}
+	result := Result{Inputs: host.inputs(), Needs: slices.Sorted(maps.Keys(host.needs)), Revisions: host.sortedRevisions(), Details: outcome.Details}
 	if outcome.Problems != "" && outcome.Details.NeedsKeys {
 		return result, fmt.Errorf("%w: %s", ErrEncrypted, outcome.Problems)
 	} else if outcome.Problems != "" {
@@ -224,15 +237,37 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 	return result, nil
 }
 
-func (r *Renderer) unwrapFor(request Request) func(sops.Demand) ([]byte, error) {
-	refusal := r.keyErr
+func (r *Renderer) unwrapFor(request Request) func(context.Context, sops.Demand) ([]byte, error) {
+	ring, refusal := r.keys.For(request.Path, request.Confinement), r.keyErr
+	if request.Recipe != nil && refusal == nil {
+		ring, refusal = ring.WithSecret(request.Recipe.Keys)
+	}
 	if request.Surroundings.NoDecrypt {
 		refusal = ErrEncrypted
 	}
 	if refusal != nil {
-		return func(sops.Demand) ([]byte, error) { return nil, refusal }
+		return func(context.Context, sops.Demand) ([]byte, error) { return nil, refusal }
 	}
-	return r.keys.For(request.Path, request.Confinement).Unwrap
+	return ring.Open
+}
+
+// needsFolder reports whether Path must be a folder, which for a recipe means that it is that of a root.
+func (request Request) needsFolder() bool {
+	if request.Recipe == nil {
+		return request.Helm.Chart == "" && request.Type != "helm-release"
+	}
+	return slices.ContainsFunc(request.Recipe.Parts, func(p recipe.Part) bool {
+		return p.Source.Kind == recipe.ThisRepository && build.FromRoot(p.Folder) == request.Path
+	})
+}
+
+// withoutKeys returns what a worker may know of a recipe.
+func withoutKeys(r *recipe.Recipe) *recipe.Recipe {
+	if r != nil {
+		r = new(*r)
+		r.Keys = nil
+	}
+	return r
 }
 
 // run gives a job to a worker. An error means that the job did not finish.

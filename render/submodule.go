@@ -71,6 +71,8 @@ func (h *host) fetchSubmodule(ctx context.Context, name string, submodule source
 	refusal := build.Answer{Kind: build.Refused}
 	if address, ok := webAddress(submodule.URL); !ok {
 		refusal.Refusal = "its URL names no server; give it an https:// URL in .gitmodules"
+	} else if h.offline {
+		refusal = h.withhold(address, build.Clone)
 	} else if snapshot, _, err := h.remotes.clone(ctx, gitBase{repository: address, ref: submodule.Revision}); err != nil {
 		refusal.Refusal = build.Redact(address) + ": " + h.fetched(refusal, time.Time{}, err).Refusal
 	} else {

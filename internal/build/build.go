@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/helm"
+	"github.com/holdfast-gitops/holdfast/internal/recipe"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 )
@@ -32,6 +33,10 @@ type Job struct {
 	Namespaces []string
 	// These are those of Surroundings.
 	NoDecrypt, Comparing bool
+	// Recipe, unless nil, takes the place of Type and Helm, and Path is only a name.
+	Recipe *recipe.Recipe
+	// Offline says that all that is remote will be refused as NotFetched.
+	Offline bool
 }
 
 // Details is what a build knows besides its objects.
@@ -95,6 +100,10 @@ type builder struct {
 	problems  textfile.Problems
 	details   Details
 	generator helm.Generator
+	// part is zero without a recipe.
+	part part
+	// unfetched is set once an offline build has gone without something.
+	unfetched bool
 }
 
 // Run builds one path. It must not run concurrently, as kustomize has global state.
@@ -103,10 +112,14 @@ func Run(job Job, host Host) Output {
 	b.generator = helm.Generator{
 		Load: b.loadGenerated, Generation: job.Helm.Generation, CertificateGeneration: job.Helm.CertificateGeneration,
 	}
-	b.build()
+	if job.Recipe != nil {
+		b.follow(job.Recipe)
+	} else {
+		b.build()
+	}
 	if err := b.problems.Err(); err != nil {
 		details := Details{NeedsKeys: b.details.NeedsKeys, Private: b.details.Private, Charted: b.details.Charted}
-		return Output{Problems: err.Error(), Details: details}
+		return Output{Problems: b.faults(err), Details: details}
 	}
 	if extra := len(b.notes) - maxNotes; extra > 0 {
 		b.notes = append(b.notes[:maxNotes], textfile.Messagef(job.Path, 0, "%d more notes", extra))
@@ -150,8 +163,13 @@ func (b *builder) build() {
 // add keeps an object, unless it is declared twice or one too many.
 func (b *builder) add(object Object, release, hook string) {
 	id := object.identity()
-	id.hook = hook
+	if id.hook = hook; b.job.Recipe != nil && len(b.job.Recipe.Parts) > 1 {
+		id.Namespace = cmp.Or(id.Namespace, b.job.Namespace)
+	}
 	switch first, repeated := b.declared[id]; {
+	case repeated && first < b.part.start:
+		b.notef(object.File, object.Line, "%s replaces the one of an earlier source", object.identity())
+		b.objects[first], b.details.Releases[first] = object, release
 	case repeated && bytes.Equal(object.JSON, b.objects[first].JSON):
 		// Both kubectl and helm take the same object twice.
 	case repeated:
@@ -191,5 +209,24 @@ func (b *builder) label(place Place) string {
 	if place.Tree == 0 {
 		return place.Name
 	}
-	return fmt.Sprintf("%s (%s)", b.urls[place.Tree], place.Name)
+	if place.Tree > 0 {
+		return fmt.Sprintf("%s (%s)", b.urls[place.Tree], place.Name)
+	}
+	origin := b.locate(place).Origin
+	if origin.Source == "" {
+		return cmp.Or(origin.Name, place.Name)
+	}
+	return origin.Source + "//" + origin.Name
+}
+
+// nameInRepository returns where a file really lies, or "" if that is in another source.
+func (b *builder) nameInRepository(place Place) string {
+	if place.Tree > 0 || place.Name == "" {
+		return ""
+	}
+	found := b.locate(place)
+	if found.Origin.Source != "" {
+		return ""
+	}
+	return cmp.Or(found.Origin.Name, found.Place.Name)
 }

@@ -3,15 +3,11 @@ package build
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"io/fs"
-	"net/url"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
-	"go.yaml.in/yaml/v3"
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -40,6 +36,7 @@ func (b *builder) localChart(folder Place, at origin, depth int) *chart.Chart {
 // addDependencies does what helm dependency build would, for those that charts/ does not hold.
 func (b *builder) addDependencies(c *chart.Chart, folder Place, depth int) bool {
 	at, vendored := origin{file: b.label(folder.join(chartFile))}, slices.Clone(c.Dependencies())
+	complete := true
 	for _, wanted := range c.Metadata.Dependencies {
 		if slices.ContainsFunc(c.Dependencies(), func(held *chart.Chart) bool { return satisfies(held, wanted) }) {
 			continue
@@ -59,7 +56,10 @@ func (b *builder) addDependencies(c *chart.Chart, folder Place, depth int) bool 
 		default:
 			found = b.remoteChart(Archive{Repo: wanted.Repository, Name: wanted.Name, Version: lockedVersion(c, wanted)}, at)
 		}
-		if found == nil {
+		if found == nil && b.unfetched {
+			complete = false // The others are needed too.
+			continue
+		} else if found == nil {
 			return false
 		}
 		if !satisfies(found, wanted) {
@@ -69,7 +69,7 @@ func (b *builder) addDependencies(c *chart.Chart, folder Place, depth int) bool 
 		}
 		c.AddDependency(found)
 	}
-	return true
+	return complete
 }
 
 func satisfies(c *chart.Chart, wanted *chart.Dependency) bool {
@@ -187,52 +187,4 @@ func (w *chartWalk) file(place Place, name string) {
 		_, ok = w.parseValues(label, data)
 	}
 	w.files, w.ok = append(w.files, &archive.BufferedFile{Name: name, Data: bytes.TrimPrefix(data, []byte("\uFEFF"))}), w.ok && ok
-}
-
-// remoteChart has the host download a chart, unless it has it already.
-func (b *builder) remoteChart(wanted Archive, at origin) *chart.Chart {
-	wanted.Repo = strings.TrimRight(wanted.Repo, "/")
-	if _, err := semver.StrictNewVersion(strings.TrimPrefix(wanted.Version, "v")); err != nil {
-		b.problems.Addf(at.file, at.line,
-			"the chart %s is not pinned; give its exact version, like 1.2.3, or for a dependency commit Chart.lock", wanted.Name)
-		return nil
-	}
-	data, err := b.ask(Question{Verb: Chart, Archive: wanted})
-	if data == nil && err == nil {
-		if wanted, err = b.findInIndex(wanted); err == nil {
-			data, err = b.ask(Question{Verb: Chart, Archive: wanted})
-		}
-	}
-	if err != nil {
-		b.problems.Addf(at.file, at.line, "chart %s %s of %s: %v", wanted.Name, wanted.Version, Redact(wanted.Repo), err)
-		return nil
-	}
-	return b.unpack(data, at)
-}
-
-func (b *builder) findInIndex(wanted Archive) (Archive, error) {
-	data, err := b.ask(Question{Verb: Index, URL: wanted.Repo + "/index.yaml"})
-	if err != nil {
-		return wanted, err
-	}
-	var index struct {
-		Entries map[string][]struct {
-			Version, Digest string
-			URLs            []string
-		}
-	}
-	base, err := url.Parse(wanted.Repo + "/")
-	if err != nil || yaml.Unmarshal(data, &index) != nil {
-		return wanted, errors.New("its index.yaml is not that of a chart repository; check the URL")
-	}
-	for _, entry := range index.Entries[wanted.Name] {
-		if strings.TrimPrefix(entry.Version, "v") != strings.TrimPrefix(wanted.Version, "v") || len(entry.URLs) == 0 {
-			continue
-		}
-		if address, err := base.Parse(entry.URLs[0]); err == nil {
-			wanted.URL, wanted.Digest = address.String(), strings.TrimPrefix(entry.Digest, "sha256:")
-			return wanted, nil
-		}
-	}
-	return wanted, errors.New("the repository's index does not list it; check the name and the version")
 }

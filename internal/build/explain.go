@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -81,11 +82,15 @@ func (k *kustomizer) explain(message string, top *kustomization) {
 			file = k.kustomizations[folder].label
 		}
 	}
+	k.problems.Addf(file, 0, "%s", cmp.Or(explanation(message), "kustomize cannot build this; "+seeKustomize))
+}
+
+// explanation is empty for a message that is not known.
+func explanation(message string) string {
 	for _, known := range explanations {
 		if match := known.pattern.FindStringSubmatchIndex(message); match != nil {
-			k.problems.Addf(file, 0, "%s", known.pattern.ExpandString(nil, known.text, message, match))
-			return
+			return string(known.pattern.ExpandString(nil, known.text, message, match))
 		}
 	}
-	k.problems.Addf(file, 0, "kustomize cannot build this; %s", seeKustomize)
+	return ""
 }

@@ -22,7 +22,7 @@ import (
 // treePrefix starts every path that kustomize sees.
 const treePrefix = "/tree"
 
-// repositoryTree follows treePrefix for the repository, as a number does for a remote base. Kustomize opens whatever a
+// repositoryTree follows treePrefix for the repository and a recipe's sources, and not for a remote base. Kustomize opens what a
 // built-in plugin's settings name, and does not say for whom, so a remote base must be unable to spell the way here.
 var repositoryTree = rand.Text()
 
@@ -30,8 +30,8 @@ var repositoryTree = rand.Text()
 var sopsMark = regexp.MustCompile(`mac"?\s*[:=]\s*"?ENC\[AES256_GCM,`)
 
 func virtualPath(place Place) string {
-	if place.Tree == 0 {
-		return path.Join(treePrefix+repositoryTree, place.Name)
+	if place.Tree <= 0 {
+		return path.Join(treePrefix+repositoryTree+strconv.Itoa(place.Tree), place.Name)
 	}
 	return path.Join(treePrefix+strconv.Itoa(place.Tree), place.Name)
 }
@@ -39,11 +39,9 @@ func virtualPath(place Place) string {
 func placeOf(virtual string) (Place, bool) {
 	rest, ok := strings.CutPrefix(path.Clean(virtual), treePrefix)
 	number, name, _ := strings.Cut(rest, "/")
-	if number == repositoryTree {
-		return Place{0, path.Clean(name)}, ok
-	}
+	number, isOwn := strings.CutPrefix(number, repositoryTree)
 	tree, err := strconv.Atoi(number)
-	return Place{tree, path.Clean(name)}, ok && err == nil && tree > 0
+	return Place{tree, path.Clean(name)}, ok && err == nil && isOwn == (tree <= 0)
 }
 
 // relativePath leads from one folder to another by way of the virtual root.

@@ -240,6 +240,9 @@ func (b *builder) loadGenerated() (values []helm.Value, err error) {
 }
 
 func (b *builder) lookup(apiVersion, kind, namespace, name string) (fields.Object, error) {
+	if b.part.Chart.NoLookup {
+		return fields.Object{}, nil
+	}
 	if b.details.Private = true; b.job.NoDecrypt {
 		return fields.Object{}, nil
 	}

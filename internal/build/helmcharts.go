@@ -58,7 +58,7 @@ func (k *kustomizer) helmCharts(c *kustomization) []declaration {
 			if m.FromCRDs && slices.ContainsFunc(c.chartObjects, func(d declaration) bool { return d.identity() == object.identity() }) {
 				continue // As with helm, the first chart that brings a CRD wins.
 			}
-			c.chartObjects = append(c.chartObjects, declaration{Object: object, remote: c.folder.Tree != 0})
+			c.chartObjects = append(c.chartObjects, declaration{Object: object, remote: c.folder.Tree > 0})
 			text.Write(append(resource.Encode(m.Content), "\n---\n"...))
 		}
 		address := chartOutput + strconv.Itoa(len(k.inputs))
@@ -98,7 +98,8 @@ func (k *kustomizer) inflate(c *kustomization, settings types.HelmChart) []helm.
 	}
 	options := helm.Options{
 		Release: cmp.Or(settings.ReleaseName, "release-name"), Namespace: cmp.Or(settings.Namespace, k.job.Namespace),
-		Capabilities: helm.Capabilities{Version: settings.KubeVersion}, ExtraAPIs: settings.ApiVersions,
+		Capabilities: helm.Capabilities{Version: cmp.Or(settings.KubeVersion, k.part.Chart.KubeVersion)},
+		ExtraAPIs:    slices.Concat(settings.ApiVersions, k.part.Chart.APIVersions),
 	}
 	manifests := k.renderChart(loaded, values, at, options)
 	for _, m := range manifests {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/helm"
+	"github.com/holdfast-gitops/holdfast/internal/recipe"
 	"github.com/holdfast-gitops/holdfast/internal/sops"
 )
 
@@ -24,7 +25,22 @@ type Question struct {
 	Text    string
 	// Release is for Revision.
 	Release Release
+	// Source and Form are for Open. Source is also set for the Index, Tags and Chart of a recipe.
+	Source *recipe.Source
+	Form   Form
 }
+
+// Form says how a source is wanted.
+type Form int
+
+// The forms.
+const (
+	AsItIs Form = iota
+	// AsFlux is without the files that Flux ignores.
+	AsFlux
+	// Packed is the layer of an OCI artifact, as a File.
+	Packed
+)
 
 // Archive names a chart in a chart repository.
 type Archive struct {
@@ -103,10 +119,16 @@ const (
 	Revision
 	// Substitute replaces the cluster's variables in Text.
 	Substitute
+	// Open answers with the root Folder of a Source, and its Revision.
+	Open
+	// Commit answers with the Revision of the repository, on which the build then depends.
+	Commit
+	// Tags answers with those of the OCI repository at URL, in JSON.
+	Tags
 )
 
-// Place is a clean, relative name in a tree. Tree 0 is the repository; the
-// others are remote bases.
+// Place is a clean, relative name in a tree. Tree 0 is the repository; those
+// above it are remote bases, and those below it are the sources of a recipe.
 type Place struct {
 	Tree int
 	Name string
@@ -126,8 +148,20 @@ type Answer struct {
 	Place   Place
 	Data    []byte
 	Entries []Entry
-	// Refusal reads "cause; next step".
+	// Refusal reads "cause; next step". For what is Absent, it may go on from the name to say why.
 	Refusal string
+	// Origin and Linked, which says that a symbolic link led here, are set in the source of a recipe.
+	Origin Origin
+	Linked bool
+	// Revision is the hash of a commit or a manifest. IsChart says that an OCI layer is a Helm chart.
+	Revision string
+	IsChart  bool
+}
+
+// Origin is where something in the source of a recipe really lies.
+type Origin struct {
+	// Source is a URL without credentials, or empty for the repository.
+	Source, Name string
 }
 
 // Kind is what a name leads to.

@@ -77,7 +77,7 @@ func (k *kustomizer) parse(folder Place) *kustomization {
 	lines := bytes.SplitAfterN(parsed.input.text, []byte("\n"), roots[0].Line)
 	parsed.input.text = lines[len(lines)-1]
 
-	if err := parsed.Unmarshal(parsed.input.text); err != nil {
+	if err := parsed.Unmarshal(parsed.input.text); err != nil && !k.readAsFlux(parsed) {
 		k.explainFields(parsed, err.Error())
 		return nil
 	}
@@ -130,6 +130,9 @@ func (k *kustomizer) explainFields(c *kustomization, message string) {
 
 // documents decodes and checks a YAML input, and has kustomize given the decoded text.
 func (k *kustomizer) documents(in *input) (roots []*yaml.Node, ok bool) {
+	if in.data == nil && in.text != nil {
+		return nil, true // It was not fetched.
+	}
 	text, ok := k.decode(in.label, in.data)
 	if !ok {
 		return nil, false

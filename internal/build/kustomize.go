@@ -30,14 +30,19 @@ type kustomizer struct {
 	customSchema bool
 }
 
-func (b *builder) kustomize(folder Place) {
-	k := &kustomizer{
+func (b *builder) kustomize(folder Place) { b.newKustomizer().build(folder) }
+
+func (b *builder) newKustomizer() *kustomizer {
+	return &kustomizer{
 		builder:        b,
 		kustomizations: map[Place]*kustomization{},
 		manifests:      map[string][]declaration{},
 		inputs:         map[string]*input{},
 		clones:         map[string]Answer{},
 	}
+}
+
+func (k *kustomizer) build(folder Place) {
 	declarations := k.survey(folder, nil)
 	if k.problems.Err() != nil {
 		return
@@ -46,7 +51,9 @@ func (b *builder) kustomize(folder Place) {
 	resources, err := k.run(folder)
 	if err != nil {
 		// What the file system refused explains a failure better than kustomize can.
-		if k.problems.Err() == nil {
+		if k.unfetched {
+			k.notef(top.label, 0, "the kustomization cannot be built without what was not fetched")
+		} else if k.problems.Err() == nil {
 			k.explain(err.Error(), top)
 		}
 		return

@@ -137,7 +137,10 @@ func withType(item *yaml.Node, apiVersion, kind string) *yaml.Node {
 
 // finish checks the fields that Holdfast itself reads, and adds the object. Release is empty unless a chart gave it.
 func (b *builder) finish(content map[string]any, file string, line int, release string) {
-	valid := true
+	content, valid := b.postBuild(content, file, line)
+	if !valid {
+		return
+	}
 	text := func(value any, field string) string {
 		s, ok := value.(string)
 		if !ok && value != nil {

@@ -107,11 +107,12 @@ func (w plainWalk) holdsOwnBuild(folder Place, entries []Entry) bool {
 }
 
 func (w plainWalk) file(place Place) {
-	file := place.Name
-	data, ok := w.readPlain(place)
-	if !ok {
-		return
+	if data, ok := w.readPlain(place); ok {
+		w.manifests(place.Name, data)
 	}
+}
+
+func (w plainWalk) manifests(file string, data []byte) {
 	text, ok := w.decode(file, data)
 	if !ok {
 		return

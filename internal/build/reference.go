@@ -2,6 +2,7 @@ package build
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io/fs"
 	"net/url"
@@ -85,6 +86,8 @@ func (k *kustomizer) resolve(c *kustomization, reference, written string) (Answe
 	switch answer := k.locate(place); {
 	case answer.Kind == Refused:
 		return problem("%s", answer.Refusal)
+	case answer.Kind == Absent && answer.Refusal != "":
+		return problem("%s %s; change those, or remove this item", name, answer.Refusal)
 	case answer.Kind == Absent && strings.Contains(reference, `\`):
 		return problem("%s does not exist; separate folders with /", name)
 	case answer.Kind == Absent:
@@ -115,7 +118,7 @@ func (k *kustomizer) file(place Place) *input {
 	if _, known := k.inputs[key]; !known {
 		k.inputs[key] = nil
 		if data, ok := k.readPlain(place); ok {
-			k.inputs[key] = &input{key: key, label: k.label(place), remote: place.Tree != 0, data: data}
+			k.inputs[key] = &input{key: key, label: k.label(place), remote: place.Tree > 0, data: data}
 		}
 	}
 	return k.inputs[key]
@@ -124,7 +127,9 @@ func (k *kustomizer) file(place Place) *input {
 func (k *kustomizer) download(address, file string, line int) *input {
 	if _, known := k.inputs[address]; !known {
 		k.inputs[address] = nil
-		if answer := k.host(Question{Verb: Download, URL: address}); answer.Kind != File {
+		if answer := k.host(Question{Verb: Download, URL: address}); k.goesWithout(answer.Refusal) {
+			k.inputs[address] = &input{key: address, label: Redact(address), remote: true, text: []byte("\n")}
+		} else if answer.Kind != File {
 			k.problems.Addf(file, line, "%s: %s", Redact(address), answer.Refusal)
 		} else if data, ok := k.decrypt(Redact(address), Place{}, answer.Data); ok {
 			k.inputs[address] = &input{key: address, label: Redact(address), remote: true, data: data}
@@ -150,6 +155,10 @@ func (k *kustomizer) folder(c *kustomization, reference *string) (Place, bool) {
 	}
 
 	clone := k.host(Question{Verb: Clone, URL: written})
+	if k.goesWithout(clone.Refusal) {
+		*reference = ""
+		return Place{}, false
+	}
 	if clone.Kind == Folder {
 		k.urls[clone.Place.Tree] = Redact(written)
 		clone = k.locate(clone.Place)
@@ -169,6 +178,8 @@ func (k *kustomizer) folder(c *kustomization, reference *string) (Place, bool) {
 }
 
 func rewritten(c types.Kustomization) []byte {
+	// Empty lists are lost in JSON, and kustomize refuses a file that has nothing else.
+	c.MetaData = cmp.Or(c.MetaData, &types.ObjectMeta{Name: "rewritten"})
 	text, err := json.Marshal(c)
 	if err != nil {
 		panic(err) // it was decoded from JSON

@@ -51,6 +51,7 @@ func (k *kustomizer) survey(folder Place, declared []declaration) []declaration 
 		declared = k.base(c, &c.Components[i], declared)
 	}
 	k.surveyTransformers(c)
+	k.dropUnfetched(c)
 
 	k.duplicates = append(k.duplicates, duplicates(declared)...)
 	rename(declared, c)
@@ -151,7 +152,7 @@ func (k *kustomizer) generator(c *kustomization, kind string, args types.Generat
 		return nil
 	}
 	object := Object{APIVersion: "v1", Kind: kind, Namespace: args.Namespace, Name: args.Name, File: c.label, Line: c.lines[args.Name]}
-	return []declaration{{Object: object, generated: true, remote: c.folder.Tree != 0}}
+	return []declaration{{Object: object, generated: true, remote: c.folder.Tree > 0}}
 }
 
 // surveyTransformers checks the YAML that a kustomization reads but does not output.

@@ -55,7 +55,7 @@ type Tool string
 
 // The tools.
 const (
-	// Detect chooses as Argo CD does: Helm for a Chart.yaml, else Kustomize for a kustomization, else Directory.
+	// Detect chooses as Argo CD does: Kustomize for a kustomization, else Helm for a Chart.yaml, else Directory.
 	Detect Tool = ""
 	// Flux builds a folder's kustomization, or makes one of the manifests and kustomizations below the folder.
 	Flux Tool = "flux"
@@ -154,6 +154,8 @@ type Chart struct {
 	// NoLookup has the function lookup find nothing, as under Argo CD.
 	NoLookup bool `json:"noLookup,omitzero"`
 
+	// CreateOnlyCRDs has those of the crds folder created if they are missing, and never updated.
+	CreateOnlyCRDs       bool `json:"createOnlyCRDs,omitzero"`
 	SkipCRDs             bool `json:"skipCRDs,omitzero"`
 	SkipHooks            bool `json:"skipHooks,omitzero"`
 	SkipSchemaValidation bool `json:"skipSchemaValidation,omitzero"`

@@ -10,8 +10,8 @@ type Source struct {
 	Ref Ref    `json:"ref,omitzero"`
 	// Interval is how long a branch, a tag or a range is taken to be unchanged. The default is five minutes.
 	Interval time.Duration `json:"interval,omitzero"`
-	// Ignore holds the lines that Flux adds to those of the .sourceignore files. Unless it is nil, it replaces Flux's default
-	// exclusions. Both apply only to the tool Flux, and to charts with FilesReplaceDefaults.
+	// Ignore holds the lines that Flux adds to those of the .sourceignore files. Any rule replaces Flux's default
+	// exclusions. All apply only to the tool Flux, and to charts with FilesReplaceDefaults.
 	Ignore *Ignore `json:"ignore,omitzero"`
 	// Layer is the media type of the layer that is taken from an OCI artifact. The default is the first layer.
 	Layer string `json:"layer,omitzero"`
