@@ -10,6 +10,7 @@ import (
 
 	"github.com/landlock-lsm/go-landlock/landlock"
 
+	artifacts "github.com/holdfast-gitops/holdfast/internal/artifact"
 	"github.com/holdfast-gitops/holdfast/internal/build"
 	"github.com/holdfast-gitops/holdfast/internal/gotemplate"
 )
@@ -54,7 +55,7 @@ func serve(job job, ask build.Host) message {
 	if job.Templates != nil {
 		return message{Executed: gotemplate.Run(*job.Templates)}
 	}
-	return message{Outcome: new(build.Run(job.Build, ask))}
+	return message{Outcome: new(build.Run(job.Build, artifacts.Host(ask)))}
 }
 
 // parent is the worker's end of the pipes. A worker without them has no purpose, and exits.
