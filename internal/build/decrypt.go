@@ -97,10 +97,7 @@ func (b *builder) decryptPart(label string, place Place, text []byte) (plain []b
 
 // decryptWithKeys has the host judge by where the file really lies, whichever link led to it.
 func (b *builder) decryptWithKeys(file *sops.File, place Place) (plain []byte, secrets []string, err error) {
-	var name string
-	if place.Tree == 0 && place.Name != "" {
-		name = b.locate(place).Place.Name
-	}
+	name := b.nameInRepository(place)
 	unwrap := func(envelopes []sops.Envelope, shared bool) ([]byte, error) {
 		return b.ask(Question{Verb: Unwrap, Demand: sops.Demand{Envelopes: envelopes, File: name, Shared: shared}})
 	}

@@ -117,6 +117,3 @@ func openAge(grants []grant, envelopes []Envelope) []byte {
 	}
 	return nil
 }
-
-// Unwrap is Open without a context.
-func (r Ring) Unwrap(demand Demand) ([]byte, error) { return r.Open(context.Background(), demand) }
