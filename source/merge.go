@@ -117,7 +117,9 @@ func merge(ancestor, ours, theirs *Snapshot) (*Snapshot, []string, error) {
 			conflicts = append(conflicts, name)
 		}
 	}
-	return &Snapshot{revision: theirs.revision, files: o, fileBytes: ours.fileBytes, upstream: ours.upstream}, conflicts, nil
+	merged := *ours
+	merged.revision, merged.files = theirs.revision, o
+	return &merged, conflicts, nil
 }
 
 func isMergeable(e entry) bool {

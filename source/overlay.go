@@ -24,7 +24,7 @@ func (s *Snapshot) With(changed map[string][]byte) (*Snapshot, error) {
 			return nil, err
 		}
 	}
-	return &Snapshot{revision: s.revision, files: o, fileBytes: s.fileBytes, upstream: s.upstream}, nil
+	return &Snapshot{revision: s.revision, files: o, fileBytes: s.fileBytes, upstream: s.upstream, local: s.local}, nil
 }
 
 // WithFrom returns the snapshot with each named file or link as the other has it, mode included, or
@@ -45,7 +45,7 @@ func (s *Snapshot) WithFrom(other *Snapshot, names []string) (*Snapshot, error) 
 			return nil, err
 		}
 	}
-	return &Snapshot{revision: s.revision, files: o, fileBytes: s.fileBytes, upstream: s.upstream}, nil
+	return &Snapshot{revision: s.revision, files: o, fileBytes: s.fileBytes, upstream: s.upstream, local: s.local}, nil
 }
 
 // placed is an entry that an overlay has from elsewhere.

@@ -164,7 +164,8 @@ func (r *Remote) cached(hash plumbing.Hash) (*Snapshot, error) {
 		return tip, nil
 	}
 	files := &commitFiles{tree: commit.TreeHash, objects: objects, cache: r.cache, folders: map[plumbing.Hash][]object.TreeEntry{}}
-	return &Snapshot{revision: hash.String(), files: files, fileBytes: r.limits.FileBytes, upstream: r.upstream}, nil
+	local, _ := r.origin.(localOrigin)
+	return &Snapshot{revision: hash.String(), files: files, fileBytes: r.limits.FileBytes, upstream: r.upstream, local: string(local)}, nil
 }
 
 // upstream is the remote's URL or, for a local clone, that of its own remote.

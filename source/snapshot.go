@@ -40,6 +40,8 @@ type Snapshot struct {
 	fileBytes int64
 	// upstream returns the URL that the relative ones of submodules start from.
 	upstream func() string
+	// local is the folder of a repository on this machine, or "".
+	local string
 }
 
 var (

@@ -94,16 +94,34 @@ func completeURL(base, relative string) (string, error) {
 
 // upstreamOf returns the URL of the remote that a local repository's branch follows, or else that of origin. It may be empty.
 func upstreamOf(top string) string {
-	own, shared := gitFolders(top)
-	settings := gitconfig.New()
-	text, err := os.ReadFile(filepath.Join(shared, "config"))
-	if err != nil || gitconfig.NewDecoder(bytes.NewReader(text)).Decode(settings) != nil {
-		return ""
-	}
+	own, _ := gitFolders(top)
+	settings := gitSettingsOf(top)
 	head, _ := os.ReadFile(filepath.Join(own, "HEAD")) // Without it, there is no branch.
 	branch := strings.TrimPrefix(strings.TrimSpace(string(head)), "ref: "+branchPrefix)
 	urlOf := func(remote string) string { return settings.Section("remote").Subsection(remote).Option("url") }
 	return cmp.Or(urlOf(settings.Section("branch").Subsection(branch).Option("remote")), urlOf("origin"))
+}
+
+// gitSettingsOf is empty where a local repository's configuration cannot be read.
+func gitSettingsOf(top string) *gitconfig.Config {
+	_, shared := gitFolders(top)
+	settings := gitconfig.New()
+	text, err := os.ReadFile(filepath.Join(shared, "config"))
+	if err != nil || gitconfig.NewDecoder(bytes.NewReader(text)).Decode(settings) != nil {
+		return gitconfig.New()
+	}
+	return settings
+}
+
+// URLs returns where the repository is known to be: at the URL that it was fetched from or, for a local one, at those of its remotes.
+func (s *Snapshot) URLs() (urls []string) {
+	if s.local == "" {
+		return []string{s.upstream()}
+	}
+	for _, remote := range gitSettingsOf(s.local).Section("remote").Subsections {
+		urls = slices.Concat(urls, remote.OptionAll("url"), remote.OptionAll("pushurl"))
+	}
+	return urls
 }
 
 // recordedCommits returns the commit of each submodule in a work tree's index, by path.

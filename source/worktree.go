@@ -28,7 +28,7 @@ func WorkTree(dir string, limits Limits) (*Snapshot, error) {
 	tree := &workTree{
 		dir: root, fileBytes: limits.FileBytes, commits: sync.OnceValue(func() map[string]plumbing.Hash { return recordedCommits(dir) }),
 	}
-	snapshot := &Snapshot{files: tree, fileBytes: limits.FileBytes, upstream: func() string { return upstreamOf(dir) }}
+	snapshot := &Snapshot{files: tree, fileBytes: limits.FileBytes, upstream: func() string { return upstreamOf(dir) }, local: dir}
 	if tree.urls, err = snapshot.submoduleURLs(); err != nil {
 		_ = root.Close()
 		return nil, fmt.Errorf("work tree %s: %w", dir, err)

@@ -85,7 +85,7 @@ Every flag can also be set as HOLDFAST_<FLAG>, as in HOLDFAST_REPO for --repo.`,
 	}
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	root.AddCommand(newRun(), newSync(), newRender(), newValidate(), newDiff(), newScan(),
+	root.AddCommand(newRun(), newSync(), newRender(), newValidate(), newPaths(), newDiff(), newScan(),
 		newStatus(), newHealth(), newHistory(), newRunner(), newVersion())
 	root.AddCommand(newApprove(), newRevert(), newAccept(), newUnlock(), newLock(), newSuspend(), newPause(), newPin(), newResume())
 	root.AddCommand(newRollback())

@@ -3,20 +3,16 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"sync"
 
 	"github.com/spf13/pflag"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/offline"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
-	"github.com/holdfast-gitops/holdfast/internal/terraform"
-	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/source"
 )
 
@@ -77,49 +73,40 @@ func (f *renderFlags) identity() config.Cluster {
 
 // renderWorkTree renders the configured paths in the folder or, if there are none, the folder itself.
 func (f *renderFlags) renderWorkTree(ctx context.Context, args []string) (rendered []desired.Rendered, notes []string, problems []error) {
+	paths, notes, err := f.readWorkTree(ctx, args)
+	if err != nil {
+		return nil, nil, []error{err}
+	}
+	for _, path := range paths {
+		if notes = append(notes, path.Notes...); path.Err != nil {
+			problems = append(problems, path.Err)
+		}
+		if !path.Elsewhere {
+			rendered = append(rendered, path.Rendered)
+		}
+	}
+	return rendered, notes, problems
+}
+
+// readWorkTree returns those paths one by one, children included, and the notes on the configuration.
+func (f *renderFlags) readWorkTree(ctx context.Context, args []string) (paths []offline.Path, notes []string, err error) {
 	tree, err := f.openWorkTree(args)
-	cluster := f.identity()
-	configuration := &config.Config{}
-	if err == nil && (tree.configured || tree.folder == "." || f.configFile != "") {
-		configuration, err = config.LoadFor(tree, f.configFile, cluster)
-	}
 	if err != nil {
-		return nil, nil, []error{err}
+		return nil, nil, err
 	}
-	paths := slices.DeleteFunc(slices.Clone(configuration.Paths), func(path config.Path) bool {
-		return !config.Contains(tree.folder, path.Path)
-	})
-	if len(paths) == 0 && tree.folder != "." {
-		paths = []config.Path{config.Defaults(tree.folder)}
+	repository := offline.Repository{
+		Snapshot: tree.Snapshot, Config: &config.Config{}, File: f.configFile, Cluster: f.identity(), NoDecrypt: f.noDecrypt,
 	}
-	renderer, err := f.renderer()
-	if err != nil {
-		return nil, nil, []error{err}
+	if tree.configured || tree.folder == "." || f.configFile != "" {
+		if repository.Config, err = config.LoadFor(tree, f.configFile, repository.Cluster); err != nil {
+			return nil, nil, err
+		}
 	}
-	defer renderer.Close()
-	rendered, problems = make([]desired.Rendered, len(paths)), make([]error, len(paths))
-	var rendering sync.WaitGroup
-	for i, settings := range paths {
-		rendering.Go(func() {
-			if rendered[i].Settings = settings; settings.Type == config.TypeTerraform {
-				_, _, problems[i] = terraform.Collect(tree.Snapshot, settings)
-				return
-			}
-			request := desired.AmongOthers(desired.RequestFor(configuration, f.configFile, settings), configuration)
-			request.Surroundings.NoDecrypt, request.Surroundings.Substitute = f.noDecrypt, cluster.Substitute
-			if rendered[i].Result, problems[i] = renderer.Render(ctx, tree.Snapshot, request); errors.Is(problems[i], render.ErrEncrypted) {
-				rendered[i].Notes, problems[i] = []string{settings.Path + " is not checked: " + problems[i].Error()}, nil
-			} else if problems[i] == nil && settings.Substitute {
-				rendered[i].Result, problems[i] = desired.Substitute(rendered[i].Result, cluster)
-			}
-		})
+	if repository.Renderer, err = f.renderer(); err != nil {
+		return nil, nil, err
 	}
-	rendering.Wait()
-	notes = configuration.Notes
-	for _, path := range rendered {
-		notes = append(notes, path.Notes...)
-	}
-	return rendered, notes, slices.DeleteFunc(problems, func(err error) bool { return err == nil })
+	defer repository.Renderer.Close()
+	return repository.Render(ctx, tree.folder)
 }
 
 func printNotes(notes []string) {

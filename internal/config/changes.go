@@ -61,9 +61,16 @@ func (p Path) asText() map[string]string {
 		selector := slices.DeleteFunc([]string{rule.Group, rule.Kind, rule.Namespace, rule.Name}, func(part string) bool {
 			return part == ""
 		})
+		for _, manager := range rule.Managers {
+			ignored = append(ignored, strings.TrimSpace(strings.Join(selector, "/")+" by "+manager))
+		}
 		for _, field := range rule.Fields {
 			ignored = append(ignored, strings.TrimSpace(strings.Join(selector, "/")+" "+field.String()))
 		}
+	}
+	var plugins []string
+	for _, name := range slices.Sorted(maps.Keys(p.Plugins)) {
+		plugins = append(plugins, name+": "+string(p.Plugins[name]))
 	}
 	var windows []string
 	for _, window := range p.Windows {
@@ -83,7 +90,7 @@ func (p Path) asText() map[string]string {
 		"terraform.varFiles": list(p.Terraform.VarFiles), "terraform.backendConfig": list(p.Terraform.BackendConfig),
 		"terraform.include": list(p.Terraform.Include), "health": healthAsText(p.Health),
 		"onFailure": string(cmp.Or(p.OnFailure, OnFailureStay)), "windows": list(windows), "helm.wait": fmt.Sprint(p.Helm.Wait),
-		"unmanaged": string(cmp.Or(p.Unmanaged, UnmanagedIgnore)),
+		"unmanaged": string(cmp.Or(p.Unmanaged, UnmanagedIgnore)), "expand": fmt.Sprint(p.Expand), "plugins": list(plugins),
 	}
 }
 

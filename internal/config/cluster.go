@@ -55,7 +55,7 @@ func (p Path) IsShared() bool {
 
 // Corresponds reports whether another cluster's path, given its name and template, stands there for this one.
 func (p Path) Corresponds(name, template string) bool {
-	if template == "" || template != p.Template {
+	if template == "" || template != p.Template || p.IsChild() {
 		return name == p.Path
 	}
 	// A pattern gives one template to several folders.

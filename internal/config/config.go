@@ -22,8 +22,8 @@ type Config struct {
 	Folders []string
 	// Notes are remarks that need no action, such as a pattern that matches no folder.
 	Notes []string
-	// overrides are the items that name children, from the least specific to the most.
-	overrides []entry
+	// children is what the file says of the paths that others declare.
+	children childItems
 }
 
 // Path holds every setting of one folder. Its JSON form is a stored format.
@@ -174,12 +174,16 @@ func (p Path) RenderedAs(earlier Path) Path {
 	earlier.Helm.Wait = p.Helm.Wait
 	p.Type, p.Namespace, p.Substitute = earlier.Type, earlier.Namespace, earlier.Substitute
 	p.Helm, p.Terraform = earlier.Helm, earlier.Terraform
-	p.Expand, p.Expansion = earlier.Expand, earlier.Expansion
+	p.Expand, p.Expansion, p.CreateNamespace = earlier.Expand, earlier.Expansion, earlier.CreateNamespace
 	return p
 }
 
 // RendersLike reports whether both have the same of all that RenderedAs takes.
-func (p Path) RendersLike(other Path) bool { return reflect.DeepEqual(p, p.RenderedAs(other)) }
+func (p Path) RendersLike(other Path) bool {
+	isAlike := p.Expansion.RendersLike(other.Expansion)
+	p.Expansion, other.Expansion = nil, nil
+	return isAlike && reflect.DeepEqual(p, p.RenderedAs(other))
+}
 
 // Channel is a place where drift is reported.
 type Channel string
@@ -249,6 +253,8 @@ type IgnoreRule struct {
 	Namespace string           `json:"namespace,omitzero"`
 	Name      string           `json:"name,omitzero"`
 	Fields    []fields.Pattern `json:"fields,omitzero"`
+	// Managers are ignored in the selected objects alone. Only Argo CD's objects can name them.
+	Managers []string `json:"managers,omitzero"`
 }
 
 // ServiceAccount names the account that a path acts as.

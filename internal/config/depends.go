@@ -28,7 +28,7 @@ func (p *parser) link(paths []Path, file declaration, effective map[string]entry
 		slices.Sort(dependent.DependsOn)
 		dependent.DependsOn = slices.Compact(dependent.DependsOn)
 	}
-	if cycle := findCycle(paths); cycle != nil {
+	if cycle := FindCycle(paths); cycle != nil {
 		p.problemf(effective[cycle[0]].dependsOn[0].line, "dependsOn forms a cycle: %s; remove one of these dependencies",
 			strings.Join(cycle, " -> "))
 	}
@@ -48,7 +48,7 @@ func (p *parser) targets(paths []Path, file declaration) map[string][]string {
 	}
 	for _, e := range append([]entry{file.defaults}, file.entries...) {
 		for _, target := range e.dependsOn {
-			if _, done := targets[target.name]; done || !p.countComparisons(len(names), target.line) {
+			if _, done := targets[target.name]; done || p.namesChild(target.name) || !p.countComparisons(len(names), target.line) {
 				continue
 			}
 			var matches []string
@@ -77,8 +77,8 @@ func (p *parser) unknownTarget(target reference, names []string) {
 		target.name, nearest(target.name, names))
 }
 
-// findCycle returns one cycle, with its first path repeated at the end, or nil.
-func findCycle(paths []Path) []string {
+// FindCycle returns one cycle, with its first path repeated at the end, or nil.
+func FindCycle(paths []Path) []string {
 	unvisited := make(map[string][]string, len(paths))
 	for _, p := range paths {
 		unvisited[p.Path] = p.DependsOn

@@ -67,9 +67,11 @@ func loadFile(fsys fs.FS, file string, cluster Cluster) (*Config, error) {
 		return nil, err
 	}
 	p := &parser{file: file, cluster: cluster}
-	written := p.parse(text)
+	written, children := p.setChildrenAside(p.parse(text))
 	config := p.resolve(fsys, p.substituteNames(written))
 	if config != nil {
+		config.children.file, config.children.overrides = file, children
+		p.checkRoots(config.Paths)
 		p.selectForCluster(config)
 		config.Folders = append(config.Folders, p.foldersOfOthers(fsys, written)...)
 	}

@@ -275,7 +275,7 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		require.True(t, slices.IsSorted(names(config)))
-		require.Nil(t, findCycle(config.Paths))
+		require.Nil(t, FindCycle(config.Paths))
 		for _, p := range config.Paths {
 			require.True(t, fs.ValidPath(p.Path), p.Path)
 			require.Contains(t, []Drift{DriftNotify, DriftRevert, DriftBlock, DriftOff}, p.Drift)

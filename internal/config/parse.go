@@ -25,6 +25,8 @@ type entry struct {
 	settings []setting
 	// dependsOn is nil where the key is absent, and empty where it clears an inherited list.
 	dependsOn []reference
+	// node is the item as it was written.
+	node *yaml.Node
 }
 
 // reference is a clean path or pattern, with the line it stands on.
@@ -46,6 +48,8 @@ type parser struct {
 	// expressions holds those of the health rules, to count them.
 	expressions   map[string]bool
 	pathsOptional bool
+	// expands says that some item has expand, without which no name is a child's.
+	expands bool
 }
 
 func (p *parser) problemf(line int, format string, args ...any) {
@@ -152,7 +156,7 @@ func (p *parser) entries(items []*yaml.Node) []entry {
 
 // entry reads every key of a mapping but its path.
 func (p *parser) entry(node *yaml.Node) entry {
-	var parsed entry
+	parsed := entry{node: node}
 	for key, value := range yamldoc.Pairs(node) {
 		switch key.Value {
 		case "path":

@@ -55,6 +55,13 @@ func (p *parser) resolve(fsys fs.FS, file declaration) *Config {
 		config.Paths = append(config.Paths, *paths[name])
 	}
 	p.link(config.Paths, file, dependencies)
+	for name, e := range dependencies {
+		for _, target := range e.dependsOn {
+			if p.namesChild(target.name) {
+				config.children.await(name, target.name)
+			}
+		}
+	}
 	return config
 }
 

@@ -44,6 +44,8 @@ var settingReaders = map[string]func(field) setting{
 	"clusters":       bind(field.selector, func(p *Path, v string) { p.Clusters = v }),
 	"waves":          bind(listOf(field.selector), func(p *Path, v []string) { p.Waves = v }),
 	"substitute":     bind(field.boolean, func(p *Path, v bool) { p.Substitute = v }),
+	"expand":         bind(field.boolean, func(p *Path, v bool) { p.Expand = v }),
+	"plugins":        bind(field.plugins, func(p *Path, v map[string]Type) { p.Plugins = v }),
 	"health":         bind(field.healthRules, addHealthRules),
 	"helm":           section(helmReaders),
 	"terraform":      section(terraformReaders),

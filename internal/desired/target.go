@@ -4,6 +4,7 @@ package desired
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -54,9 +55,11 @@ func (t *Target) AsOf(pinned *config.Config, file string) *Target {
 	as.Newest = t
 	if settings, found := pinned.Find(t.Settings.Path); found {
 		as.Settings = t.Settings.RenderedAs(settings)
+	} else if t.Settings.IsChild() {
+		as.Settings.Expansion = &config.Expansion{Error: t.Settings.Path + ": the pinned commit does not declare this path; choose another"}
 	}
 	as.Request = RequestFor(pinned, file, as.Settings)
-	as.Request.Confinement = RequestFor(pinned, file, t.Settings).Confinement
+	as.Request.Confinement = confinementOf(cmp.Or(t.Configuration, pinned), t.Settings)
 	// A folder that is a path of its own at either commit is not this one's to apply.
 	as.Request.Skip = slices.Compact(slices.Sorted(slices.Values(slices.Concat(as.Request.Skip, t.Request.Skip))))
 	return &as
@@ -73,6 +76,7 @@ func (t *Target) Applied() string { return cmp.Or(t.Pin, t.Revision()) }
 func (t *Target) RendersLike(other *Target, charted bool) bool {
 	a, b := t.Settings, other.Settings
 	return (a.Drift == config.DriftBlock) == (b.Drift == config.DriftBlock) && a.Substitute == b.Substitute &&
+		a.Expand == b.Expand && a.Expansion.RendersLike(b.Expansion) && slices.Equal(a.Found().Revisions, b.Found().Revisions) &&
 		a.Observes() == b.Observes() && (!charted || a.ServiceAccount == b.ServiceAccount) &&
 		reflect.DeepEqual(a.Terraform, b.Terraform) && reflect.DeepEqual(t.Request, other.Request) && t.Pin == other.Pin
 }
@@ -89,13 +93,7 @@ func RequestFor(configuration *config.Config, file string, settings config.Path)
 			Generation: chart.Generation, CertificateGeneration: chart.CertificateGeneration,
 		},
 	}
-	if account := settings.ServiceAccount; account.Name != "" {
-		request.Confinement = sops.Confinement{Account: settings.User(), Namespaces: []string{account.Namespace}}
-		// Every path has the default one, so that says nothing of a team.
-		if settings.Namespace != metav1.NamespaceDefault {
-			request.Confinement.Namespaces = append(request.Confinement.Namespaces, settings.Namespace)
-		}
-	}
+	request.Recipe, request.Confinement = settings.Found().Recipe, confinementOf(configuration, settings)
 	if file != "" {
 		request.Skip = append(request.Skip, config.CleanPath(file))
 	}
@@ -105,6 +103,29 @@ func RequestFor(configuration *config.Config, file string, settings config.Path)
 		}
 	}
 	return request
+}
+
+func confinementOf(configuration *config.Config, settings config.Path) (confinement sops.Confinement) {
+	if settings.IsChild() {
+		confinement.Parents = map[string]string{}
+		name := settings.Path
+		for _, ancestor := range slices.Backward(settings.Ancestors) {
+			confinement.Parents[name], name = ancestor, ancestor
+		}
+	}
+	if settings.User() == "" {
+		return confinement
+	}
+	confinement.Account, confinement.Namespaces = settings.User(), []string{settings.ServiceAccount.Namespace}
+	// A team writes the namespace of a child itself, so only that of the root says what is the team's.
+	if settings.IsChild() {
+		settings, _ = configuration.Find(settings.Root())
+	}
+	// Every path has the default one, so that says nothing of a team.
+	if settings.User() == confinement.Account && settings.Namespace != metav1.NamespaceDefault {
+		confinement.Namespaces = append(confinement.Namespaces, settings.Namespace)
+	}
+	return confinement
 }
 
 // AmongOthers tells the request of a confined path whose the other folders are. That is no
@@ -117,8 +138,14 @@ func AmongOthers(request render.Request, configuration *config.Config) render.Re
 	for _, folder := range configuration.Folders {
 		accounts[folder] = configuration.Elsewhere[folder].User()
 	}
+	parents := map[string]string{}
 	for _, settings := range configuration.Paths {
-		accounts[settings.Path] = settings.User()
+		if accounts[settings.Path] = settings.User(); settings.IsChild() {
+			parents[settings.Path] = settings.Parent
+		}
+	}
+	if maps.Copy(parents, request.Confinement.Parents); len(parents) > 0 {
+		request.Confinement.Parents = parents
 	}
 	request.Confinement.Accounts = accounts
 	return request

@@ -42,7 +42,11 @@ func (c *Change) Advance(snapshot *source.Snapshot, configuration *config.Config
 		if p.Target != nil && p.Target.Settings.Observes() {
 			t.Settings = p.Target.Settings // The path may not have got to them yet.
 		}
+		t.Settings.Expansion = nil
 		elsewhere, isElsewhere := configuration.Elsewhere[p.Name]
+		if !isElsewhere && t.Settings.IsChild() {
+			elsewhere, isElsewhere = configuration.Elsewhere[t.Settings.Root()]
+		}
 		if t.Settings.Observes() || elsewhere.Prune == config.PruneNever {
 			t.Settings.Prune = config.PruneNever // For what it applied before it stopped doing so.
 		}

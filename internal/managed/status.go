@@ -48,6 +48,10 @@ func (v *View) StatusOf(p *Path) status.Path {
 		Comparison: status.Comparison{LastScan: p.LastScan, NextScan: p.NextScan},
 		Remarks:    status.Remarks{LastRevert: p.LastRevert, Overwritten: slices.Clone(p.Overwritten), Notes: v.notesOf(p)},
 	}
+	out.Parent, out.Sources = p.Settings.Parent, p.Settings.Found().Revisions
+	if p.Target != nil && p.Target.Settings.IsChild() {
+		out.Parent = p.Target.Settings.Parent
+	}
 	out.Standing = status.Standing{Healthy: p.Outcome.Healthy, KeptBack: p.Outcome.KeptBack, HealthyVersions: p.Outcome.Versions}
 	if len(p.Outcome.Versions) > 0 {
 		out.LastHealthyRevision = p.Outcome.Versions[0].Revision
@@ -127,6 +131,7 @@ func (v *View) notesOf(p *Path) (notes []string) {
 	if p.Declaration != nil {
 		notes = slices.Clone(p.Declaration.Notes)
 	}
+	notes = append(notes, p.Settings.Found().Notes...)
 	if p.Freeze.Reason == status.OutsideWindow {
 		notes = append(notes, "the path is "+p.Freeze.String())
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/recipe"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/shell"
 )
@@ -67,8 +68,10 @@ type Source struct {
 
 // Path is the state of one path.
 type Path struct {
-	Cluster string       `json:"cluster"`
-	Path    string       `json:"path"`
+	Cluster string `json:"cluster"`
+	Path    string `json:"path"`
+	// Parent names the path that declares a child.
+	Parent  string       `json:"parent,omitempty"`
 	Drift   config.Drift `json:"drift"`
 	Objects int          `json:"objects"`
 	// Revision is the last commit that was applied cleanly.
@@ -84,6 +87,8 @@ type Path struct {
 	Held            []Hold      `json:"held"`
 	// Template is the folder as the configuration writes it, where that has a variable.
 	Template string `json:"template,omitempty"`
+	// Sources are the other repositories, artifacts and charts that a child is rendered from.
+	Sources []recipe.Revision `json:"sources,omitempty"`
 	Comparison
 	// Overrides lists the unlocks, the suspension, the pause, and the pin or rollback in force.
 	Overrides []Override `json:"overrides,omitempty"`

@@ -3,6 +3,8 @@
 package unit
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
@@ -54,6 +56,8 @@ type Unit struct {
 	// Whoever depends on this unit also waits for those of WaitsFor that exist, and with WaitsForChildren for all that it declares.
 	WaitsFor         []string
 	WaitsForChildren bool
+	// Interval is how often what was read from the cluster for it is read again, besides at each poll. It may be zero.
+	Interval time.Duration
 	// Elsewhere says that it is for another cluster. It is shown with its notes, and is no path here.
 	Elsewhere bool
 	// Check, unless nil, may refuse all that the unit renders. The objects' Namespace is as they were rendered.

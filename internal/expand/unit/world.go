@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/gotemplate"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
 )
 
@@ -38,6 +39,13 @@ type World interface {
 	// Data returns the content of a Secret or ConfigMap, from Git or else the cluster, with the rights of a child that names
 	// the account, which may be zero. With ErrUnknown, it still has the keys of an encrypted Secret, with stand-ins.
 	Data(kind schema.GroupKind, namespace, name string, account config.ServiceAccount) (Data, error)
+	// Secrets returns those of a namespace that match a label selector, from Git and the cluster, with the parent's rights.
+	// With ErrUnknown, it still has those from Git.
+	Secrets(namespace, selector string) ([]Object, error)
+	// IsClusterScoped asks the cluster, and then the declared CRDs. It fails with ErrUnknown or ErrNotFound if neither tells.
+	IsClusterScoped(kind schema.GroupKind) (bool, error)
+	// Execute runs Go templates in a confined worker.
+	Execute(job gotemplate.Job) (gotemplate.Result, error)
 
 	// IsOurs reports whether a Git URL, in any spelling, is that of this repository.
 	IsOurs(url string) bool
