@@ -82,11 +82,6 @@ func (h *host) answer(ctx context.Context, question build.Question) build.Answer
 		return h.read(ctx, question.Place)
 	case build.List, build.ListAll:
 		return h.list(ctx, question.Place, question.Verb == build.ListAll)
-	case build.Open:
-		return h.open(ctx, *question.Source)
-	case build.Commit:
-		h.record.commit = h.trees[0].Revision()
-		return build.Answer{Revision: h.record.commit}
 	case build.Download:
 		data, expires, err := h.remotes.download(ctx, question.URL)
 		return h.fetched(build.Answer{Kind: build.File, Data: data}, expires, err)

@@ -32,6 +32,11 @@ func (h *host) answerChart(ctx context.Context, question build.Question) (answer
 		if data = []byte(text); err != nil {
 			return build.Answer{Kind: build.Refused, Refusal: err.Error()}, true
 		}
+	case build.Open:
+		return h.open(ctx, *question.Source), true
+	case build.Commit:
+		h.record.commit = h.trees[0].Revision()
+		return build.Answer{Revision: h.record.commit}, true
 	case build.Index:
 		if question.Source == nil || versions.IsExact(question.Archive.Version) {
 			data, _, err = h.remotes.of(question.Source).index(ctx, question.URL, indexLifetime)
