@@ -184,7 +184,11 @@ func (p policy) freeFields(define func(name, expression string)) *freeFields {
 func (p policy) isIgnoredManager() string {
 	paths := map[string][]string{}
 	for _, settings := range p.settings {
-		for _, manager := range settings.IgnoreManagers {
+		managers := settings.IgnoreManagers
+		for _, rule := range settings.IgnoreFields {
+			managers = slices.Concat(managers, rule.Managers) // Their edits to other objects get through, and are reverted.
+		}
+		for _, manager := range managers {
 			paths[manager] = append(paths[manager], settings.Path)
 		}
 	}

@@ -58,7 +58,8 @@ func ruleOnObject(v *managed.View, a attempt, now time.Time) (ruling, error) {
 			return ruling{}, nil
 		}
 		// The server names most scalers only afterwards. One that may be allowed by its name is left to the drift check.
-		a.exempt = a.exempt || a.manager == "" && a.isBySystem() && (len(p.Settings.IgnoreManagers) > 0 || strings.Contains(a.user, "keda"))
+		ignored := drift.RulesFor(p.Settings, a.id).IgnoreManagers
+		a.exempt = a.exempt || a.manager == "" && a.isBySystem() && (len(ignored) > 0 || strings.Contains(a.user, "keda"))
 	}
 	if a.before["apiVersion"] != obj.Record.APIVersion || resource.IsTerminating(a.before) {
 		return ruling{}, nil

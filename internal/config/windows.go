@@ -31,6 +31,12 @@ func (w Window) String() string {
 	return fmt.Sprintf("%s for %s (%s)", text, w.For, cmp.Or(w.TimeZone, "UTC"))
 }
 
+// IsValid reports whether it has a start that comes due, a length and a known time zone.
+func (w Window) IsValid() bool {
+	_, valid := w.recurrence()
+	return valid && w.For > 0 && w.TimeZone != "Local"
+}
+
 // Windows say when a path takes commits: at no time that one denies and, if any allows, only at the times that one does.
 type Windows []Window
 

@@ -43,12 +43,26 @@ func IsOwnMark(path fields.Path) bool {
 // Ignores reports whether ignoreFields covers the field.
 func (r Rules) Ignores(id resource.ID, path fields.Path) bool {
 	return slices.ContainsFunc(r.IgnoreFields, func(rule config.IgnoreRule) bool {
-		return (rule.Group == "" || rule.Group == id.Group) &&
-			(rule.Kind == "" || strings.EqualFold(rule.Kind, id.Kind)) &&
-			(rule.Namespace == "" || matches(rule.Namespace, id.Namespace)) &&
-			(rule.Name == "" || matches(rule.Name, id.Name)) &&
-			slices.ContainsFunc(rule.Fields, func(pattern fields.Pattern) bool { return pattern.Covers(path) })
+		return selects(rule, id) && slices.ContainsFunc(rule.Fields, func(pattern fields.Pattern) bool { return pattern.Covers(path) })
 	})
+}
+
+// RulesFor returns the rules of a path for one of its objects.
+func RulesFor(settings config.Path, id resource.ID) Rules {
+	r := Rules{IgnoreFields: settings.IgnoreFields, IgnoreManagers: settings.IgnoreManagers}
+	for _, rule := range settings.IgnoreFields {
+		if len(rule.Managers) > 0 && selects(rule, id) {
+			r.IgnoreManagers = slices.Concat(r.IgnoreManagers, rule.Managers)
+		}
+	}
+	return r
+}
+
+func selects(rule config.IgnoreRule, id resource.ID) bool {
+	return (rule.Group == "" || matches(rule.Group, id.Group)) &&
+		(rule.Kind == "" || strings.EqualFold(rule.Kind, id.Kind) || matches(rule.Kind, id.Kind)) &&
+		(rule.Namespace == "" || matches(rule.Namespace, id.Namespace)) &&
+		(rule.Name == "" || matches(rule.Name, id.Name))
 }
 
 // Controls reports whether a controller owns the field, whatever Git says of it.

@@ -90,7 +90,7 @@ func (obj *Object) Settle() {
 func (s *Setup) InputFor(obj Object, settings config.Path, declared *plan.Declared) plan.Input {
 	return plan.Input{
 		Instance: s.Instance, Declared: declared, Record: obj.Record, Sealer: s.Sealer, Adopt: settings.Adopt, Heard: obj.Authors(),
-		Rules:      drift.Rules{IgnoreFields: settings.IgnoreFields, IgnoreManagers: settings.IgnoreManagers},
+		Rules:      drift.RulesFor(settings, obj.ID),
 		Unverified: obj.Doubtful, DeletedUnfinished: obj.DeletedUnfinished,
 		Approved: obj.Approved, MayLoseData: settings.Prune == config.PruneAlways,
 	}

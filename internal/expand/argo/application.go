@@ -18,13 +18,12 @@ import (
 // application is one that is being read into its unit.
 type application struct {
 	installation
-	metadata metadata
-	spec     applicationSpec
-	cluster  cluster
-	// account is zero unless a project names one.
-	account config.ServiceAccount
-	unit    unit.Unit
-	checks  []func([]unit.Object) error
+	metadata   metadata
+	spec       applicationSpec
+	cluster    cluster
+	isTopLevel bool
+	unit       unit.Unit
+	checks     []func([]unit.Object) error
 }
 
 func readApplication(object unit.Object, world unit.World) unit.Unit {
@@ -46,7 +45,7 @@ func readApplication(object unit.Object, world unit.World) unit.Unit {
 func (a *application) read(object unit.Object, world unit.World) (err error) {
 	var malformed error
 	a.metadata, malformed = decodeObject(object.JSON, &a.spec)
-	a.metadata.Namespace = object.Namespace
+	a.metadata.Namespace, a.isTopLevel = object.Namespace, isTopLevel(object)
 	if a.installation, err = installationFor(object.Namespace, world); err != nil {
 		return err
 	}
@@ -80,7 +79,8 @@ func (a *application) notef(format string, arguments ...any) {
 func (a *application) readNamespace() error {
 	a.unit.Settings.Namespace = cmp.Or(a.spec.Destination.Namespace, "default")
 	if len(validation.IsDNS1123Label(a.unit.Settings.Namespace)) > 0 {
-		return fmt.Errorf("spec.destination.namespace cannot be %.64q; write lower-case letters, digits and hyphens", a.unit.Settings.Namespace)
+		return fmt.Errorf("spec.destination.namespace cannot be %.64q; write lower-case letters, digits and hyphens",
+			a.unit.Settings.Namespace)
 	}
 	return nil
 }
@@ -108,7 +108,8 @@ func (a *application) readMarks() {
 // Argo CD does so only where it has been given a health check for Applications.
 func (a *application) readWave(object unit.Object) {
 	_, hasCheck := a.settings["resource.customizations.health.argoproj.io_Application"]
-	if !hasCheck && !strings.Contains(string(a.settings["resource.customizations"]), "argoproj.io/Application:") || object.Path == "" {
+	hasCheck = hasCheck || strings.Contains(string(a.settings["resource.customizations"]), "argoproj.io/Application:")
+	if !hasCheck || object.GroupKind() != applicationKind {
 		return
 	}
 	waveOf := func(m metadata) int {

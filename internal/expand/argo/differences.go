@@ -65,7 +65,8 @@ func (a *application) ignore(place string, d difference) error {
 	for _, query := range d.JQPathExpressions {
 		found := fromJQ(query)
 		if found == nil {
-			return fmt.Errorf("%s: jqPathExpressions %.200q is not supported; write one that only descends, or selects by .name", place, query)
+			return fmt.Errorf("%s: jqPathExpressions %.200q is not supported; write one that only descends, or selects by .name",
+				place, query)
 		}
 		for _, field := range found {
 			rule.Fields = append(rule.Fields, fields.MustPattern(field))

@@ -41,9 +41,8 @@ func (s *set) generate(place string, written document, depth int) (rows []docume
 	if err := decode(place+".", data, &g); err != nil {
 		return nil, nil, err
 	}
-	kinds := slices.DeleteFunc([]bool{g.List != nil, g.Clusters != nil, g.Git != nil, g.Matrix != nil, g.Merge != nil}, func(has bool) bool {
-		return !has
-	})
+	kinds := []bool{g.List != nil, g.Clusters != nil, g.Git != nil, g.Matrix != nil, g.Merge != nil}
+	kinds = slices.DeleteFunc(kinds, func(has bool) bool { return !has })
 	isLeaf := g.Matrix == nil && g.Merge == nil
 	switch {
 	case len(kinds) != 1:
@@ -154,7 +153,7 @@ func (s *set) clusterRows(g clusterGenerator) (rows []document, _ error) {
 		}
 		rows = append(rows, row)
 	}
-	const note = "a clusters generator selects no cluster that is known; if it is for this one, declare the cluster's Secret with its labels"
+	const note = "a clusters generator selects no known cluster; if it is for this one, declare the cluster's Secret with its labels"
 	if len(rows) == 0 && !slices.Contains(s.notes, note) {
 		s.notes = append(s.notes, note)
 	}

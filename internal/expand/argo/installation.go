@@ -34,17 +34,38 @@ type installation struct {
 	settings map[string][]byte
 }
 
-// installationFor prefers the usual namespace, so that a team with Applications in its own cannot bring its own settings.
+// installationFor tells where Argo CD runs, in a way that a team which may write to a namespace cannot make it that one.
 func installationFor(namespace string, world unit.World) (installation, error) {
-	for _, home := range slices.Compact([]string{usualNamespace, namespace}) {
-		data, err := world.Data(resource.ConfigMap, home, settingsName, config.ServiceAccount{})
-		if err == nil {
-			return installation{world, home, data.Values}, nil
-		} else if !isOutOfSight(err) {
-			return installation{}, fmt.Errorf("reading the ConfigMap %s/%s: %w", home, settingsName, err)
-		}
+	i := installation{world: world, namespace: usualNamespace}
+	if found, err := i.readSettings(); found || err != nil || namespace == usualNamespace {
+		return i, err
 	}
-	return installation{world: world, namespace: namespace}, nil
+	declared := slices.Concat(world.List(applicationKind), world.List(setKind), world.List(projectKind))
+	if slices.ContainsFunc(declared, func(o unit.Object) bool { return o.Namespace == usualNamespace }) {
+		return i, nil
+	}
+	declared = slices.DeleteFunc(declared, func(o unit.Object) bool { return !isTopLevel(o) })
+	if len(declared) > 0 && !slices.ContainsFunc(declared, func(o unit.Object) bool { return o.Namespace == namespace }) {
+		namespace = declared[0].Namespace
+	}
+	i.namespace = namespace
+	_, err := i.readSettings()
+	return i, err
+}
+
+// isTopLevel reports whether something else than an Application declares the object, so that no project limits its author.
+func isTopLevel(o unit.Object) bool {
+	return o.Path != "" && !strings.HasPrefix(o.Path, string(config.Application))
+}
+
+func (i *installation) readSettings() (found bool, _ error) {
+	data, err := i.world.Data(resource.ConfigMap, i.namespace, settingsName, config.ServiceAccount{})
+	if err == nil {
+		i.settings = data.Values
+	} else if !isOutOfSight(err) {
+		return false, fmt.Errorf("reading the ConfigMap %s/%s: %w", i.namespace, settingsName, err)
+	}
+	return err == nil, nil
 }
 
 // isOutOfSight is false for a failure that may pass, during which nothing may be concluded.
@@ -109,7 +130,8 @@ func (c cluster) isLocal() bool {
 func (i installation) clusters() (all []cluster, _ error) {
 	secrets, err := i.secrets("cluster")
 	for _, s := range secrets {
-		all = append(all, cluster{s.values["name"], strings.TrimRight(s.values["server"], "/"), s.values["project"], s.Labels, s.Annotations})
+		server := strings.TrimRight(s.values["server"], "/")
+		all = append(all, cluster{s.values["name"], server, s.values["project"], s.Labels, s.Annotations})
 	}
 	if !slices.ContainsFunc(all, cluster.isLocal) {
 		all = append(all, cluster{name: localName, server: localServer, labels: i.world.Cluster().Labels})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
@@ -47,8 +48,22 @@ type objectLimits struct {
 	world     unit.World
 }
 
+// fluxGroups are those of the objects that become children with no project.
+var fluxGroups = []string{"kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io"}
+
+// limitsObjects is false for a project that allows any object anywhere. Only a star matches a star.
+func (l objectLimits) limitsObjects() bool {
+	p := l.project
+	return !p.allowsClusterScoped("*", "*", "*") || !p.allowsNamespaced("*", "*", "*") || !p.allowsDestination(l.cluster, "*") ||
+		len(p.ClusterResourceBlacklist)+len(p.NamespaceResourceBlacklist) > 0 ||
+		slices.ContainsFunc(p.Destinations, func(d destination) bool { return strings.HasPrefix(d.Namespace, "!") })
+}
+
 func (l objectLimits) check(objects []unit.Object) error {
 	for _, o := range objects {
+		if slices.Contains(fluxGroups, o.GroupKind().Group) && l.limitsObjects() {
+			return fmt.Errorf("its limits would not hold for what Flux's %s %s deploys; declare that outside the project", o.Kind, o.Name)
+		}
 		asCluster, asNamespaced := l.judge(o)
 		if asCluster == nil && asNamespaced == nil {
 			continue
@@ -60,7 +75,8 @@ func (l objectLimits) check(objects []unit.Object) error {
 		case err == nil && !clusterScoped && asNamespaced != nil, asCluster != nil && asNamespaced != nil:
 			return asNamespaced
 		case err != nil && !errors.Is(err, unit.ErrUnknown):
-			return fmt.Errorf("whether it allows the %s %s depends on the scope of that kind: %w; install its CRD first", o.Kind, o.Name, err)
+			return fmt.Errorf("whether it allows the %s %s depends on the scope of that kind: %w; install its CRD first",
+				o.Kind, o.Name, err)
 		}
 	}
 	return nil
@@ -80,7 +96,8 @@ func (l objectLimits) judge(o unit.Object) (asCluster, asNamespaced error) {
 		asNamespaced = fmt.Errorf("its namespaceResourceWhitelist or namespaceResourceBlacklist does not allow the %s %s; "+
 			"change one of the two", o.Kind, o.Name)
 	} else if !l.project.allowsDestination(l.cluster, namespace) {
-		asNamespaced = fmt.Errorf("its destinations do not allow the namespace %q of the %s %s; change one of the two", namespace, o.Kind, o.Name)
+		asNamespaced = fmt.Errorf("its destinations do not allow the namespace %q of the %s %s; change one of the two",
+			namespace, o.Kind, o.Name)
 	}
 	return asCluster, asNamespaced
 }

@@ -97,7 +97,8 @@ func (a *application) readChart(helm helmOptions, chart *recipe.Chart, env *envi
 	for _, form := range []recipe.ParameterForm{recipe.Set, recipe.SetString} {
 		for _, p := range helm.Parameters {
 			if p.ForceString == (form == recipe.SetString) {
-				chart.Parameters = append(chart.Parameters, recipe.Parameter{Name: p.Name, Value: escapeCommas(env.expand(p.Value)), As: form})
+				value := escapeCommas(env.expand(p.Value))
+				chart.Parameters = append(chart.Parameters, recipe.Parameter{Name: p.Name, Value: value, As: form})
 			}
 		}
 	}

@@ -56,62 +56,45 @@ func (a *application) projectName() string { return cmp.Or(a.spec.Project, "defa
 
 func (a *application) readProject() error {
 	name := a.projectName()
-	projects, err := a.projects(name)
-	switch {
-	case len(projects) > 0:
-	case name == "default" && (errors.Is(err, unit.ErrNotFound) || errors.Is(err, unit.ErrUnknown)):
-		return nil // Argo CD makes it, without limits.
-	case errors.Is(err, unit.ErrUnknown):
-		a.notef("its project %.64q is not declared; with a cluster, it is refused unless that has the project", name)
-	case errors.Is(err, unit.ErrNotFound):
-		return fmt.Errorf("its project %.64q is neither declared nor in the cluster, so its limits are unknown; declare the AppProject", name)
-	default:
-		return fmt.Errorf("the limits of its project %.64q are unknown: %w", name, err)
+	project, err := a.world.Get(projectKind, a.namespace, name)
+	isMissing := errors.Is(err, unit.ErrNotFound) || errors.Is(err, unit.ErrUnknown)
+	if isMissing {
+		// One that names no namespace has its path's, which need not be Argo CD's.
+		declared := a.world.List(projectKind)
+		if i := slices.IndexFunc(declared, func(o unit.Object) bool { return o.Name == name && isTopLevel(o) }); i >= 0 {
+			project, err = declared[i], nil
+		}
 	}
-	for _, project := range projects {
+	switch {
+	case err == nil:
 		if err := a.keepLimits(project); err != nil {
 			return fmt.Errorf("the project %s/%s: %w", project.Namespace, project.Name, err)
 		}
+	case !isMissing:
+		return fmt.Errorf("the limits of its project %.64q are unknown: %w", name, err)
+	case name == "default" && (a.isTopLevel || a.metadata.Namespace == a.namespace):
+		// Argo CD makes it, with no limit on the Applications of its own namespace.
+	case errors.Is(err, unit.ErrUnknown):
+		a.notef("its project %s/%.64s is not declared; with a cluster, it is refused unless that has the project", a.namespace, name)
+	default:
+		return fmt.Errorf("its project %s/%.64s is neither declared nor in the cluster; declare that AppProject", a.namespace, name)
 	}
 	return nil
-}
-
-// projects returns the one in the usual namespace. Without that, it is not certain where Argo CD runs, and all of the
-// name count, so that nobody escapes a project by declaring another beside the Application.
-func (a *application) projects(name string) ([]unit.Object, error) {
-	project, err := a.world.Get(projectKind, usualNamespace, name)
-	if err == nil {
-		return []unit.Object{project}, nil
-	} else if !errors.Is(err, unit.ErrNotFound) && !errors.Is(err, unit.ErrUnknown) {
-		return nil, err
-	}
-	var all []unit.Object
-	if a.metadata.Namespace != usualNamespace {
-		if project, err = a.world.Get(projectKind, a.metadata.Namespace, name); err == nil {
-			all = append(all, project)
-		} else if !errors.Is(err, unit.ErrNotFound) && !errors.Is(err, unit.ErrUnknown) {
-			return nil, err
-		}
-	}
-	for _, project := range a.world.List(projectKind) {
-		if project.Name == name && project.Namespace != a.metadata.Namespace {
-			all = append(all, project)
-		}
-	}
-	return all, err
 }
 
 func (a *application) keepLimits(object unit.Object) error {
 	var p projectSpec
 	meta, err := decodeObject(object.JSON, &p)
 	namespace := a.spec.Destination.Namespace
+	isAtHome := a.metadata.Namespace == a.namespace || a.metadata.Namespace == object.Namespace
 	switch {
 	case err != nil:
 		return err
 	case len(p.SignatureKeys) > 0:
 		return errors.New("signatureKeys is not supported; have the daemon verify commits, and remove it")
-	case meta.Namespace != "" && meta.Namespace != a.metadata.Namespace && !p.takesApplicationsFrom(a.metadata.Namespace):
-		return fmt.Errorf("its sourceNamespaces lack %s, where the Application is; add that, or move the Application", a.metadata.Namespace)
+	case !isAtHome && !p.takesApplicationsFrom(a.metadata.Namespace):
+		return fmt.Errorf("its sourceNamespaces lack %s, where the Application is; add that, or move the Application",
+			a.metadata.Namespace)
 	case !p.allowsDestination(a.cluster, namespace):
 		return fmt.Errorf("its destinations do not allow the namespace %q of this cluster; change one of the two", namespace)
 	case p.PermitOnlyProjectScopedClusters && a.cluster.project != object.Name:
@@ -231,9 +214,9 @@ func (a *application) readWindows(p projectSpec) error {
 			return fmt.Errorf("syncWindows[%d] cannot be read; correct its kind, schedule, duration or timeZone", i)
 		}
 		// One more time at which commits are allowed would widen the windows that the child has from above.
-		if window.Allow != "" && slices.ContainsFunc(a.world.Inherited().Windows, func(w config.Window) bool { return w.Allow != "" && w != window }) &&
-			!slices.Contains(a.world.Inherited().Windows, window) {
-			return fmt.Errorf("syncWindows[%d] allows other times than the parent's windows do, which is not supported; keep one of the two", i)
+		inherited, allows := a.world.Inherited().Windows, func(w config.Window) bool { return w.Allow != "" }
+		if allows(window) && slices.ContainsFunc(inherited, allows) && !slices.Contains(inherited, window) {
+			return fmt.Errorf("syncWindows[%d] allows other times than the parent does, which is not supported; keep one of the two", i)
 		}
 		if !slices.Contains(a.unit.Settings.Windows, window) {
 			a.unit.Settings.Windows = append(slices.Clone(a.unit.Settings.Windows), window)
@@ -251,16 +234,15 @@ func (a *application) readAccount(p projectSpec) error {
 		if !matches(d.Server, a.cluster.server) || !matches(d.Namespace, a.spec.Destination.Namespace) {
 			continue
 		}
-		account := config.ServiceAccount{Namespace: cmp.Or(a.spec.Destination.Namespace, a.metadata.Namespace), Name: d.DefaultServiceAccount}
+		namespace := cmp.Or(a.spec.Destination.Namespace, a.metadata.Namespace)
+		account := config.ServiceAccount{Namespace: namespace, Name: d.DefaultServiceAccount}
 		if namespace, name, found := strings.Cut(account.Name, ":"); found {
 			account = config.ServiceAccount{Namespace: namespace, Name: name}
 		}
 		if len(validation.IsDNS1123Label(account.Namespace))+len(validation.IsDNS1123Subdomain(account.Name)) > 0 {
 			return fmt.Errorf("defaultServiceAccount cannot be %.64q; write NAME or NAMESPACE:NAME", d.DefaultServiceAccount)
-		} else if a.account != (config.ServiceAccount{}) && a.account != account {
-			return errors.New("another project of its name has other destinationServiceAccounts; remove one of the two")
 		}
-		a.account, a.unit.Settings.ServiceAccount = account, account
+		a.unit.Settings.ServiceAccount = account
 		return nil
 	}
 	return errors.New("none of its destinationServiceAccounts is for the Application's destination; add one")

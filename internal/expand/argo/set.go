@@ -68,7 +68,7 @@ func readSet(object unit.Object, world unit.World) (reading unit.Reading) {
 		}
 		u := readApplication(application, world)
 		if count[application.Name] > 1 {
-			u.Elsewhere, u.Err = false, fmt.Errorf("%d of its Applications have this name; give the template's name more parameters", count[application.Name])
+			u.Elsewhere, u.Err = false, errors.New("several of its Applications have this name; give the template's name more parameters")
 		}
 		if policy := s.spec.SyncPolicy; u.Settings.Prune == config.PruneAlways &&
 			(policy.PreserveResourcesOnDeletion || policy.ApplicationsSync == "create-update") {
@@ -129,7 +129,7 @@ func (spec setSpec) check() error {
 	return nil
 }
 
-// instantiate makes an Application for each row, from the set's template under the generator's own.
+// instantiate makes an Application for each row, from the set's template under the generator's own. It keeps the set's kind and place.
 func (s *set) instantiate(object unit.Object, own document, rows []document) (applications []unit.Object, failure error) {
 	template := overlay(s.spec.Template, withoutEmpty(own))
 	filled, err := s.fill(document{"template": template, "patch": s.spec.TemplatePatch}, rows, s.spec.GoTemplateOptions)
@@ -143,7 +143,6 @@ func (s *set) instantiate(object unit.Object, own document, rows []document) (ap
 		}
 		application := object
 		patch, _ := result.document["patch"].(string)
-		application.Kind, application.Path = applicationKind.Kind, "" // No path declares it, so it is in no sync wave.
 		if application.Name, application.JSON, err = patched(result.document["template"], patch); err != nil {
 			failure = cmp.Or(failure, err)
 			continue

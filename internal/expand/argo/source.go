@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -104,7 +106,8 @@ func (a *application) locate(s source) (part recipe.Part, err error) {
 		} else if !strings.Contains(url, "://") {
 			url = "oci://" + url
 		}
-		part.Source, part.Chart = recipe.Source{Kind: recipe.ChartRepository, URL: url}, recipe.Chart{Name: s.Chart, Version: s.TargetRevision}
+		part.Source = recipe.Source{Kind: recipe.ChartRepository, URL: url}
+		part.Chart = recipe.Chart{Name: s.Chart, Version: s.TargetRevision}
 	case path.IsAbs(s.Path) || !fs.ValidPath(path.Clean(s.Path)):
 		return part, fmt.Errorf("path cannot be %.100q; name a folder from the repository's root, without a slash in front", s.Path)
 	case s.isOCI():
@@ -188,12 +191,12 @@ var pluginTools = map[config.Type]recipe.Tool{
 // toolOf returns the one tool that the source has options for, or else recipe.Detect.
 func (a *application) toolOf(s source) (tool recipe.Tool, err error) {
 	var named []string
-	for _, candidate := range []struct {
-		tool  recipe.Tool
-		isSet bool
-	}{{recipe.Helm, isSet(s.Helm)}, {recipe.Kustomize, isSet(s.Kustomize)}, {recipe.Directory, isSet(s.Directory)}, {"plugin", s.Plugin != nil}} {
-		if candidate.isSet {
-			tool, named = candidate.tool, append(named, string(candidate.tool))
+	options := map[recipe.Tool]bool{
+		recipe.Helm: isSet(s.Helm), recipe.Kustomize: isSet(s.Kustomize), recipe.Directory: isSet(s.Directory), "plugin": s.Plugin != nil,
+	}
+	for _, candidate := range slices.Sorted(maps.Keys(options)) {
+		if options[candidate] {
+			tool, named = candidate, append(named, string(candidate))
 		}
 	}
 	if len(named) > 1 {
@@ -218,8 +221,8 @@ func (a *application) standInFor(p plugin) (recipe.Tool, error) {
 	case p.Name == "":
 		return "", errors.New("plugin has no name, and Holdfast runs no plugin; name it, and map that name under the root's plugins")
 	case !mapped:
-		return "", fmt.Errorf("it needs the plugin %.64q, and Holdfast runs none; commit its output or, if a built-in type gives the same, "+
-			"write plugins: {%.64s: kustomize} on the root, or helm or plain", p.Name, p.Name)
+		return "", fmt.Errorf("it needs the plugin %.64q, and Holdfast runs none; commit its output or, "+
+			"if a built-in type gives the same, write plugins: {%.64s: kustomize} on the root, or helm or plain", p.Name, p.Name)
 	case len(p.Env) > 0:
 		return "", fmt.Errorf("plugin.env is not supported, since only the plugin %.64q knows what it means; remove it", p.Name)
 	case len(p.Parameters) > 0:
