@@ -88,9 +88,13 @@ func (obj *Object) Settle() {
 
 // InputFor returns all that is known of an object without asking the cluster.
 func (s *Setup) InputFor(obj Object, settings config.Path, declared *plan.Declared) plan.Input {
+	id := obj.ID
+	if declared != nil {
+		id = declared.ID
+	}
 	return plan.Input{
 		Instance: s.Instance, Declared: declared, Record: obj.Record, Sealer: s.Sealer, Adopt: settings.Adopt, Heard: obj.Authors(),
-		Rules:      drift.RulesFor(settings, obj.ID),
+		Rules:      drift.RulesFor(settings, id),
 		Unverified: obj.Doubtful, DeletedUnfinished: obj.DeletedUnfinished,
 		Approved: obj.Approved, MayLoseData: settings.Prune == config.PruneAlways,
 	}
