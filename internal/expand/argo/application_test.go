@@ -42,7 +42,8 @@ func TestSyncPolicy(t *testing.T) {
 		assert.Equal(t, want, fmt.Sprintf("%s %s %s", s.Apply, s.Drift, s.Prune)+
 			word(s.ConfirmPrune, "confirm")+word(s.Recreate, "recreate")+word(s.CreateNamespace, "namespace"), policy)
 	}
-	u := world{}.read(t, toShop+fromWeb+"syncPolicy: {syncOptions: [CreateNamespace=true, Tidy=true], managedNamespaceMetadata: {labels: {a: b}}}")
+	u := world{}.read(t, toShop+fromWeb+
+		"syncPolicy: {syncOptions: [CreateNamespace=true, Tidy=true], managedNamespaceMetadata: {labels: {a: b}}}")
 	assert.Equal(t, &recipe.Namespace{Name: "shop", Labels: map[string]string{"a": "b"}}, u.Recipe.Namespace)
 	assert.Equal(t, []string{`Argo CD has no sync option "Tidy", so it has no effect`}, u.Notes)
 }
@@ -152,7 +153,8 @@ func TestAChartWithValuesFromAnotherSource(t *testing.T) {
 		{repoURL: "https://charts.example.com/", chart: shop, targetRevision: 1.x, helm: {
 			valueFiles: [$v/$ARGOCD_APP_NAME.yaml], values: "lost: true", valuesObject: {kept: true}, skipCrds: true,
 			fileParameters: [{name: f, path: $v/f.txt}],
-			parameters: [{name: s, value: "1", forceString: true}, {name: a, value: "x,$ARGOCD_APP_NAMESPACE$$$HOME"}, {name: l, value: "{a,b}"}]}},
+			parameters: [{name: s, value: "1", forceString: true}, {name: a, value: "x,$ARGOCD_APP_NAMESPACE$$$HOME"},
+				{name: l, value: "{a,b}"}]}},
 		{repoURL: OURS, ref: v}, {repoURL: OURS, path: ./extra/, directory: {}}]`)
 	require.NoError(t, u.Err)
 	require.Len(t, u.Recipe.Parts, 2)
@@ -165,7 +167,8 @@ func TestAChartWithValuesFromAnotherSource(t *testing.T) {
 			{Name: "s", Value: "1", As: recipe.SetString}, {Name: "f", Value: "$v/f.txt", As: recipe.SetFile},
 		},
 	}, u.Recipe.Parts[0].Chart)
-	assert.Equal(t, config.Helm{Repo: "https://charts.example.com", Chart: "shop", Version: "1.x", ReleaseName: "web", Wait: true}, u.Settings.Helm)
+	assert.Equal(t, config.Helm{Repo: "https://charts.example.com", Chart: "shop", Version: "1.x", ReleaseName: "web", Wait: true},
+		u.Settings.Helm)
 	assert.Equal(t, "extra", u.Recipe.Parts[1].Folder)
 	assert.Equal(t, recipe.Detect, u.Recipe.Parts[1].Tool, "options that say nothing choose no tool")
 }
@@ -181,12 +184,15 @@ func TestFilesInTheFolderOverrideTheOptions(t *testing.T) {
 	assert.Equal(t, recipe.Kustomize, u.Recipe.Parts[0].Tool)
 	assert.Equal(t, recipe.Overlay{
 		NamePrefix: "a-", NameSuffix: "-all", Replicas: []recipe.Replicas{{Name: "web", Count: 2}},
-		Images: []recipe.Image{{Name: "r:5000/a", NewTag: "2"}, {Name: "b", NewName: "r/c", Digest: "sha256:0"}, {Name: "d", NewName: "*", NewTag: "3"}},
+		Images: []recipe.Image{
+			{Name: "r:5000/a", NewTag: "2"}, {Name: "b", NewName: "r/c", Digest: "sha256:0"}, {Name: "d", NewName: "*", NewTag: "3"},
+		},
 	}, u.Recipe.Parts[0].Overlay)
 }
 
 func TestAMappedPluginIsABuiltInType(t *testing.T) {
-	u := world{plugins: map[string]config.Type{"k": config.TypeKustomize}}.read(t, toShop+"source: {repoURL: OURS, path: web, plugin: {name: k}}")
+	w := world{plugins: map[string]config.Type{"k": config.TypeKustomize}}
+	u := w.read(t, toShop+"source: {repoURL: OURS, path: web, plugin: {name: k}}")
 	require.NoError(t, u.Err)
 	assert.Equal(t, recipe.Kustomize, u.Recipe.Parts[0].Tool)
 }

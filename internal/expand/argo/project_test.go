@@ -47,7 +47,7 @@ func TestAProjectLimitsSourcesAndDestinations(t *testing.T) {
 		anySource + "destinations: [{server: '*', namespace: '*'}, {name: '!in-*', namespace: other}]": "destinations",
 		anySource + anywhere + "permitOnlyProjectScopedClusters: true":                                 "permitOnlyProjectScopedClusters",
 		anySource + anywhere + "signatureKeys: [{keyID: A}]":                                           "signatureKeys",
-		anySource + anywhere + "sourceIntegrity: {}":                                                   "spec.sourceIntegrity is not supported",
+		anySource + anywhere + "sourceIntegrity: {}":                                                   "spec.sourceIntegrity",
 		anySource + anywhere + "syncWindows: [{kind: deny, applications: ['*']}]":                      "syncWindows[0]",
 		anySource + anywhere + "destinationServiceAccounts: [{server: '*', namespace: web}]":           "destinationServiceAccounts",
 	} {
@@ -79,7 +79,8 @@ func TestAProjectLimitsWhatIsRendered(t *testing.T) {
 	} {
 		assertProblem(t, c.want, u.Check([]unit.Object{{APIVersion: c.apiVersion, Kind: c.kind, Namespace: c.namespace, Name: c.name}}), c)
 	}
-	assert.ErrorContains(t, u.Check([]unit.Object{{APIVersion: "new.example.com/v1", Kind: "Planet", Name: "a"}, crd}), "not allow the Planet")
+	planet := unit.Object{APIVersion: "new.example.com/v1", Kind: "Planet", Name: "a"}
+	assert.ErrorContains(t, u.Check([]unit.Object{planet, crd}), "not allow the Planet")
 }
 
 func TestAProjectGivesWindowsAndAnAccount(t *testing.T) {
@@ -114,7 +115,7 @@ func TestATeamCannotLeaveItsProjectThroughItsOwnNamespace(t *testing.T) {
 			argoObject(t, "AppProject", home+"/admin", anySource+anywhere),
 			byTeam(argoObject(t, "AppProject", "team-a/own", anySource+anywhere)),
 			byTeam(argoObject(t, "AppProject", "team-a/admin", anySource+anywhere)))
-		for project, want := range map[string]string{"team": "", "admin": "sourceNamespaces", "own": "neither declared", "default": "neither declared"} {
+		for project, want := range map[string]string{"team": "", "admin": "sourceNamespaces", "own": "neither", "default": "neither"} {
 			u := readApplication(byTeam(argoObject(t, "Application", "team-a/web", toShop+fromWeb+"project: "+project)), w)
 			assertProblem(t, want, u.Err, home+" "+project)
 		}
@@ -126,6 +127,7 @@ func TestSettingsThatWouldLeaveObjectsOutOrAddLimits(t *testing.T) {
 	require.NoError(t, u.Check([]unit.Object{{APIVersion: "v1", Kind: "Service"}}))
 	require.ErrorContains(t, u.Check([]unit.Object{{APIVersion: "v1", Kind: "Endpoints"}}), "resource.exclusions")
 
-	w := declaring(settingsMap(t, `globalProjects: "[{projectName: all}]"`), argoObject(t, "AppProject", "argocd/default", anySource+anywhere))
+	w := declaring(settingsMap(t, `globalProjects: "[{projectName: all}]"`),
+		argoObject(t, "AppProject", "argocd/default", anySource+anywhere))
 	assert.ErrorContains(t, w.read(t, toShop+fromWeb).Err, "globalProjects")
 }

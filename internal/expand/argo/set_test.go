@@ -76,12 +76,13 @@ func TestGenerators(t *testing.T) {
 		{
 			`clusters: {selector: {matchLabels: {env: prod}}, values: {v: x}}`,
 			[2]string{"{{nameNormalized}}", "{{metadata.labels.env}} {{metadata.annotations.note}} {{values.v}}"},
-			[2]string{"{{.nameNormalized}}", `{{.metadata.labels.env}} {{join "" (values (fromJson (toJson .metadata.annotations)))}} {{.values.v}}`},
+			[2]string{"{{.nameNormalized}}", `{{.metadata.labels.env}} {{range .metadata.annotations}}{{.}}{{end}} {{.values.v}}`},
 			"home-1=prod hi x",
 		},
 		{
 			`matrix: {generators: [{git: {repoURL: OURS, pathParamPrefix: app, directories: [{path: apps/web}]}}, {` + files + `}]}`,
-			[2]string{"{{app.path.basename}}-{{name}}", "{{path.basename}}"}, [2]string{"{{.app.path.basename}}-{{.name}}", "{{.path.basename}}"},
+			[2]string{"{{app.path.basename}}-{{name}}", "{{path.basename}}"},
+			[2]string{"{{.app.path.basename}}-{{.name}}", "{{.path.basename}}"},
 			"web-a=a | web-b=c | web-c=c",
 		},
 		{

@@ -112,7 +112,8 @@ func objectOf(t *testing.T, apiVersion, kind, manifest string) unit.Object {
 	require.NoError(t, err)
 	var content envelope
 	require.NoError(t, json.Unmarshal(data, &content))
-	return unit.Object{APIVersion: apiVersion, Kind: kind, Namespace: content.Metadata.Namespace, Name: content.Metadata.Name, JSON: data, Path: "root"}
+	meta := content.Metadata
+	return unit.Object{APIVersion: apiVersion, Kind: kind, Namespace: meta.Namespace, Name: meta.Name, JSON: data, Path: "root"}
 }
 
 func argoObject(t *testing.T, kind, name, spec string) unit.Object {
