@@ -28,6 +28,7 @@ type application struct {
 
 func readApplication(object unit.Object, world unit.World) unit.Unit {
 	a := &application{unit: unit.Unit{Name: unit.Name(config.Application, object.Namespace, object.Name), Settings: world.Inherited()}}
+	a.unit.Interval = pollInterval
 	a.unit.Err = a.read(object, world)
 	if checks := a.checks; len(checks) > 0 {
 		a.unit.Check = func(objects []unit.Object) error {
@@ -108,7 +109,7 @@ func (a *application) readMarks() {
 // Argo CD does so only where it has been given a health check for Applications.
 func (a *application) readWave(object unit.Object) {
 	_, hasCheck := a.settings["resource.customizations.health.argoproj.io_Application"]
-	hasCheck = hasCheck || strings.Contains(string(a.settings["resource.customizations"]), "argoproj.io/Application:")
+	hasCheck = hasCheck || strings.Contains(a.settings["resource.customizations"], "argoproj.io/Application:")
 	if !hasCheck || object.GroupKind() != applicationKind {
 		return
 	}

@@ -44,8 +44,8 @@ func (a *application) readDifferences() error {
 		}
 	}
 	// Where Argo CD tracks by a label, as it did by default before version 3, it overwrites what Git gives that label.
-	if string(a.settings["application.resourceTrackingMethod"]) != "annotation" {
-		label := cmp.Or(string(a.settings["application.instanceLabelKey"]), "app.kubernetes.io/instance")
+	if a.settings["application.resourceTrackingMethod"] != "annotation" {
+		label := cmp.Or(a.settings["application.instanceLabelKey"], "app.kubernetes.io/instance")
 		rule := config.IgnoreRule{Fields: []fields.Pattern{fields.MustPattern("metadata.labels[" + strconv.Quote(label) + "]")}}
 		a.addRule(rule)
 	}

@@ -31,7 +31,7 @@ type installation struct {
 	world     unit.World
 	namespace string
 	// settings is the content of argocd-cm.
-	settings map[string][]byte
+	settings map[string]string
 }
 
 // installationFor tells where Argo CD runs, in a way that a team which may write to a namespace cannot make it that one.
@@ -59,13 +59,16 @@ func isTopLevel(o unit.Object) bool {
 }
 
 func (i *installation) readSettings() (found bool, _ error) {
-	data, err := i.world.Data(resource.ConfigMap, i.namespace, settingsName, config.ServiceAccount{})
+	object, err := i.world.Get(resource.ConfigMap, i.namespace, settingsName)
 	if err == nil {
-		i.settings = data.Values
+		var content struct{ Data map[string]string }
+		err = explain(settingsName+"'s ", json.Unmarshal(object.JSON, &content))
+		i.settings = content.Data
+		return true, err
 	} else if !isOutOfSight(err) {
 		return false, fmt.Errorf("reading the ConfigMap %s/%s: %w", i.namespace, settingsName, err)
 	}
-	return err == nil, nil
+	return false, nil
 }
 
 // isOutOfSight is false for a failure that may pass, during which nothing may be concluded.
@@ -78,7 +81,7 @@ func (i installation) setting(key string, into any) error {
 	if len(i.settings[key]) == 0 {
 		return nil
 	}
-	data, err := toJSON(settingsName+"'s "+key, i.settings[key])
+	data, err := toJSON(settingsName+"'s "+key, []byte(i.settings[key]))
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ func readSet(object unit.Object, world unit.World) (reading unit.Reading) {
 	if err != nil || len(s.needs) > 0 {
 		reading.Units = append(reading.Units, unit.Unit{
 			Name: unit.Name(config.ApplicationSet, object.Namespace, object.Name), Settings: world.Inherited(),
-			Err: err, Needs: s.needs, Partial: true,
+			Err: err, Needs: s.needs, Partial: true, Interval: pollInterval,
 		})
 	}
 	reading.Notes = s.notes

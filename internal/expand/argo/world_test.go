@@ -61,19 +61,6 @@ func (w world) Get(kind schema.GroupKind, namespace, name string) (unit.Object, 
 	return unit.Object{}, cmp.Or(w.failure, unit.ErrNotFound)
 }
 
-func (w world) Data(kind schema.GroupKind, namespace, name string, _ config.ServiceAccount) (unit.Data, error) {
-	o, err := w.Get(kind, namespace, name)
-	if err != nil {
-		return unit.Data{}, err
-	}
-	var content struct{ Data map[string]string }
-	err, data := json.Unmarshal(o.JSON, &content), unit.Data{Values: map[string][]byte{}}
-	for key, value := range content.Data {
-		data.Values[key] = []byte(value)
-	}
-	return data, err
-}
-
 func (w world) Secrets(namespace, selector string) (found []unit.Object, _ error) {
 	parsed, err := labels.Parse(selector)
 	for _, o := range w.List(resource.Secret) {
