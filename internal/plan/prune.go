@@ -169,6 +169,8 @@ func (in PruneInput) dataGuard(l Leaving) (status.Reason, string) {
 		return status.LostState, "was found in the cluster after its inventory was lost"
 	case resource.ConfirmedBy(l.Live) != "":
 		return status.NeedsConfirmation, "has " + resource.ConfirmedBy(l.Live)
+	case in.Settings.ConfirmPrune:
+		return status.NeedsConfirmation, "belongs to an Application with Prune=confirm"
 	case !in.guards(l):
 	case HoldsData(l.ID):
 		return status.HoldsData, "holds " + l.ID.Kind + " data"
