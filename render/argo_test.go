@@ -16,6 +16,7 @@ func TestDirectoryTakesTheFilesThatArgoCDTakes(t *testing.T) {
 	f := files{
 		"app/a.yaml": configMap("a"), "app/skipped.yaml": "# +argocd:skip-file-rendering\n" + configMap("skipped"),
 		"app/broken.json": "{", "app/sub/b.yml": configMap("b"), "app/sub/c.yaml": configMap("c"), "app/again": "-> sub",
+		"app/sub/Chart.yaml": "{apiVersion: v2, name: web}",
 	}
 	for want, options := range map[string]recipe.DirectoryOptions{
 		"[a]":     {},
@@ -25,7 +26,8 @@ func TestDirectoryTakesTheFilesThatArgoCDTakes(t *testing.T) {
 	} {
 		assert.Equal(t, want, fmt.Sprint(names(f.build(t, shared, recipe.Part{Folder: "app", Directory: options}))))
 	}
-	assert.Contains(t, f.refusal(t, shared, recipe.Part{Folder: "app", Directory: recipe.DirectoryOptions{Include: "[a"}}), "no valid pattern")
+	unclosed := recipe.DirectoryOptions{Include: "[a"}
+	assert.Contains(t, f.refusal(t, shared, recipe.Part{Folder: "app", Directory: unclosed}), "no valid pattern")
 	f["app/a.yaml"] += "data: {"
 	assert.Contains(t, f.refusal(t, shared, recipe.Part{Folder: "app"}), "app/a.yaml:")
 }

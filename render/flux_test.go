@@ -88,7 +88,8 @@ func TestSourceIgnoreRulesHideFiles(t *testing.T) {
 
 func TestFluxMergesItsOverlayIntoTheKustomization(t *testing.T) {
 	f := files{
-		"app/kustomization.yaml":   "{resources: [web.yaml], namePrefix: own-, unknown: 1, images: [{name: web, newName: mirror/web, newTag: 2}]}",
+		"app/kustomization.yaml": "{resources: [web.yaml], namePrefix: own-, unknown: 1, " +
+			"images: [{name: web, newName: mirror/web, newTag: 2}]}",
 		"app/web.yaml":             webDeployment,
 		"extra/kustomization.yaml": "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, resources: [map.yaml]}",
 		"extra/map.yaml":           configMap("extra"),
@@ -193,10 +194,11 @@ func TestChildDependsOnlyOnWhatItReads(t *testing.T) {
 
 func chartFiles(folder, version string) files {
 	return files{
-		folder + "/Chart.yaml":       "{apiVersion: v2, name: web, version: " + version + "}",
-		folder + "/values.yaml":      "{a: own, b: own}",
-		folder + "/big.yaml":         "{a: big}",
-		folder + "/crds/crd.yaml":    "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: things.example.com}}",
+		folder + "/Chart.yaml":  "{apiVersion: v2, name: web, version: " + version + "}",
+		folder + "/values.yaml": "{a: own, b: own}",
+		folder + "/big.yaml":    "{a: big}",
+		folder + "/crds/crd.yaml": "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, " +
+			"metadata: {name: things.example.com}}",
 		folder + "/templates/h.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: pre-install}}}",
 		folder + "/templates/m.yaml": configMap("{{ .Release.Name }}") +
 			"data: {version: '{{ .Chart.Version }}', namespace: {{ .Release.Namespace }} }\nvalues: {{ toJson .Values }}",
@@ -214,7 +216,8 @@ func valuesOf(t *testing.T, result Result) string {
 func TestReleaseHasFluxsValuesAndPostRenderers(t *testing.T) {
 	f := chartFiles("chart", "1.0.0")
 	part := recipe.Part{Tool: recipe.Helm, Folder: "./chart", Labels: map[string]string{"team": "shop"}, Chart: recipe.Chart{
-		ReleaseName: "shop", FilesReplaceDefaults: true, CreateOnlyCRDs: true, Values: []json.RawMessage{[]byte(`{"c": 1}`), []byte("c: 2")},
+		ReleaseName: "shop", FilesReplaceDefaults: true, CreateOnlyCRDs: true,
+		Values: []json.RawMessage{[]byte(`{"c": 1}`), []byte("c: 2")},
 		PostRenderers: []recipe.Overlay{{Patches: []recipe.Patch{
 			{Patch: "- {op: add, path: /patched, value: true}", Target: &recipe.Selector{Name: ".*"}},
 		}}},
@@ -246,7 +249,8 @@ func TestReleaseHasFluxsValuesAndPostRenderers(t *testing.T) {
 func TestChartThatRefusesStandInsGivesANote(t *testing.T) {
 	f := chartFiles("chart", "1.0.0")
 	f["chart/templates/check.yaml"] = `{{ fail (print "bad token " .Values.c) }}`
-	request := childOf(recipe.Part{Tool: recipe.Helm, Folder: "chart", Chart: recipe.Chart{Values: []json.RawMessage{[]byte("c: hunter22")}}})
+	values := []json.RawMessage{[]byte("c: hunter22")}
+	request := childOf(recipe.Part{Tool: recipe.Helm, Folder: "chart", Chart: recipe.Chart{Values: values}})
 	request.Recipe.Sensitive = []string{"hunter22"}
 	_, err := shared.Render(t.Context(), f.snapshot(t), request)
 	require.ErrorContains(t, err, "bad token")

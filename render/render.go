@@ -220,7 +220,9 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 	if err != nil {
 		return Result{}, fmt.Errorf("%s: %w", name, err)
 	}
-	result := Result{Inputs: host.inputs(), Needs: slices.Sorted(maps.Keys(host.needs)), Revisions: host.sortedRevisions(), Details: outcome.Details}
+	result := Result{
+		Inputs: host.inputs(), Needs: slices.Sorted(maps.Keys(host.needs)), Revisions: host.sortedRevisions(), Details: outcome.Details,
+	}
 	if outcome.Problems != "" && outcome.Details.NeedsKeys {
 		return result, fmt.Errorf("%w: %s", ErrEncrypted, outcome.Problems)
 	} else if outcome.Problems != "" {

@@ -190,7 +190,8 @@ func TestChartRangeFollowsTheIndex(t *testing.T) {
 	r := newRenderer(t, Options{AllowRemote: []string{repo}})
 	at := func(version string) recipe.Part {
 		return recipe.Part{
-			Tool: recipe.Helm, Source: recipe.Source{Kind: recipe.ChartRepository, URL: repo}, Chart: recipe.Chart{Name: "web", Version: version},
+			Tool: recipe.Helm, Source: recipe.Source{Kind: recipe.ChartRepository, URL: repo},
+			Chart: recipe.Chart{Name: "web", Version: version},
 		}
 	}
 	_, err := r.Render(t.Context(), files{}.snapshot(t), Request{Path: "web", Helm: Helm{Chart: "web", Repo: repo, Version: "1.0.0"}})

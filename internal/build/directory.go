@@ -83,10 +83,10 @@ func (w directoryWalk) take(place Place) {
 	}
 }
 
-// isOtherText is true for a file that has none of an object's keys, which Argo CD passes over even if it does not parse.
+// isOtherText is true for a UTF-8 file with neither kind nor metadata, which Argo CD passes over even if it does not parse.
 func isOtherText(data []byte) bool {
-	return len(bytes.TrimSpace(data)) > 0 && !bytes.Contains(data, []byte{0}) &&
-		!slices.ContainsFunc([]string{"apiVersion", "kind", "metadata"}, func(key string) bool { return bytes.Contains(data, []byte(key)) })
+	return len(bytes.TrimSpace(data)) > 0 && !slices.ContainsFunc([]string{"\x00", "kind", "metadata"},
+		func(key string) bool { return bytes.Contains(data, []byte(key)) })
 }
 
 // evaluate takes the object or the list of objects that a Jsonnet file gives. Nothing is decrypted for it, so its messages can be shown.

@@ -115,7 +115,7 @@ func (b *builder) buildFolder(folder Place) {
 
 // isSkipped reports whether a place is one of this repository's that the job leaves out.
 func (b *builder) isSkipped(place Place) bool {
-	return len(b.job.Skip) > 0 && slices.ContainsFunc(b.job.Skip, func(name string) bool { return path.Clean(name) == b.label(place) })
+	return slices.ContainsFunc(b.job.Skip, func(name string) bool { return path.Clean(name) == b.label(place) })
 }
 
 // postBuild substitutes a part's variables in an object, and sets its common metadata.
@@ -161,7 +161,8 @@ func (b *builder) markSubstitutedSecrets() {
 }
 
 func (b *builder) addNamespace(wanted recipe.Namespace) {
-	if slices.ContainsFunc(b.objects, func(o Object) bool { return o.APIVersion == "v1" && o.Kind == "Namespace" && o.Name == wanted.Name }) {
+	id := resource.ID{Kind: "Namespace", Name: wanted.Name}
+	if slices.ContainsFunc(b.objects, func(o Object) bool { return o.identity().ID == id }) {
 		return
 	}
 	content := fields.Object{"apiVersion": "v1", "kind": "Namespace", "metadata": fields.Object{"name": wanted.Name}}

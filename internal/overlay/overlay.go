@@ -57,8 +57,9 @@ func patchOf(patch recipe.Patch) types.Patch {
 		}
 	}
 	if t := patch.Target; t != nil {
+		kind := resid.Gvk{Group: t.Group, Version: t.Version, Kind: t.Kind}
 		converted.Target = &types.Selector{
-			ResId:         resid.ResId{Gvk: resid.Gvk{Group: t.Group, Version: t.Version, Kind: t.Kind}, Namespace: t.Namespace, Name: t.Name},
+			ResId:         resid.ResId{Gvk: kind, Namespace: t.Namespace, Name: t.Name},
 			LabelSelector: t.LabelSelector, AnnotationSelector: t.AnnotationSelector,
 		}
 	}
