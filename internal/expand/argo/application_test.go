@@ -24,6 +24,13 @@ func TestRolloutsAndWorkflowsAreOrdinaryObjects(t *testing.T) {
 	}
 }
 
+func TestAnApplicationThatArgoCDWouldSkipIsNoChild(t *testing.T) {
+	reading := Reader{}.Read(objectOf(t, group+"/v1alpha1", "Application",
+		"{metadata: {name: web, annotations: {argocd.argoproj.io/hook: Skip}}, spec: {"+toShop+fromWeb+"}}"), world{})
+	assert.Empty(t, reading.Units)
+	assert.Len(t, reading.Notes, 1)
+}
+
 func TestSyncPolicy(t *testing.T) {
 	for policy, want := range map[string]string{
 		"":                "never notify never",

@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/expand/unit"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
 const group = "argoproj.io"
@@ -26,6 +27,10 @@ func (Reader) Owns(kind schema.GroupKind) bool {
 
 // Read returns a unit for each Application that the object is or generates.
 func (Reader) Read(object unit.Object, world unit.World) unit.Reading {
+	content, _ := resource.Decode(object.JSON) // The renderer encoded it.
+	if mark := resource.NotDeployedBy(content); mark != "" {
+		return unit.Reading{Notes: []string{"it is not read, since it has " + mark}}
+	}
 	switch object.GroupKind() {
 	case applicationKind:
 		return unit.Reading{Units: []unit.Unit{readApplication(object, world)}}
