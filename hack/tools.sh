@@ -5,7 +5,8 @@
 #   hack/tools.sh --dir          print the folder that they go to
 #
 # Each comes from the first of: a fitting version in KUBEBUILDER_ASSETS or on
-# PATH, conda-forge, its makers' release. etcd is built from its Go module.
+# PATH, conda-forge, its makers' release. etcd is built from its Go module, and
+# moto's release is a Python package.
 set -euo pipefail
 
 kubernetes_version=1.34.3
@@ -15,6 +16,8 @@ tofu_version=1.11.5
 local_provider_version=2.9.0
 kubernetes_provider_version=3.1.0
 sops_version=3.13.1
+vault_version=1.21.4
+moto_version=5.1.22
 kubernetes_releases=${HOLDFAST_KUBERNETES_RELEASES:-https://dl.k8s.io/release}
 github=${HOLDFAST_GITHUB_RELEASES:-https://github.com}
 helm_releases=${HOLDFAST_HELM_RELEASES:-https://get.helm.sh}
@@ -79,6 +82,7 @@ from_conda_forge() {
 	helm) package=kubernetes-helm=$version ;;
 	tofu) package=opentofu=$version ;;
 	sops) package=go-sops=$version ;;
+	moto_server) package=moto=$version ;;
 	*) package=$1=$version ;;
 	esac
 	prefix=$tools/conda/${package/=/-}
@@ -121,7 +125,7 @@ from_release() {
 		file=tofu_${version}_${os}_$arch.tar.gz sums=tofu_${version}_SHA256SUMS
 		;;
 	sops) folder=$github/getsops/sops/releases/download/v$version file=sops-v$version.$os.$arch sums=sops-v$version.checksums.txt ;;
-	terraform-provider-*) folder=$provider_releases/$1/$version file=$1_${version}_${os}_$arch.zip sums=$1_${version}_SHA256SUMS ;;
+	terraform-provider-* | vault) folder=$provider_releases/$1/$version file=$1_${version}_${os}_$arch.zip sums=$1_${version}_SHA256SUMS ;;
 	*)
 		[[ $os == linux || $1 == kubectl ]] ||
 			fail "Kubernetes publishes $1 for Linux only: install micromamba, or put a build of v$version on PATH"
@@ -143,6 +147,14 @@ from_release() {
 	mv -f "$file" "$bin/$1"
 }
 
+moto_from_pip() {
+	local prefix=$tools/moto-$version
+	say "installing moto with pip"
+	python3 -m venv --clear "$prefix" >&2 || fail "installing moto needs Python with venv: install python3-venv or micromamba"
+	"$prefix/bin/pip" install --quiet "moto==$version" flask flask-cors >&2
+	ln -sf "$prefix/bin/moto_server" "$bin/moto_server"
+}
+
 build_etcd() {
 	say "building etcd, which takes a minute or two"
 	(cd "$hack/etcd" && GOWORK=off GOFLAGS= go build -gcflags=all=-dwarf=false -ldflags=-w -o "$scratch/etcd" .)
@@ -154,7 +166,7 @@ if [[ ${1:-} == --dir ]]; then
 	exit
 fi
 (($#)) || set -- kube-apiserver kube-controller-manager kubectl etcd golangci-lint \
-	helm sops tofu terraform-provider-local terraform-provider-kubernetes
+	helm sops vault moto_server tofu terraform-provider-local terraform-provider-kubernetes
 
 mkdir -p "$bin"
 scratch=$(mktemp -d "$tools/scratch.XXXXXX")
@@ -167,6 +179,8 @@ for program; do
 	helm) version=$helm_version ;;
 	tofu) version=$tofu_version ;;
 	sops) version=$sops_version ;;
+	vault) version=$vault_version ;;
+	moto_server) version=$moto_version ;;
 	terraform-provider-local) version=$local_provider_version ;;
 	terraform-provider-kubernetes) version=$kubernetes_provider_version ;;
 	etcd) version=$(grep -o 'etcd/server/v3 v[0-9.]*' "$hack/etcd/go.mod") ;;
@@ -181,7 +195,11 @@ for program; do
 		:
 	elif [[ $program == etcd ]]; then
 		build_etcd
-	elif ! from_conda_forge "$program"; then
+	elif from_conda_forge "$program"; then
+		:
+	elif [[ $program == moto_server ]]; then
+		moto_from_pip
+	else
 		from_release "$program"
 	fi
 	echo "$version" >"$stamp"

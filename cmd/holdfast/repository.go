@@ -25,6 +25,7 @@ type renderFlags struct {
 	fileSize       size
 	registryConfig string
 	ageKeys        []string
+	serviceKeys    []string
 	// noDecrypt puts stand-ins where values would be decrypted.
 	noDecrypt bool
 	// These say which cluster a work tree is rendered for.
@@ -38,6 +39,7 @@ func (f *renderFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.options.AllowRemote, "allow-remote", nil, "URL prefixes that bases, files and charts may be fetched from")
 	flags.StringVar(&f.registryConfig, "registry-config", "", "Docker config.json with the logins of chart repositories")
 	flags.StringSliceVar(&f.ageKeys, "age-key-file", nil, "age key for SOPS, as FILE or, for some paths only, as PATHS=FILE")
+	flags.StringSliceVar(&f.serviceKeys, "sops-key", nil, "key in AWS, Google, Azure or Vault that SOPS files may use, as KEY or PATHS=KEY")
 	flags.StringVar(&f.options.CacheDir, "cache-dir", "", "folder that keeps downloads (default: a temporary one)")
 	flags.IntVar(&f.options.Workers, "render-workers", 2, "renders that run at once")
 	flags.DurationVar(&f.options.Timeout, "render-timeout", 3*time.Minute, "time limit of one render")
@@ -51,7 +53,26 @@ func (f *renderFlags) renderer() (*render.Renderer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.rendererWith(keys)
+	withKeys := *f
+	if withKeys.options.ServiceKeys, err = f.parseServiceKeys(); err != nil {
+		return nil, err
+	}
+	return withKeys.rendererWith(keys)
+}
+
+func (f *renderFlags) parseServiceKeys() (keys []render.ServiceKey, err error) {
+	for i, entry := range f.serviceKeys {
+		key := render.ServiceKey{Name: entry}
+		// A role's name may hold an equals sign.
+		if paths, name, limited := strings.Cut(entry, "="); limited && paths != "" && !sops.IsServiceKey(entry) {
+			key = render.ServiceKey{Name: name, Paths: config.CleanPath(paths)}
+		}
+		if err := new(sops.Keys).AddService(key.Paths, key.Name); err != nil {
+			return nil, usage("--sops-key, item %d: %v", i+1, err)
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
 }
 
 func (f *renderFlags) readAgeKeys() (keys []render.AgeKey, err error) {
@@ -80,7 +101,11 @@ func (f *renderFlags) readAgeKeys() (keys []render.AgeKey, err error) {
 	return keys, err
 }
 
+// rendererWith checks --sops-key, but gives only the keys that it is passed and those in the options.
 func (f *renderFlags) rendererWith(keys []render.AgeKey) (_ *render.Renderer, err error) {
+	if _, err := f.parseServiceKeys(); err != nil {
+		return nil, err
+	}
 	options := f.options
 	options.AgeKeys = keys
 	if options.RegistryConfig, err = readFile("--registry-config", f.registryConfig); err != nil {

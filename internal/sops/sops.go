@@ -117,7 +117,8 @@ func (f *File) Decrypt(unwrap Unwrap, namespaces []string) (plain []byte, secret
 	if byShared {
 		if err := f.checkAddress(stored, namespaces); err != nil {
 			return nil, nil, fmt.Errorf("the path has a serviceAccount and shares this SOPS file's key with other paths, so it opens only "+
-				"the team's own objects, and %w; or encrypt it for a key that only this team gets, with --age-key-file PATHS=FILE", err)
+				"the team's own objects, and %w; or encrypt it for a key that only this team gets, "+
+				"with --age-key-file PATHS=FILE or --sops-key PATHS=KEY", err)
 		}
 	}
 	return f.emit(cipher.secrets)
