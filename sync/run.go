@@ -94,7 +94,7 @@ func syncOnce(ctx, held context.Context, options engine.Options, progress func(S
 		return result, err
 	}
 	if err = e.SyncTip(ctx); err == nil {
-		err = e.Settle(ctx)
+		err = e.SettleChildren(ctx)
 	}
 	if err := errors.Join(err, e.Stop(held)); err != nil {
 		return result, err

@@ -69,7 +69,7 @@ those have. Exits with 1 if a path is wrong or unsupported.
 			printTree(list.Paths)
 		}
 		if failing > 0 {
-			return errors.Join(err, fmt.Errorf("%d of %s cannot be used", failing, count(len(paths), "path")))
+			return errors.Join(err, fmt.Errorf("%s cannot be used", count(failing, "path")))
 		}
 		return err
 	}
@@ -79,7 +79,8 @@ those have. Exits with 1 if a path is wrong or unsupported.
 func listed(path offline.Path) listedPath {
 	settings := path.Settings
 	item := listedPath{
-		Path: settings.Path, Parent: settings.Parent, Objects: len(path.Objects), Needs: append([]string{}, path.Needs...), Notes: path.Notes,
+		Path: settings.Path, Parent: settings.Parent, Objects: len(path.Objects),
+		Needs: append([]string{}, path.Needs...), Notes: path.Notes,
 	}
 	chart := listedChart{settings.Helm.Repo, settings.Helm.Chart, settings.Helm.Version, settings.Helm.ReleaseName}
 	if chart != (listedChart{}) {

@@ -171,11 +171,9 @@ func selectPaths(clusters []status.Cluster, args []string) ([]status.Cluster, er
 	found := false
 	for i, cluster := range clusters {
 		path, err := findPath(cluster, args[0])
-		if clusters[i].Paths = []status.Path{path}; err != nil {
-			clusters[i].Paths = slices.DeleteFunc(slices.Clone(cluster.Paths), func(path status.Path) bool {
-				return !config.Contains(config.CleanPath(args[0]), path.Path)
-			})
-		}
+		clusters[i].Paths = withChildren(cluster.Paths, func(name string) bool {
+			return err == nil && name == path.Path || err != nil && config.Contains(config.CleanPath(args[0]), name)
+		})
 		if found = found || len(clusters[i].Paths) > 0; len(cluster.Paths) > 0 {
 			missing = err
 		}
@@ -184,6 +182,22 @@ func selectPaths(clusters []status.Cluster, args []string) ([]status.Cluster, er
 		return clusters, nil
 	}
 	return clusters, missing
+}
+
+// withChildren returns the paths that are selected, or that have an ancestor which is.
+func withChildren(all []status.Path, isSelected func(name string) bool) []status.Path {
+	parents := map[string]string{}
+	for _, path := range all {
+		parents[path.Path] = path.Parent
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(path status.Path) bool {
+		for name, depth := path.Path, 0; name != "" && depth < len(all); name, depth = parents[name], depth+1 {
+			if isSelected(name) {
+				return false
+			}
+		}
+		return true
+	})
 }
 
 func findPath(cluster status.Cluster, name string) (status.Path, error) {

@@ -82,7 +82,8 @@ func (j *job) rehearse(ctx context.Context, result *converged) error {
 	refusal := j.masked(err, result.Write.Payload, result.live)
 	switch {
 	case err == nil, apierrors.IsConflict(err):
-	case apierrors.IsNotFound(err) && j.bringsNamespace(), kube.IsSchemaMismatch(err) && BringsKindOf(j.View(), j.input.Declared):
+	case apierrors.IsNotFound(err) && (j.bringsNamespace() || j.settings.CreateNamespace && j.id.Namespace == j.settings.Namespace),
+		kube.IsSchemaMismatch(err) && BringsKindOf(j.View(), j.input.Declared):
 		result.Step.Reason = NotCheckable
 	case kube.RefusesDryRun(err), kube.IsTransient(err) && kube.IsWebhookFailure(err):
 		result.Step.Reason = plan.NotChecked + ": " + refusal.Error()

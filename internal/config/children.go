@@ -2,6 +2,8 @@ package config
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"path"
 	"reflect"
 	"slices"
@@ -70,6 +72,19 @@ type Object struct {
 func (e *Expansion) RendersLike(other *Expansion) bool {
 	a, b := cmp.Or(e, &Expansion{}), cmp.Or(other, &Expansion{})
 	return a.Error == b.Error && reflect.DeepEqual(a.Recipe, b.Recipe)
+}
+
+// Content returns all of the recipe that shapes the objects, for a digest, and nil without one. It may be sensitive.
+func (e Expansion) Content() []byte {
+	if e.Recipe == nil {
+		return nil
+	}
+	content, _ := json.Marshal(e.Recipe) // It is plain data.
+	for _, part := range e.Recipe.Parts {
+		variables := cmp.Or(part.PostBuild, &recipe.PostBuild{}).Variables
+		content = fmt.Appendf(content, "%q%q%q", variables, part.Chart.Values, part.Chart.Parameters)
+	}
+	return content
 }
 
 // Found returns the expansion, or the zero value for a path without one.

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/prepare"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/source"
@@ -56,10 +57,18 @@ func (e *Engine) lookForCommits(ctx context.Context) {
 type commits struct {
 	cluster   *installation.Cluster
 	overrides *overrides
+	renderer  *prepare.Renderer
+	// lifetime is the engine's, since an expansion leaves slow renders running. Once is that of the options.
+	lifetime context.Context
+	once     bool
+	// rescheduled hears that expansion has changed.
+	rescheduled chan struct{}
 
 	mu sync.Mutex
 	// filed holds the requests from before the start that are still to be acted on.
 	filed []*corev1.ConfigMap
+	// expansion is that of the head.
+	expansion expansion
 }
 
 func (cs *commits) fetch(ctx context.Context, since time.Time) error {
@@ -116,7 +125,8 @@ func (cs *commits) noteBranch() {
 	})
 }
 
-// advance hands a commit to every path and returns at once. The same snapshot again costs nothing.
+// advance hands a commit to every path and waits for none. The same snapshot again costs nothing, unless
+// its expansion has read the cluster.
 func (cs *commits) advance(snapshot *source.Snapshot) {
 	v, log := cs.cluster.View(), cs.cluster.Logger
 	if v.Cluster.FetchError != "" {
@@ -124,6 +134,9 @@ func (cs *commits) advance(snapshot *source.Snapshot) {
 		cs.cluster.Update(func(c *managed.Change) { c.EditCluster().FetchError = "" })
 	}
 	if v.Head == snapshot && v.Cluster.ConfigError == "" {
+		if cs.expansion.Live {
+			cs.expandAgain(false)
+		}
 		return
 	}
 	configuration, err := cs.cluster.Configuration(snapshot)
@@ -131,7 +144,18 @@ func (cs *commits) advance(snapshot *source.Snapshot) {
 		cs.reject(snapshot.Revision(), err)
 		return
 	}
-	log.Info("syncing", zap.String("revision", snapshot.Revision()), zap.Int("paths", len(configuration.Paths)))
+	if configuration.Expands() {
+		cs.cluster.Update((*managed.Change).AwaitExpansion)
+	}
+	if cs.expansion = (expansion{written: configuration}); cs.expand(snapshot, false) {
+		cs.handOut(snapshot)
+	}
+}
+
+// handOut gives every path its target by the last expansion.
+func (cs *commits) handOut(snapshot *source.Snapshot) {
+	configuration := cs.expansion.Config
+	cs.cluster.Logger.Info("syncing", zap.String("revision", snapshot.Revision()), zap.Int("paths", len(configuration.Paths)))
 	cs.cluster.Update(func(c *managed.Change) {
 		for name, t := range c.Advance(snapshot, configuration, cs.cluster.Store) {
 			c.Retarget(name, t.PinnedAt(c.PinOf(name)))

@@ -95,6 +95,9 @@ func Start(ctx context.Context, options Options) (*Engine, error) {
 	e.running.Go(e.storeStatus)
 	e.running.Go(e.expireOverrides)
 	e.running.Go(e.traceHistory)
+	if !options.Once {
+		e.running.Go(e.followSources)
+	}
 	e.running.Go(func() { e.Journal.Run(e.ctx) })
 	return e, nil
 }

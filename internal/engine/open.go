@@ -28,6 +28,7 @@ func (e *Engine) open() error {
 	if o.Labels == nil && !o.Once {
 		o.Labels = map[string]string{} // A daemon has the labels that it was given.
 	}
+	o.Expanders = &installation.Expanders{}
 	outputs, err := e.outputs()
 	if err != nil {
 		return err
@@ -43,6 +44,7 @@ func (e *Engine) open() error {
 	e.renderer, e.writer = prepare.NewRenderer(e.Cluster, access), apply.NewWriter(e.Cluster)
 	e.commits.cluster, e.overrides.cluster, e.status.cluster = e.Cluster, e.Cluster, e.Cluster
 	e.commits.overrides, e.commits.filed = &e.overrides, stored.Requests
+	e.commits.renderer, e.commits.lifetime, e.commits.once, e.commits.rescheduled = e.renderer, e.ctx, o.Once, make(chan struct{}, 1)
 	if err := e.claimForSource(stored.Status); err != nil {
 		return err
 	}

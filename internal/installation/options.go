@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/expand"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
@@ -44,6 +45,13 @@ type Options struct {
 	ReadOnly bool
 	// Terraform is nil where plans are not to run.
 	Terraform terraform.Runner
+	// Expanders is nil where no render needs to outlast the work that made it.
+	Expanders *Expanders
+}
+
+// Expanders keep one cluster's renders for the expansions of its forks too. Those that may see Secrets stay apart from the rest.
+type Expanders struct {
+	Trusted, Untrusted expand.Expander
 }
 
 // Connect returns options with the client, the store and the logger set. It makes no request.

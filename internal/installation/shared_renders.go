@@ -20,6 +20,9 @@ const renderLifetime = 30 * time.Second
 type recentRenders struct{ byRequest sync.Map }
 
 func (r *recentRenders) of(request render.Request) *sharedRenders {
+	if request.Recipe != nil {
+		return &sharedRenders{turn: make(chan struct{}, 1)} // A recipe may hold one cluster's Secrets.
+	}
 	request.Surroundings.Cluster, request.Surroundings.Substitute = nil, nil
 	key := fmt.Sprintf("%#v", request)
 	known, found := r.byRequest.LoadOrStore(key, &sharedRenders{turn: make(chan struct{}, 1)})

@@ -61,7 +61,7 @@ func (c *Change) Retarget(name string, t *desired.Target) {
 	if p.Target == nil {
 		c.effects = append(c.effects, func(loops Loops) { loops.StartPath(name) })
 	}
-	p.Target = t
+	p.Target, p.Expanding = t, false
 	c.Wake(name)
 }
 

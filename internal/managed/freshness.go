@@ -7,7 +7,16 @@ import "github.com/holdfast-gitops/holdfast/internal/plan"
 // each record names the fields that the commit changes, which no revert touches.
 
 // IsOvertaken is true while a commit or a pin has arrived that the path has not rendered.
-func (p *Path) IsOvertaken() bool { return p.Known != p.Target && !p.CatchingUp }
+func (p *Path) IsOvertaken() bool { return (p.Known != p.Target || p.Expanding) && !p.CatchingUp }
+
+// AwaitExpansion has that hold for the paths whose settings come from a render, until Retarget gives them the new commit.
+func (c *Change) AwaitExpansion() {
+	for p := range c.Paths() {
+		if p.Target != nil && (p.Target.Settings.Expand || p.Target.Settings.IsChild()) {
+			c.Edit(p.Name).Expanding = true
+		}
+	}
+}
 
 // AwaitsCommit is true while the revert of a watched object is better left to the pass that is at work, or about to be.
 func (p *Path) AwaitsCommit(obj Object) bool {

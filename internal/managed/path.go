@@ -86,6 +86,8 @@ func (r Render) ReadsTheSame(snapshot *source.Snapshot) bool {
 type Loop struct {
 	// Known is the last target whose render the records take account of, and Concluded the last that a whole pass ran for.
 	Known, Concluded *desired.Target
+	// Expanding says that a commit has arrived whose target for the path is not known yet.
+	Expanding bool
 	// CatchingUp lets a pass write although a newer commit has arrived.
 	CatchingUp bool
 	// Unread says that an outage keeps the path from rendering Known, so that what that replaces is not known.

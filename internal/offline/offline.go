@@ -91,12 +91,14 @@ func (rn *run) fill(ctx context.Context, p *Path, configuration *config.Config) 
 	case found.Error != "":
 		p.Err = errors.New(found.Error)
 	case !p.Elsewhere && !found.Unread:
-		t := &desired.Target{Configuration: configuration, Settings: settings, Request: desired.RequestFor(configuration, rn.File, settings)}
+		t := &desired.Target{Configuration: configuration, Settings: settings}
+		t.Request = desired.RequestFor(configuration, rn.File, settings)
 		if p.Result, p.Err = rn.render(ctx, t); p.Err == nil {
 			p.Result, _, p.Err = expand.Applied(settings, p.Result)
 		}
 	}
-	p.Notes, p.Needs = slices.Concat(p.Notes, found.Notes), slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Needs, found.Needs))))
+	p.Notes = slices.Concat(p.Notes, found.Notes)
+	p.Needs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Needs, found.Needs))))
 }
 
 func (rn *run) render(ctx context.Context, t *desired.Target) (render.Result, error) {
@@ -105,7 +107,8 @@ func (rn *run) render(ctx context.Context, t *desired.Target) (render.Result, er
 		return last.(result).Result, last.(result).err
 	}
 	request := desired.AmongOthers(t.Request, t.Configuration)
-	request.Surroundings.NoDecrypt, request.Surroundings.Substitute = rn.NoDecrypt || request.Surroundings.NoDecrypt, rn.Cluster.Substitute
+	request.Surroundings.NoDecrypt = rn.NoDecrypt || request.Surroundings.NoDecrypt
+	request.Surroundings.Substitute = rn.Cluster.Substitute
 	rendered, err := rn.Renderer.Render(ctx, rn.Snapshot, request)
 	if errors.Is(err, render.ErrEncrypted) {
 		rendered.Notes, err = []string{name + " is not checked: " + err.Error()}, nil

@@ -1,6 +1,7 @@
 package pathplan
 
 import (
+	"cmp"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,7 +51,21 @@ func Blocker(v *managed.View, p *managed.Path, t *desired.Target, fleet *Fleet) 
 			return awaitsApply(name)
 		}
 	}
-	return fleet.unmetWave(t)
+	return cmp.Or(unappliedAncestor(v, p, t), fleet.unmetWave(t))
+}
+
+// unappliedAncestor lets the paths that declare a child go first, since they bring its namespace and its account. It does not wait
+// for their health or for a failure to be mended, as their workloads may need the child.
+func unappliedAncestor(v *managed.View, p *managed.Path, t *desired.Target) *status.Condition {
+	for _, name := range t.Settings.Ancestors {
+		switch other := v.Path(name); {
+		case other == nil:
+		case other.Concluded == nil || other.Concluded.Seq < t.Seq,
+			p.Outcome.Revision == "" && other.Outcome.Attempted != t.Revision() && !other.Outcome.Ready.IsFinal():
+			return awaitsApply(name)
+		}
+	}
+	return nil
 }
 
 func awaitsApply(name string) *status.Condition {

@@ -109,7 +109,7 @@ func Fingerprint(v *managed.View, p *managed.Path) string {
 		return ""
 	}
 	settings, _ := json.Marshal(config.Path{}.RenderedAs(t.Settings)) // It is a stored format.
-	return v.Sealer.Digest(slices.Concat([]byte(p.Inputs.Digest()), settings, t.Settings.Helm.Values))
+	return v.Sealer.Digest(slices.Concat([]byte(p.Inputs.Digest()), settings, t.Settings.Helm.Values, t.Settings.Found().Content()))
 }
 
 // withRollback keeps the path from being ready for as long as Git has the commit that it turned away from.

@@ -60,7 +60,7 @@ type pass struct {
 // Prepare brings the path's declaration and settings up to the pass's target, and renders only if it must. It
 // reports whether Git has changed either. If ctx ends meanwhile, there may be neither a declaration nor an error.
 func (p *Preparer) Prepare(ctx context.Context, of *installation.Pass) (news bool) {
-	p.pinErr = of.ResolvePin(ctx)
+	p.pinErr = of.ResolvePin(ctx, p.renderer.Load)
 	ps, t, before := pass{of, p}, of.Target, of.Path()
 	final := p.last.provisional && ps.unmetDependency() == nil
 	if final {
@@ -109,6 +109,8 @@ func (p *Preparer) IsAffected(ps *installation.Pass) bool {
 		return true
 	case t.Dropped || previous.Dropped:
 		return t.Dropped != previous.Dropped
+	case t.Settings.Found().Error != "":
+		return !t.RendersLike(previous, false)
 	default:
 		return !t.RendersLike(previous, p.last.charted) || t.Pin == "" && !path.ReadsTheSame(t.Snapshot)
 	}
@@ -125,7 +127,7 @@ func (p *Preparer) PredatesAPIs(ps *installation.Pass) bool {
 
 // unmetDependency says why a render that is to be applied comes too early, or returns nil.
 func (ps pass) unmetDependency() *status.Condition {
-	if !ps.renderer.access.Applies || len(ps.Target.Settings.DependsOn) == 0 {
+	if !ps.renderer.access.Applies || len(ps.Target.Settings.DependsOn) == 0 && !ps.Target.Settings.IsChild() {
 		return nil
 	}
 	return ps.Blocker()
@@ -139,6 +141,10 @@ func (ps pass) renderTarget(ctx context.Context, gitChanged bool) (out managed.R
 	}
 	if last.transient = ps.pinErr != nil; last.transient {
 		return managed.Render{RenderErr: ps.pinErr}
+	}
+	if found := t.Settings.Found(); found.Error != "" {
+		last.transient = found.Transient
+		return managed.Render{RenderErr: errors.New(found.Error)}
 	}
 	snapshot, err := ps.Snapshot(ctx)
 	if last.transient = err != nil; last.transient {
@@ -194,6 +200,7 @@ func (ps pass) declare(ctx context.Context, r rendered) (*desired.Declaration, e
 	last := &ps.last
 	declared, err := ps.Declarer().Declare(ctx, ps.Target.Settings, r.Result)
 	if last.unresolved, last.transient = nil, declared == nil; declared != nil {
+		r.noteRead(declared)
 		declared.APIs, declared.Provisional, declared.Standings = last.apis, last.provisional, ps.standingsOf(r)
 	}
 	if err == nil && declared.Unresolved {

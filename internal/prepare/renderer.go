@@ -15,9 +15,11 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/digest"
+	"github.com/holdfast-gitops/holdfast/internal/expand"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/source"
 )
@@ -51,35 +53,56 @@ type Renderer struct {
 	cluster   *installation.Cluster
 	access    Access
 	discovery discovery
+	expander  *expand.Expander
 	// standIns holds, by path, the generated values of its last render without Secrets, so that two such renders can be compared.
 	standIns sync.Map
 }
 
 // NewRenderer makes no request.
 func NewRenderer(cluster *installation.Cluster, access Access) *Renderer {
-	return &Renderer{cluster: cluster, access: access}
+	expanders := cmp.Or(cluster.Expanders, &installation.Expanders{})
+	if access.Secrets {
+		return &Renderer{cluster: cluster, access: access, expander: &expanders.Trusted}
+	}
+	return &Renderer{cluster: cluster, access: access, expander: &expanders.Untrusted}
 }
 
 // rendered is a render with what it was told.
 type rendered struct {
 	render.Result
 	*answering
+	// read lists the objects of Flux and Argo CD that were left out.
+	read []resource.ID
 }
 
-// render runs the target's request on the snapshot.
+// render runs the target's request on the snapshot, and gives what the path applies of that.
 func (r *Renderer) render(ctx context.Context, t *desired.Target, snapshot *source.Snapshot, o outlook) (out rendered, err error) {
-	v, configuration := r.cluster.View(), t.Configuration
-	p := v.Path(t.Settings.Path)
-	if p != nil && p.Target != nil {
+	if problem := t.Settings.Found().Error; problem != "" {
+		return rendered{answering: &answering{}}, errors.New(problem)
+	}
+	configuration := t.Configuration
+	if p := r.cluster.View().Path(t.Settings.Path); p != nil && p.Target != nil {
 		configuration = cmp.Or(p.Target.Configuration, configuration)
 	}
+	if out, err = r.renderAmong(ctx, configuration, t, snapshot, o); err == nil {
+		out.Result, out.read, err = expand.Applied(t.Settings, out.Result)
+	}
+	return out, err
+}
+
+// renderAmong gives all objects. The configuration says whose the other folders are.
+func (r *Renderer) renderAmong(
+	ctx context.Context, configuration *config.Config, t *desired.Target, snapshot *source.Snapshot, o outlook,
+) (out rendered, err error) {
+	v := r.cluster.View()
+	p := v.Path(t.Settings.Path)
 	// A scan may find that something else has deployed a path.
 	deployedByOthers := v.ReadOnly || t.Settings.Observes() || !r.access.Generates && (p == nil || p.ObjectCount() == 0)
 	out.answering = &answering{chartCluster: chartCluster{r, t.Settings, deployedByOthers, o}}
 	request := desired.AmongOthers(t.Request, configuration)
 	request.Surroundings = build.Surroundings{
 		Cluster: out.answering, Substitute: r.cluster.Identity().Substitute,
-		NoDecrypt: !r.access.Secrets, Comparing: deployedByOthers && r.access.Secrets || o.probing,
+		NoDecrypt: !r.access.Secrets || t.Request.Surroundings.NoDecrypt, Comparing: deployedByOthers && r.access.Secrets || o.probing,
 	}
 	if out.Result, err = r.cluster.Render(ctx, snapshot, request); err == nil && t.Settings.Substitute {
 		out.Result, err = desired.Substitute(out.Result, r.cluster.Identity())
@@ -88,7 +111,7 @@ func (r *Renderer) render(ctx context.Context, t *desired.Target, snapshot *sour
 	case err != nil && details.Charted && details.Private && !r.access.Secrets && o.counting != asInstall:
 		// Many charts refuse an upgrade in which lookup does not find their passwords.
 		o.counting, o.told = asInstall, nil
-		return r.render(ctx, t, snapshot, o)
+		return r.renderAmong(ctx, configuration, t, snapshot, o)
 	case err == nil && details.Charted:
 		if out.given.Inputs = digestOf(t, out.Inputs, v.Labels()); !r.access.Secrets {
 			r.standIns.Store(t.Settings.Path, details.Generated)
@@ -105,7 +128,7 @@ func digestOf(t *desired.Target, inputs render.Inputs, labels string) string {
 	encoded, _ := json.Marshal([]any{ // Texts always encode.
 		inputs.Digest(), t.Settings.Type, t.Settings.Namespace, t.Request.Helm, t.Settings.User(), labels,
 	})
-	return digest.Of(encoded)
+	return digest.Of(append(encoded, t.Settings.Found().Content()...))
 }
 
 // declare renders once and declares the result. It stores nothing. A folder that is missing gives an empty declaration with its error.
@@ -130,6 +153,7 @@ func (r *Renderer) declare(ctx context.Context, t *desired.Target, o outlook) (*
 	if declared == nil {
 		out = rendered{} // The cluster is at fault, and none of the inputs.
 	}
+	out.noteRead(declared)
 	return declared, out, err
 }
 
@@ -164,13 +188,16 @@ func (r *Renderer) DeclaredAt(ctx context.Context, name, revision string) (*desi
 // DeclaredIn renders a path with the snapshot's own settings. Lasting says that
 // an error is the commit's, so that it will be the same the next time.
 func (r *Renderer) DeclaredIn(ctx context.Context, name string, snapshot *source.Snapshot) (_ *desired.Declaration, lasting bool, _ error) {
-	configuration, err := config.LoadFor(snapshot, r.cluster.ConfigFile, r.cluster.Identity())
+	configuration, err := r.Load(ctx, snapshot)
 	if err != nil {
-		return nil, true, err
+		return nil, ctx.Err() == nil, err
 	}
 	settings, found := configuration.Find(name)
 	if !found || settings.Type == config.TypeTerraform {
 		return &desired.Declaration{}, false, nil
+	}
+	if problem := settings.Found(); problem.Error != "" {
+		return nil, !problem.Transient, errors.New(problem.Error)
 	}
 	t := &desired.Target{Snapshot: snapshot, Configuration: configuration, Settings: settings}
 	t.Request = desired.RequestFor(configuration, r.cluster.ConfigFile, t.Settings)

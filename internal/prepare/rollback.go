@@ -2,8 +2,8 @@ package prepare
 
 import (
 	"context"
+	"slices"
 
-	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/pathplan"
@@ -37,12 +37,14 @@ func (p *Preparer) EndsRollback(ctx context.Context, ps *installation.Pass) bool
 	if err != nil {
 		return false
 	}
-	configuration, err := config.LoadFor(from, ps.ConfigFile, ps.Identity())
+	configuration, err := p.renderer.Load(ctx, from)
 	if err != nil {
 		return false
 	}
 	settings, listed := configuration.Find(ps.Name)
 	switch {
+	case settings.Found().Transient || newest.Settings.Found().Transient:
+		return false
 	case !listed || newest.Unlisted:
 		return listed == newest.Unlisted
 	case !settings.RendersLike(newest.Settings), o.Automatic && !settings.Equal(newest.Settings):
@@ -54,7 +56,9 @@ func (p *Preparer) EndsRollback(ctx context.Context, ps *installation.Pass) bool
 		p.rejected.inputs = out.Inputs
 	}
 	if !p.rejected.inputs.Unchanged(from) {
-		return ctx.Err() == nil && from.Hash(ps.Name) != newest.Snapshot.Hash(ps.Name)
+		return ctx.Err() == nil && slices.ContainsFunc(settings.Folders(), func(folder string) bool {
+			return from.Hash(folder) != newest.Snapshot.Hash(folder)
+		})
 	} else if !p.rejected.inputs.Unchanged(newest.Snapshot) {
 		return true
 	}

@@ -103,7 +103,9 @@ func acceptable(v *managed.View, request state.Request) ([]status.Drift, error) 
 		return nil, errors.New("the newest commit does not give this path's objects; mend that first")
 	case p.Observed:
 		return nil, errors.New("the path is only compared, so there is no applied state to tell a hand edit from; change Git yourself")
-	case p.Declaration.Charted && !accept.IsKustomization(t.Snapshot, p.Name):
+	case len(t.Settings.Folders()) != 1:
+		return nil, errors.New("its objects do not come from one folder of this repository; change " + t.Settings.Origin + " yourself")
+	case p.Declaration.Charted && !accept.IsKustomization(t.Snapshot, t.Settings.Folders()[0]):
 		return nil, errors.New("a chart's objects cannot be mapped back to its values; change those yourself")
 	case t.Pin != "":
 		return nil, errors.New("the path is pinned, so its objects are not those of the newest commit; resume it first")
@@ -137,7 +139,8 @@ func (a *acceptance) accept(ctx context.Context, found status.Drift) (_ accept.F
 	if now, err := plan.Decide(*in); err == nil && now.Standing != nil && !now.Standing.Masked(v.Secrets).IsSameEdit(&found) {
 		return nil, errNotSeen
 	}
-	subject := accept.Subject{ID: m.ID, File: m.File, Folder: a.path.Name, HasNamesake: a.declared.HasNamesake(m.ID)}
+	folder := a.path.Target.Settings.Folders()[0]
+	subject := accept.Subject{ID: m.ID, File: m.File, Folder: folder, HasNamesake: a.declared.HasNamesake(m.ID)}
 	if subject.Declared, subject.Wanted, err = plan.Accept(*in, a.exposure, v.Secrets); err != nil {
 		return nil, err
 	}

@@ -24,16 +24,16 @@ func Diff(ctx context.Context, options installation.Options, snapshot *source.Sn
 		return plan.Plan{}, err
 	}
 	defer cluster.Close()
-	configuration, err := cluster.ConfigurationToCompare(ctx, snapshot)
+	pl := newPlanner(cluster, prepare.ToPlan)
+	configuration, err := pl.configurationToCompare(ctx, snapshot)
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	pl := newPlanner(cluster, prepare.ToPlan)
 	passes, err := pl.passesFor(snapshot, configuration, false)
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	shown := slices.DeleteFunc(slices.Clone(passes), func(ps *pass) bool { return !config.Contains(folder, ps.Name) })
+	shown := slices.DeleteFunc(slices.Clone(passes), func(ps *pass) bool { return !ps.isIn(folder) })
 	if len(shown) == 0 {
 		return plan.Plan{}, fmt.Errorf("%s is no path of the configuration and holds none; add it to %s, or name the repository's root",
 			folder, config.DefaultFile)

@@ -43,11 +43,17 @@ func Merge(
 		return refuse(err)
 	}
 	pl, inForce := newPlanner(cluster.Fork(base, remote, renderer), prepare.Untrusted), settingsInForce(base, cluster.Identity(), merged)
+	children, err := pl.expandWithStandIns(ctx, merged, proposed)
+	if err != nil {
+		return preview, err
+	}
+	proposed, inForce = children.proposed, append(inForce, children.inForce...)
 	preview.Policy = config.Changes(inForce, proposed.Paths)
 	if err := pl.standAt(ctx, preview.Base); err != nil {
 		return preview, err
 	}
 	change, trusted := newProposal(proposed, inForce)
+	change.children = children
 	passes, err := change.render(ctx, pl, merged, trusted)
 	if err != nil {
 		return preview, err
@@ -91,7 +97,7 @@ func settingsInForce(v *managed.View, identity config.Cluster, merged *source.Sn
 	}
 	for p := range v.Paths() {
 		// A path that never had an object has no stored settings.
-		if v.Head != nil && !p.Target.Dropped || v.Head == nil && len(p.Listed) > 0 {
+		if !p.Settings.IsChild() && (v.Head != nil && !p.Target.Dropped || v.Head == nil && len(p.Listed) > 0) {
 			inForce = append(inForce, p.Settings)
 		}
 	}

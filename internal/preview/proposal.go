@@ -29,6 +29,7 @@ type proposal struct {
 	unknown map[string]bool
 	// withStandIns holds the private paths whose base was rendered as the change is, and why that failed if it did.
 	withStandIns map[string]error
+	children     expansions
 }
 
 // newProposal also returns the proposed paths, with the settings in force for those that have any.
@@ -46,6 +47,9 @@ func newProposal(proposed *config.Config, inForce []config.Path) (*proposal, *co
 		}
 		// Which chart is rendered, and with which values, is content and no right.
 		base.Helm, base.Terraform, base.Substitute = settings.Helm, settings.Terraform, settings.Substitute
+		if base.ExpandSettings = settings.ExpandSettings; settings.IsChild() {
+			base.Namespace = settings.Namespace
+		}
 		if base.Type == "" && settings.Type == config.TypePlain {
 			base.Type = config.TypePlain // That is how a folder stops being a kustomization or chart.
 		}
@@ -56,19 +60,22 @@ func newProposal(proposed *config.Config, inForce []config.Path) (*proposal, *co
 
 // render brings every path to the merged commit, and returns a pass for each that the change affects.
 func (c *proposal) render(ctx context.Context, pl *planner, merged *source.Snapshot, trusted *config.Config) (affected []*pass, _ error) {
-	passes, err := pl.passesFor(merged, trusted, false)
+	passes, err := pl.passesFor(merged, c.children.asInForce(trusted), false)
 	for _, ps := range passes {
 		p, t := ps.Path(), ps.Target
 		c.base[p.Name] = p.Declaration
 		// A render that was cut short tells nothing of its inputs, and its failure is not the change's doing.
-		if before := p.Rendered; p.RenderErr != nil && before.Snapshot != nil && !t.Dropped && !p.ReadsTheSame(before.Snapshot) &&
-			reflect.DeepEqual(before.Request, t.Request) && before.Snapshot.Hash(p.Name) == merged.Hash(p.Name) {
+		if before := p.Rendered; p.RenderErr != nil && before.Snapshot != nil && !t.Dropped && t.Settings.Expansion == nil &&
+			!p.ReadsTheSame(before.Snapshot) && reflect.DeepEqual(before.Request, t.Request) &&
+			before.Snapshot.Hash(p.Name) == merged.Hash(p.Name) {
 			ps.EditPath(p.Name, func(p *managed.Path) { p.Rendered = t })
 			continue
 		}
 		isAffected := ps.preparer.IsAffected(ps.Pass.Pass)
 		// Both sides get the same stand-ins, so that only what the change does shows.
-		if isAffected && p.Declaration != nil && p.Declaration.Private {
+		if isAffected && (t.Settings.Expansion != nil || p.Settings.Expansion != nil) {
+			c.useStandIns(ctx, pl, ps)
+		} else if isAffected && p.Declaration != nil && p.Declaration.Private {
 			c.base[p.Name], c.withStandIns[p.Name] = pl.renderer.Declare(ctx, p.Rendered)
 		}
 		if ps.prepare(ctx); ctx.Err() != nil {
@@ -140,6 +147,10 @@ func (c *proposal) try(ctx context.Context, ps *pass, m *desired.Manifest) (plan
 		return untried, nil
 	} else if len(m.Hidden) > 0 {
 		untried.Reason = plan.NotChecked + ": it holds encrypted or generated values, which a preview never sees"
+		return untried, nil
+	}
+	if made := ps.Target.Settings.Found().Recipe; made != nil && made.Incomplete {
+		untried.Reason = plan.NotChecked + ": it is rendered with values from the cluster or from Secrets, which a preview never sees"
 		return untried, nil
 	}
 	step, live, err := ps.DryRun(ctx, m, false)

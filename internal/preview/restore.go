@@ -63,7 +63,9 @@ func Restore(ctx context.Context, cluster *installation.Cluster, name string) (r
 		return result, err
 	}
 	var leftOut []string
-	if !r.newest.Settings.RendersLike(p.Settings) && !r.restoreSettings() {
+	if isAlike := r.newest.Settings.RendersLike(p.Settings); !isAlike && p.Settings.IsChild() {
+		leftOut = append(leftOut, p.Settings.Origin+", or what it refers to, has changed too; put that back yourself")
+	} else if !isAlike && !r.restoreSettings() {
 		leftOut = append(leftOut, "the path's settings in "+r.file+" cannot be put back in its own item alone; change those yourself")
 	}
 	edited, differences, err := r.restoreFiles(ctx)
@@ -79,11 +81,16 @@ func Restore(ctx context.Context, cluster *installation.Cluster, name string) (r
 
 // restoreSettings reports whether it found an edit that changes the path's render settings and nothing else.
 func (r *restoration) restoreSettings() bool {
-	now, want := r.newest.Configuration, r.newest.Settings.RenderedAs(r.path.Settings)
-	if want.Template != "" {
+	now, err := config.LoadFor(r.Now, r.cluster.ConfigFile, r.cluster.Identity()) // As it is written, without children.
+	if err != nil {
+		return false
+	}
+	written, _ := now.Find(r.path.Name)
+	want := written.RenderedAs(r.path.Settings)
+	if want.Expansion = nil; want.Template != "" {
 		return false // Its item stands for other clusters' folders too.
 	}
-	ways, _ := accept.RestoreSettings(r.Now, r.file, r.newest.Settings, want) // Without a way, the caller says what to do.
+	ways, _ := accept.RestoreSettings(r.Now, r.file, written, want) // Without a way, the caller says what to do.
 	isAsWanted := func(after, before config.Path) bool {
 		return after.Path != want.Path && reflect.DeepEqual(after, before) || reflect.DeepEqual(after, want)
 	}
@@ -104,8 +111,10 @@ func (r *restoration) restoreSettings() bool {
 // restoreFiles takes the folder back, and then whatever a render of the result reads. It returns how that still differs.
 func (r *restoration) restoreFiles(ctx context.Context) (edited *source.Snapshot, differences []string, err error) {
 	// Most of a repository's root is no business of the path that it is.
-	if r.path.Name != "." {
-		err = r.restore(r.path.Name)
+	for _, folder := range r.path.Settings.Folders() {
+		if folder != "." {
+			err = errors.Join(err, r.restore(folder))
+		}
 	}
 	renderer, inputs := prepare.NewRenderer(r.cluster, prepare.ToPlan), r.path.Inputs
 	for round := 0; round < restoreRounds && err == nil; round++ {
@@ -195,7 +204,7 @@ func (r *restoration) result(edited *source.Snapshot) accept.Restoration {
 		} else {
 			result.Files[name] = nil
 		}
-		if !config.Contains(r.path.Name, name) {
+		if !slices.ContainsFunc(r.path.Settings.Folders(), func(folder string) bool { return config.Contains(folder, name) }) {
 			result.Outside = append(result.Outside, name)
 		}
 	}

@@ -96,23 +96,24 @@ func fetchAsWriter(ctx context.Context, options installation.Options) (*source.S
 func (o ScanOptions) selectPaths(
 	ctx context.Context, cluster *installation.Cluster, snapshot *source.Snapshot,
 ) (paths []*scanned, _ error) {
-	configuration, err := cluster.ConfigurationToCompare(ctx, snapshot)
+	pl := newPlanner(cluster, prepare.ToCompare)
+	configuration, err := pl.configurationToCompare(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}
-	passes, err := newPlanner(cluster, prepare.ToCompare).passesFor(snapshot, configuration, true)
+	passes, err := pl.passesFor(snapshot, configuration, true)
 	if err != nil {
 		return nil, err
 	}
 	for _, ps := range passes {
-		isNamed := slices.ContainsFunc(o.Folders, func(folder string) bool { return config.Contains(config.CleanPath(folder), ps.Name) })
+		isNamed := slices.ContainsFunc(o.Folders, func(folder string) bool { return ps.isIn(config.CleanPath(folder)) })
 		if !ps.Target.Unlisted && (isNamed || len(o.Folders) == 0 && ps.Target.Settings.Drift != config.DriftOff) {
 			paths = append(paths, &scanned{pass: ps, comparer: compare.New(cluster.View(), ps.Name)})
 		}
 	}
 	for _, folder := range o.Folders {
 		if !o.Lenient &&
-			!slices.ContainsFunc(paths, func(path *scanned) bool { return config.Contains(config.CleanPath(folder), path.Name) }) {
+			!slices.ContainsFunc(paths, func(path *scanned) bool { return path.isIn(config.CleanPath(folder)) }) {
 			return nil, fmt.Errorf("%s is no path of the configuration and holds none; check its spelling in %s",
 				folder, config.DefaultFile)
 		}

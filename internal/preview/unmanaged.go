@@ -27,7 +27,7 @@ func (a *acceptance) acceptUnmanaged(ctx context.Context, found status.Drift) (a
 	} else if in.Live == nil || !unmanaged.OriginOf(found.ID, in.Live).Created.Equal(found.Time) {
 		return nil, errNotSeen
 	}
-	subject := accept.Subject{ID: found.ID, Folder: a.path.Name}
+	subject := accept.Subject{ID: found.ID, Folder: a.path.Target.Settings.Folders()[0]}
 	if subject.Wanted, err = plan.AcceptNew(in, a.exposure, v.Secrets); err != nil {
 		return nil, err
 	}

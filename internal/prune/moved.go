@@ -127,6 +127,9 @@ func (ps pass) cannotHaveTaken(ctx context.Context, other pathplan.Uncertain, ob
 		return false
 	}
 	before, err := ps.Remote.At(ctx, applied)
+	if p := ps.View().Path(other.Name); err == nil && p != nil && p.Target.Settings.Expansion != nil {
+		return ps.isOutOfReachOf(ctx, p.Target.PinnedAt("").Settings, before, objects)
+	}
 	return err == nil && before.Hash(other.Name) == now.Hash(other.Name) && other.Inputs.Unchanged(before) &&
 		!namesAny(now, other.Name, objects)
 }

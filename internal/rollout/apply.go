@@ -21,6 +21,9 @@ import (
 func (ps *pass) apply(ctx context.Context, next pathplan.Steps, which func(resource.ID) bool) (stop *managed.Outcome) {
 	v, unwritten := ps.View(), map[resource.ID]bool{}
 	p := v.Path(ps.Name)
+	if stop := ps.createNamespace(ctx, next); stop != nil {
+		return stop
+	}
 	ps.skipping = map[resource.ID]bool{}
 	next.Changed = slices.DeleteFunc(slices.Clone(next.Changed), func(m *desired.Manifest) bool {
 		if unwritten[m.ID] = which(m.ID); unwritten[m.ID] && v.OverrideOf(p, m.ID) != nil {

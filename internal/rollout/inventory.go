@@ -41,6 +41,7 @@ func (ps *pass) storeInventory(ctx context.Context) error {
 // inventoryOf returns what the path's inventory must list and note. An object that moved away stays until its new path has listed it.
 func inventoryOf(v *managed.View, p *managed.Path, settings config.Path) (map[resource.ID]bool, state.Notes) {
 	listed, notes := make(map[resource.ID]bool, p.ObjectCount()), p.Notes
+	settings.Expansion = nil // It is not stored.
 	notes.Settings, notes.Labels, notes.Stale, notes.Lost = settings, v.Labels(), false, nil
 	for obj := range p.Objects() {
 		if listed[obj.ID] = true; obj.Leaving {
