@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/expand/argo"
 	"github.com/holdfast-gitops/holdfast/internal/expand/flux"
 	"github.com/holdfast-gitops/holdfast/internal/expand/unit"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
@@ -20,7 +21,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
-var readers = []unit.Reader{flux.Reader{}}
+var readers = []unit.Reader{flux.Reader{}, argo.Reader{}}
 
 // readerOf returns nil for a kind that is applied.
 func readerOf(kind schema.GroupKind) unit.Reader {
