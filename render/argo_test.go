@@ -108,3 +108,9 @@ func TestLaterPartReplacesAnObject(t *testing.T) {
 	assert.Equal(t, []string{"a two/a.yaml:1", "b one/b.yaml:1", "shop ks:team/child:0"}, places(result))
 	assert.Contains(t, contents(result)[2], `"cli-utils.sigs.k8s.io/on-remove":"keep"},"labels":{"team":"shop"}`)
 }
+
+func TestHelmHookOutsideAChartIsOneOnlyForArgoCD(t *testing.T) {
+	f := files{"app/a.yaml": configMap("a") + "  annotations: {helm.sh/hook: pre-install}"}
+	assert.Contains(t, contents(f.build(t, shared, recipe.Part{Folder: "app"}))[0], `"argocd.argoproj.io/hook":"PreSync"`)
+	assert.NotContains(t, contents(f.build(t, shared, fluxPart("app")))[0], "argocd")
+}

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/holdfast-gitops/holdfast/internal/helm"
+	"github.com/holdfast-gitops/holdfast/internal/recipe"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
@@ -173,6 +174,8 @@ func (b *builder) finish(content map[string]any, file string, line int, release 
 	hook := ""
 	if release != "" {
 		hook = resource.Annotation(content, helm.HookAnnotation)
+	} else if b.job.Recipe != nil && b.part.Tool != recipe.Flux {
+		helm.MakeArgoHook(content) // Argo CD runs Helm's hooks outside charts too.
 	}
 	if prefix := takeGenerateName(metadata); prefix != "" {
 		if hook == "" && helm.ArgoHookOf(content) == nil && resource.NotDeployedBy(content) == "" {
