@@ -57,6 +57,9 @@ func (a *application) read(object unit.Object, world unit.World) (err error) {
 		a.unit.Elsewhere = true
 		a.notef("its destination is another cluster, %.100s, so nothing of it is applied or compared here",
 			cmp.Or(a.cluster.name, withoutLogin(a.cluster.server)))
+		if a.cluster.server == "" {
+			a.notef("if that name means this cluster, declare Argo CD's cluster Secret for it, with the server %s", localServer)
+		}
 		return nil
 	} else if malformed != nil {
 		return malformed
