@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/outline"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -49,6 +50,9 @@ type row struct {
 	// Worst is the most urgent state of any, or "" if none is urgent.
 	Worst   State
 	matches bool
+	// parent is nil for a folder. Indents has an item for each row above it in the tree that is shown.
+	parent  *row
+	Indents []struct{}
 }
 
 // cell has no states where the cluster does not have the path.
@@ -134,6 +138,7 @@ func (d *Dashboard) serveGrid(w http.ResponseWriter, r *http.Request) {
 	if limit := maxCells / max(len(page.Columns), 1); len(page.Rows) > limit && !query.Has("all") {
 		page.Rows, page.Hidden, page.AllLink = page.Rows[:limit], len(page.Rows)-limit, linkWith(r, "all", "1")
 	}
+	page.nest()
 	render(w, r, "grid.html", page)
 }
 
@@ -158,6 +163,7 @@ func (page *gridPage) count() map[State]int {
 func (page *gridPage) fill() {
 	rows := map[string]*row{}
 	for column, cluster := range page.Columns {
+		rowOf := map[string]*row{}
 		for i := range cluster.Paths {
 			path := &cluster.Paths[i]
 			if !hasPart(path.Path, page.Path) {
@@ -171,11 +177,14 @@ func (page *gridPage) fill() {
 				rows[name] = &row{Name: name, Cells: make([]cell, len(page.Columns))}
 			}
 			r, states := rows[name], StatesOf(cluster.Cluster, *path)
-			r.Cells[column] = cell{Cluster: cluster.Name, States: states, Path: path}
+			r.Cells[column], rowOf[path.Path] = cell{Cluster: cluster.Name, States: states, Path: path}, r
 			r.matches = r.matches || page.State == "" || slices.Contains(states, page.State)
 			if states[0].urgency() > r.Worst.urgency() {
 				r.Worst = states[0]
 			}
+		}
+		for _, r := range rowOf {
+			r.parent = cmp.Or(r.parent, rowOf[r.Cells[column].Path.Parent])
 		}
 	}
 	maps.DeleteFunc(rows, func(_ string, r *row) bool { return !r.matches })
@@ -184,10 +193,30 @@ func (page *gridPage) fill() {
 	})
 }
 
+// nest puts the rows that are left below their parents. A branch is as urgent as the worst row in it.
+func (page *gridPage) nest() {
+	shown, urgency := map[*row]bool{}, map[*row]int{}
+	for _, r := range page.Rows {
+		shown[r] = true
+	}
+	for _, r := range page.Rows {
+		for above := r; shown[above] && urgency[above] < r.Worst.urgency(); above = above.parent {
+			urgency[above] = r.Worst.urgency()
+		}
+	}
+	rows := slices.SortedFunc(slices.Values(page.Rows), func(a, b *row) int {
+		return cmp.Or(urgency[b]-urgency[a], cmp.Compare(a.Name, b.Name))
+	})
+	page.Rows = nil
+	for r, depth := range outline.Of(rows, func(r *row) (own, parent *row) { return r, r.parent }) {
+		r.Indents, page.Rows = make([]struct{}, depth), append(page.Rows, r)
+	}
+}
+
 // rowName keeps the variables of a path, so that its folders on all clusters share a row, and fills in its wildcards.
 func rowName(path *status.Path) string {
 	parts, written := strings.Split(path.Path, "/"), strings.Split(path.Template, "/")
-	if len(parts) != len(written) {
+	if len(parts) != len(written) || path.Parent != "" {
 		return path.Path
 	}
 	for i, part := range written {

@@ -21,6 +21,8 @@ type pathPage struct {
 	States  []State
 	Stored  bool
 	Objects []objectRow
+	// Children are the paths that this one declares.
+	Children []cell
 	// Hidden counts the list entries that only AllLink shows.
 	Hidden  int
 	AllLink string
@@ -54,6 +56,12 @@ func (d *Dashboard) servePath(w http.ResponseWriter, r *http.Request) {
 			path := cluster.Paths[i]
 			page.Path, page.States, page.Stored = &path, StatesOf(cluster.Cluster, path), cluster.Stored
 		}
+		for _, child := range cluster.Paths {
+			if child.Parent == page.Name {
+				page.Children = append(page.Children, cell{Cluster: cluster.Name, States: StatesOf(cluster.Cluster, child), Path: &child})
+			}
+		}
+		slices.SortStableFunc(page.Children, func(a, b cell) int { return b.States[0].urgency() - a.States[0].urgency() })
 	}
 	if path := page.Path; path != nil {
 		if !page.Stored {
@@ -61,7 +69,7 @@ func (d *Dashboard) servePath(w http.ResponseWriter, r *http.Request) {
 		}
 		if !query.Has("all") {
 			page.Hidden = cut(&page.Objects) + cut(&path.Drifted) + cut(&path.Held) + cut(&path.Pending) + cut(&path.Unknown) +
-				cut(&path.Overwritten)
+				cut(&path.Overwritten) + cut(&page.Children)
 		}
 	}
 	render(w, r, "path.html", page)

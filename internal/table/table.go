@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/outline"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/internal/terminal"
@@ -38,7 +39,7 @@ func (p Printer) Status(clusters []status.Cluster, namespace string) {
 			prefix = cluster.Cluster + ": "
 		}
 		p.remarks(cluster, prefix)
-		for _, path := range cluster.Paths {
+		for path := range outline.Of(cluster.Paths, pathNames) {
 			p.details(path, prefix)
 		}
 	}
@@ -72,20 +73,27 @@ func (p Printer) remarks(cluster status.Cluster, prefix string) {
 
 func (p Printer) paths(paths []status.Path, isFleet bool) {
 	rows := []string{"PATH\tREADY\tREASON\tREVISION\tOBJECTS\tPOLICY\tDRIFT"}
-	for _, path := range paths {
-		ready := path.Condition(status.Ready)
-		rows = append(rows, strings.Join([]string{
-			fields.Printable(path.Path), string(ready.Status), string(ready.Reason), cmp.Or(status.Abbreviate(path.Revision), "-"),
-			strconv.Itoa(path.Objects), string(path.Drift), driftCell(path),
-		}, "\t"))
-	}
 	if isFleet {
 		rows[0] = "CLUSTER\t" + rows[0]
-		for i, path := range paths {
-			rows[i+1] = fields.Printable(path.Cluster) + "\t" + rows[i+1]
+	}
+	for path, depth := range outline.Of(paths, pathNames) {
+		ready := path.Condition(status.Ready)
+		row := strings.Join([]string{
+			strings.Repeat("  ", depth) + fields.Printable(path.Path), string(ready.Status), string(ready.Reason),
+			cmp.Or(status.Abbreviate(path.Revision), "-"), strconv.Itoa(path.Objects), string(path.Drift), driftCell(path),
+		}, "\t")
+		if isFleet {
+			row = fields.Printable(path.Cluster) + "\t" + row
 		}
+		rows = append(rows, row)
 	}
 	p.Rows(rows)
+}
+
+type pathName struct{ cluster, path string }
+
+func pathNames(path status.Path) (own, parent pathName) {
+	return pathName{path.Cluster, path.Path}, pathName{path.Cluster, path.Parent}
 }
 
 // Rows aligns the columns, which tabs part.
@@ -129,6 +137,9 @@ func (p Printer) details(path status.Path, prefix string) {
 	}
 	for _, overwritten := range path.Overwritten {
 		lines = append(lines, fmt.Sprintf("commit %s overwrote a hand edit of %s", status.Abbreviate(path.ChangedRevision), overwritten.ID))
+	}
+	for _, source := range path.Sources {
+		lines = append(lines, "source: "+source.Source+" at "+source.Revision)
 	}
 	for _, note := range path.Notes {
 		lines = append(lines, "note: "+note)
