@@ -2,8 +2,10 @@ package tests
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,10 +48,6 @@ func fluxRepository(name, url string) string {
 		"spec: {url: '%s'}}", name, url)
 }
 
-func argoApplication(name, spec string) string {
-	return fmt.Sprintf("{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: %s}, spec: {%s}}", name, spec)
-}
-
 func TestInitFindsWhatIsDeployedAndNeverOverwrites(t *testing.T) {
 	e := New(t)
 	assertRefused(e, 1, "nothing was written", "init")
@@ -88,136 +86,99 @@ func TestInitFindsWhatIsDeployedAndNeverOverwrites(t *testing.T) {
 	assert.Equal(t, "mine", filesIn(t, e.Repo.Dir())["holdfast.yaml"])
 }
 
-func TestInitTranslatesFluxAndItsObjectsAreAdoptedInPlace(t *testing.T) {
+func TestInitExpandsTheRootOfFluxAndWritesNothingBesideIt(t *testing.T) {
 	e := New(t)
 	git(e, "remote", "add", "upstream", "git@example.com:shop/deploy.git")
+	cluster := func(name string) string {
+		return Documents(fluxRepository("flux-system", "https://example.com/shop/deploy"),
+			fluxKustomization("flux-system", "flux-system", "path: ./clusters/"+name+", prune: true"))
+	}
+	more := fluxKustomization("more", "flux-system, namespace: flux-system", "path: more, prune: true, targetNamespace: $NS")
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(e.Expand(Documents(
-		fluxRepository("here", "https://example.com/shop/deploy"), fluxRepository("other", "https://user:CANARY@example.com/other"),
-		fluxKustomization("infra", "here",
-			"path: ./infra, prune: false, targetNamespace: $NS, ignore: [{paths: [/spec/replicas], target: {kind: Deployment}}]"),
-		fluxKustomization("foreign", "other", "path: ./"),
-		fluxKustomization("tenant", "here", "path: tenant, serviceAccountName: deployer, wait: true, timeout: 2m, force: true, "+
-			"targetNamespace: a, postBuild: {substitute: {a: b}}, dependsOn: [{name: infra}, {name: foreign}, {name: gone}], prune: true"),
+		fluxKustomization("apps", "flux-system", "path: ./apps, prune: true, targetNamespace: $NS"),
 	)), "\n", "\r\n"))
 	require.NoError(t, err)
 	writeUncommitted(e, Files{
-		"clusters/prod/all.yaml":    wide,
-		"clusters/staging/all.yaml": fluxKustomization("infra", "here", "path: staging"),
-		"staging/a.yaml":            ConfigMap("staging", "1"),
-		"infra/a.yaml":              ConfigMap("a", "git"),
-		"tenant/a.yaml":             "{apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: elsewhere}}",
-		"tenant/kustomization.yaml": "resources: [a.yaml]",
-	})
-	output, paths, policies := initialized(e, "clusters/prod")
-	assert.Equal(t, map[string]string{"infra": "plain never revert never", "tenant": "kustomize never revert guarded"}, policies)
-	tenant := paths["tenant"]
-	assert.Equal(t, "a {flux-system deployer} [infra] true 2m0s true", fmt.Sprintf("%v %v %v %v %v %v",
-		tenant.Namespace, tenant.ServiceAccount, tenant.DependsOn, tenant.Wait, tenant.Timeout, tenant.Recreate))
-	assert.False(t, paths["infra"].Wait)
-	assert.Equal(t, "[{ Deployment   [spec.replicas]}]", fmt.Sprint(paths["infra"].IgnoreFields))
-	assertContainsAll(t, output, "spec.postBuild is not carried over", "comes from example.com/other",
-		"dependency on gone", "which is left out", "another namespace (ConfigMap b)", "only Flux's own objects")
-	assert.NotContains(t, output, "CANARY")
-
-	e.KubectlWith("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: infra}}, "+
-		"data: {value: git}}\n---\n",
-		"apply", "--server-side", "--field-manager", "kustomize-controller", "-f", "-")
-	uid := e.UID("configmap/a")
-	written, _, _ := strings.Cut(filesIn(t, e.Repo.Dir())["holdfast.yaml"], "  - path: tenant")
-	e.Commit(Files{"holdfast.yaml": written}, "clusters")
-	require.Zero(t, e.Sync().Code)
-	assert.NotContains(t, e.Field("configmap/a", ".metadata.labels"), "holdfast")
-	e.Commit(Files{"holdfast.yaml": strings.ReplaceAll(written, "\n    apply: never\n", "\n    apply: always\n    adopt: true\n")})
-	require.Zero(t, e.Sync().Code)
-	assert.Equal(t, uid, e.UID("configmap/a"))
-	assert.Contains(t, e.Field("configmap/a", ".metadata.labels"), "holdfast")
-	assert.NotContains(t, e.Field("configmap/a", ".metadata.labels"), "fluxcd")
-}
-
-func TestInitTranslatesArgoApplications(t *testing.T) {
-	e := New(t)
-	const repo = "repoURL: 'https://example.com/deploy', "
-	writeUncommitted(e, Files{
-		"argo/all.yaml": "---\n" + Documents(
-			argoApplication("shop", "destination: {namespace: shop}, "+
-				"syncPolicy: {automated: {prune: true, selfHeal: true}, syncOptions: [CreateNamespace=true]}, source: {"+repo+
-				`path: chart, helm: {valueFiles: [prod.yaml, gone.yaml], ignoreMissingValueFiles: true, skipCrds: true,
-    values: "b: inline\nc: 'yes'", parameters: [{name: b, value: 'x,y'}, {name: d.e, value: '1', forceString: true}]}},
-  ignoreDifferences: [{group: apps, kind: Deployment, jsonPointers: [/spec/replicas, /metadata/annotations/a.b~1c],
-    managedFieldsManagers: [scaler],
-  jqPathExpressions: ['.spec.containers[] | select(.name == "app") | .image', '.webhooks[]?.caBundle', '.a | length']}]`),
-			argoApplication("second",
-				"sources: [{"+repo+"path: chart, helm: {valueFiles: [$v/chart/prod.yaml], valuesObject: {b: object}}}, {"+repo+"ref: v}]"),
-			argoApplication("remote", "source: {repoURL: 'https://charts.example.com', chart: c, targetRevision: 1.0.0}"),
-			argoApplication("plain", "destination: {name: far}, source: {"+repo+"path: plain, kustomize: {namePrefix: a}}"),
-			"{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: set}}"),
-		"chart/Chart.yaml": chartFile("chart", ""),
-		"chart/prod.yaml":  "a: file",
-		"chart/templates/a.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n" +
-			"data:\n  value: {{ .Values.a }}-{{ .Values.b }}",
-		"plain/a.yaml":  "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {argocd.argoproj.io/hook: PreSync}}}",
-		"unused/a.yaml": ConfigMap("unused", "1"),
-	})
-	output, paths, policies := initialized(e)
-	assert.Equal(t, map[string]string{
-		"chart":           "helm never revert guarded",
-		"releases/second": "helm never notify never",
-		"plain":           "plain never notify never",
-		"unused":          "plain never notify guarded",
-	}, policies)
-	shop := paths["chart"]
-	assert.JSONEq(t, `{"b": "x,y", "c": "yes", "d": {"e": "1"}}`, string(shop.Helm.Values))
-	assert.Equal(t,
-		`[{apps Deployment   [spec.replicas metadata.annotations["a.b/c"] spec.containers[app].image webhooks[*].caBundle]}] [scaler]`,
-		fmt.Sprint(shop.IgnoreFields, shop.IgnoreManagers))
-	assertContainsAll(t, e.Succeed("render"), "name: shop", "file-x,y", "name: second", "file-object")
-	assertContainsAll(t, output, "CreateNamespace=true", "source.helm.skipCrds", ".a | length",
-		"--allow-remote https://charts.example.com", "another cluster, far",
-		"source.kustomize.namePrefix", "synced by hand", "ApplicationSet set")
-}
-
-func TestInitOnlyComparesAFolderThatIsDeployedFromAnotherAndNotesWhatItDoesNotRead(t *testing.T) {
-	e := New(t)
-	marked := func(name, metadata string) string {
-		return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, %s}}", name, metadata)
-	}
-	writeUncommitted(e, Files{
-		"clusters/prod/all.yaml":           fluxKustomization("apps", "here", "path: apps"),
-		"argo/all.yaml":                    argoApplication("web", "source: {path: apps/web}"),
-		".sourceignore":                    "*.md",
-		"apps/web/.argocd-source-web.yaml": "kustomize: {images: [web:2]}",
-		"apps/web/all.yaml": Documents(
-			marked("a", "annotations: {kustomize.toolkit.fluxcd.io/ssa: IfNotPresent}"),
-			marked("b", "annotations: {kustomize.toolkit.fluxcd.io/ssa: ignore}"),
-			marked("c", "annotations: {kustomize.toolkit.fluxcd.io/ssa: Merge}"),
-			marked("d", "labels: {kustomize.toolkit.fluxcd.io/reconcile: disabled}"),
-			marked("e", "annotations: {argocd.argoproj.io/sync-options: 'Prune=confirm, Replace=true'}"),
-			marked("calm", "annotations: {kustomize.toolkit.fluxcd.io/ssa: Override, argocd.argoproj.io/sync-options: Replace=false}")),
-	})
-	output, _, policies := initialized(e, "apps")
-	assert.Equal(t, map[string]string{"apps/web": "plain never notify guarded"}, policies)
-	assertContainsAll(t, output, "objects in argo, clusters/prod may deploy", ".sourceignore is not read",
-		"apps/web/.argocd-source-web.yaml is not read",
-		"Replace=true is not read (ConfigMap e)")
-	assert.NotRegexp(t, `ConfigMap [a-d]\b|confirm`, output, "marks that keep their meaning need no note")
-	assert.NotContains(t, output, "calm")
-}
-
-func TestInitLeavesOutHelmValuesThatLookLikeCredentials(t *testing.T) {
-	e := New(t)
-	const helm = `helm: {values: "db: {password: CANARY, existingSecret: db, url: 'pg://a:CANARY@db'}\n` +
-		`env: [{name: API_TOKEN, value: CANARY}]",
-  parameters: [{name: apiKey, value: CANARY}, {name: size, value: big}]}`
-	writeUncommitted(e, Files{
-		"dump/all.yaml": Documents(argoApplication("local", "source: {path: chart, "+helm+"}"),
-			argoApplication("commented", "source: {repoURL: 'https://charts.example.com', chart: c, targetRevision: '*', "+helm+"}")),
-		"chart/Chart.yaml":       chartFile("chart", ""),
-		"chart/templates/a.yaml": ConfigMap("a", "1"),
+		"clusters/prod/flux-system/sync.yaml": cluster("prod"),
+		"clusters/prod/apps.yaml":             wide,
+		"clusters/test/flux-system/sync.yaml": cluster("test"),
+		"clusters/test/apps.yaml":             fluxKustomization("apps", "flux-system", "path: apps, prune: true"),
+		"apps/kustomization.yaml":             "resources: [a.yaml, more.yaml]",
+		"apps/a.yaml":                         ConfigMap("a", "git"),
+		"apps/more.yaml":                      more,
+		"apps/off/ks.yaml":                    fluxKustomization("off", "flux-system", "path: gone, prune: true"),
+		"more/a.yaml":                         ConfigMap("more", "git"),
+		"unused/a.yaml":                       ConfigMap("unused", "git"),
 	})
 	output, paths, _ := initialized(e)
-	assert.JSONEq(t, `{"db": {"existingSecret": "db"}, "size": "big"}`, string(paths["chart"].Helm.Values))
-	assertContainsAll(t, output, "left out: apiKey, db.password, db.url, env;", "do not commit dump/all.yaml")
-	assert.NotContains(t, output+filesIn(t, e.Repo.Dir())["holdfast.yaml"], "CANARY")
+	assert.Equal(t, []string{"clusters/prod"}, slices.Collect(maps.Keys(paths)))
+	assertContainsAll(t, output, "clusters/prod (apply: never, expand: true, children: 2)", "clusters/test (left out)",
+		"as clusters/prod does", "deploys apps/off, unused;")
+
+	e.Commit(Files{"holdfast.yaml": filesIn(t, e.Repo.Dir())["holdfast.yaml"]})
+	e.Sync()
+	assert.Equal(t, "clusters/prod", e.Path("ks:flux-system/apps").Parent)
+	assert.True(t, e.Path("ks:"+e.NS+"/more").Observed)
+	assert.False(t, e.Exists("configmap/a") || e.Exists("configmap/more"))
+	assert.Regexp(t, `(?m)^clusters/prod .*\n  ks:flux-system/apps .*\n    ks:\S+/more `, e.Holdfast("status").Stdout)
+
+	written := filesIn(t, e.Repo.Dir())["holdfast.yaml"]
+	e.Commit(Files{"holdfast.yaml": strings.Replace(written, "\n    apply: never\n", "\n    adopt: true\n", 1)})
+	require.Zero(t, e.Sync().Code)
+	uid := e.UID("configmap/more")
+	e.Commit(Files{"holdfast.yaml": written, "apps/a.yaml": ConfigMap("a", "later"), "apps/kustomization.yaml": "resources: [a.yaml]"})
+	e.Sync()
+	assert.Equal(t, "git", e.Field("configmap/a", ".data.value"), "going back is one setting")
+	assert.Equal(t, uid, e.UID("configmap/more"))
+}
+
+func TestInitNeverAppliesAnAppOfAppsAndListsWhatItFetches(t *testing.T) {
+	e := New(t)
+	git(e, "remote", "add", "upstream", "git@example.com:shop/deploy.git")
+	application := func(name, source string) string {
+		return "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: " + name + "}\nspec: {project: default, " +
+			"destination: {name: in-cluster, namespace: a}, syncPolicy: {automated: {}}, source: {" + source + "}}"
+	}
+	const here = "repoURL: 'https://example.com/shop/deploy', "
+	writeUncommitted(e, Files{
+		"root/Chart.yaml": chartFile("root", ""),
+		"root/templates/all.yaml": Documents(
+			application("web", here+"path: web"),
+			application("plugin", here+"path: web, plugin: {name: mine}"),
+			application("chart", "repoURL: 'https://charts.example.com', chart: c, targetRevision: 1.0.0"),
+			application("other", "repoURL: 'https://user:CANARY@example.com/other', path: a")),
+		"web/a.yaml":    ConfigMap("web", "1"),
+		"cloud/main.tf": "",
+	})
+	output := e.Succeed("init")
+	written := filesIn(t, e.Repo.Dir())["holdfast.yaml"]
+	assert.Contains(t, written, "  - path: root\n    expand: true\n    apply: never\n    namespace: argocd\n")
+	assert.NotContains(t, written, "path: web")
+	assertContainsAll(t, output, "--allow-remote https://charts.example.com,https://example.com/other\n", "says why: app:argocd/plugin\n",
+		"default values", "cloud (apply: never")
+	assert.NotContains(t, output+written, "CANARY")
+}
+
+func TestInitOnlyComparesWhereAnotherToolMayDeploy(t *testing.T) {
+	for name, test := range map[string]struct {
+		files Files
+		want  string
+	}{
+		"from another folder": {Files{"prod/all.yaml": fluxKustomization("apps", "here", "path: apps")}, "in prod may deploy"},
+		"from a chart's values": {
+			Files{"argo/Chart.yaml": chartFile("argo", "dependencies: [{name: argocd-apps, version: 1.0.0}]")}, "Argo CD is in use",
+		},
+		"from the cluster": {Files{"apps/web/.argocd-source-web.yaml": "kustomize: {images: [web:2]}"}, "Argo CD is in use"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := New(t)
+			test.files["apps/web/a.yaml"] = ConfigMap("a", "1")
+			writeUncommitted(e, test.files)
+			output, _, policies := initialized(e, "apps")
+			assert.Equal(t, map[string]string{"apps/web": "plain never notify guarded"}, policies)
+			assert.Contains(t, output, test.want)
+		})
+	}
 }
 
 func TestInitOnPublicProjectsValidates(t *testing.T) {

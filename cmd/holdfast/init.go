@@ -9,22 +9,26 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	gitconfig "github.com/go-git/go-git/v5/config"
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/offline"
 	"github.com/holdfast-gitops/holdfast/internal/scaffold"
+	"github.com/holdfast-gitops/holdfast/internal/shell"
 	"github.com/holdfast-gitops/holdfast/internal/terraform"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
 type initCommand struct {
-	flags    renderFlags
-	tree     workTree
-	renderer *render.Renderer
+	flags renderFlags
+	tree  workTree
+	// Only renderer fetches what --allow-remote lists.
+	renderer, offline *render.Renderer
 }
 
 func newInit() *cobra.Command {
@@ -33,11 +37,11 @@ func newInit() *cobra.Command {
 		Use:   "init [DIR]",
 		Short: "Write a holdfast.yaml from the folders of a repository",
 		Long: `Write a holdfast.yaml at the repository's root, with a path for each kustomization,
-chart, Terraform root module and folder of manifests in DIR. Flux Kustomizations
-and Argo CD Applications are translated into paths that only compare.
+chart, Terraform root module and folder of manifests in DIR. A repository of Flux or
+Argo CD gets a path with expand that only compares, and the list for --allow-remote.
 
-What cannot be carried over is listed, and written as comments, as is a path that
-does not render. An existing file is never replaced. No cluster is needed.
+A path that does not render is listed, and written as a comment. An existing file
+is never replaced. No cluster is needed.
 
 ` + workTreeHelp,
 		Example: `  holdfast init
@@ -70,7 +74,14 @@ func (c *initCommand) run(ctx context.Context, args []string) (err error) {
 		return err
 	}
 	defer c.renderer.Close()
-	draft, err := scaffold.New(ctx, scaffold.Options{Files: c.tree, Folder: c.tree.folder, Remotes: remotesOf(root), Check: c.check})
+	c.flags.options.Offline = true
+	if c.offline, err = c.flags.rendererWith(nil); err != nil {
+		return err
+	}
+	defer c.offline.Close()
+	draft, err := scaffold.New(ctx, scaffold.Options{
+		Files: c.tree, Folder: c.tree.folder, File: config.CleanPath(name), Expand: c.expand, Check: c.check,
+	})
 	if err != nil {
 		return err
 	}
@@ -96,8 +107,33 @@ func (c *initCommand) run(ctx context.Context, args []string) (err error) {
 		written += fmt.Sprintf(", and %d more as comments", leftOut)
 	}
 	stdout.Linef("")
-	stdout.Linef("wrote %s with %s; read it, then run 'holdfast diff' to see what a sync would do", file, written)
+	if len(draft.Needs) > 0 {
+		stdout.Linef("The paths fetch from other sources. Read this list, and give it to the daemon and to commands that render:")
+		stdout.Linef("")
+		stdout.Linef("  %s", shell.Join("--allow-remote", strings.Join(draft.Needs, ",")))
+		stdout.Linef("")
+	}
+	next := "'holdfast diff' to see what a sync would do"
+	if slices.ContainsFunc(draft.Active(), func(e *scaffold.Entry) bool { return e.Expand }) {
+		next = "'holdfast paths' to see the children"
+	}
+	stdout.Linef("wrote %s with %s; read it, then run %s", file, written, next)
 	return nil
+}
+
+// expand reads a root's tree as paths does.
+func (c *initCommand) expand(ctx context.Context, configuration *config.Config) (nodes []scaffold.Node, err error) {
+	paths, _, err := offline.Repository{
+		Snapshot: c.tree.Snapshot, Config: configuration, File: c.flags.configFile, Renderer: c.offline, NoDecrypt: true,
+	}.Render(ctx, ".")
+	for _, path := range paths {
+		node := scaffold.Node{Name: path.Settings.Path, Files: path.Inputs.Names(), Needs: path.Needs, Recipe: path.Settings.Found().Recipe}
+		if path.Err != nil {
+			node.Error = fields.Unquote(path.Err.Error())
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes, err
 }
 
 // check does for one path what validate does, with stand-ins for what is encrypted.
@@ -127,18 +163,6 @@ func rootOf(dir, folder string) (string, error) {
 		dir = filepath.Join(dir, strings.Repeat("../", strings.Count(folder, "/")+1))
 	}
 	return dir, err
-}
-
-// remotesOf returns the URLs of a clone's remotes, and none where they cannot be read.
-func remotesOf(root string) (urls []string) {
-	settings := gitconfig.NewConfig()
-	if data, err := os.ReadFile(filepath.Join(root, ".git", "config")); err != nil || settings.Unmarshal(data) != nil {
-		return nil
-	}
-	for _, remote := range settings.Remotes {
-		urls = append(urls, remote.URLs...)
-	}
-	return urls
 }
 
 func existsAlready(file string) error {

@@ -13,15 +13,11 @@ var origins = map[config.Type]string{
 	config.TypeTerraform: "a Terraform root module",
 }
 
-// discover adds the folders in scope that nothing else deploys. In a repository that is
-// migrating, the other tool may deploy them in a way that was not seen, so they only compare.
-func (d *Draft) discover(repo *repository, scope string, migrating bool) {
-	translated := slices.Clone(d.Entries)
+// discover adds the folders in scope that nothing else deploys. Beside paths with expand, those are only Terraform's.
+func (d *Draft) discover(repo *repository, scope string, expands bool) {
 	var plain []string
 	for _, f := range repo.folders {
-		taken := slices.ContainsFunc(translated, func(e *Entry) bool {
-			return e.Path == f.name || f.kind == config.TypePlain && e.LeftOut == "" && e.Type == config.TypePlain && within(e.Path, f.name)
-		})
+		taken := expands && f.kind != config.TypeTerraform
 		if f.kind == config.TypePlain {
 			taken = taken || slices.ContainsFunc(f.manifests, func(file string) bool { return repo.used[file] }) ||
 				slices.ContainsFunc(plain, func(parent string) bool { return within(parent, f.name) })
@@ -32,13 +28,9 @@ func (d *Draft) discover(repo *repository, scope string, migrating bool) {
 		e := &Entry{Origin: origins[f.kind], Settings: Settings{
 			Path: f.name, Type: f.kind, Apply: config.ApplyAlways, Drift: config.DriftNotify, Prune: config.PruneGuarded,
 		}}
-		switch {
-		case f.kind == config.TypeTerraform:
+		if f.kind == config.TypeTerraform {
 			e.Apply, e.Prune = config.ApplyNever, ""
 			e.notef("it is planned once the daemon has a runner (the component terraform); add a schedule to find drift between commits")
-		case migrating:
-			e.Apply = config.ApplyNever
-			e.notef("no translated object deploys this folder, so it only compares")
 		}
 		if f.kind == config.TypeHelm {
 			e.Namespace = "default"

@@ -11,39 +11,15 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/config"
 )
 
-// Settings are a path's keys, as they are written. Those of its policy are always spelt out.
+// Settings are a path's keys, as they are written. A path with expand leaves drift and prune to the other tool's objects.
 type Settings struct {
-	Path           string       `yaml:"path"`
-	Type           config.Type  `yaml:"type,omitempty"`
-	Apply          config.Apply `yaml:"apply"`
-	Drift          config.Drift `yaml:"drift"`
-	Prune          config.Prune `yaml:"prune,omitempty"`
-	Namespace      string       `yaml:"namespace,omitempty"`
-	ServiceAccount string       `yaml:"serviceAccount,omitempty"`
-	DependsOn      []string     `yaml:"dependsOn,omitempty,flow"`
-	Wait           *bool        `yaml:"wait,omitempty"`
-	Timeout        string       `yaml:"timeout,omitempty"`
-	Recreate       bool         `yaml:"recreate,omitempty"`
-	IgnoreFields   []ignoreRule `yaml:"ignoreFields,omitempty"`
-	IgnoreManagers []string     `yaml:"ignoreManagers,omitempty,flow"`
-	Helm           helmSettings `yaml:"helm,omitempty"`
-}
-
-type ignoreRule struct {
-	Group     string   `yaml:"group,omitempty"`
-	Kind      string   `yaml:"kind,omitempty"`
-	Namespace string   `yaml:"namespace,omitempty"`
-	Name      string   `yaml:"name,omitempty"`
-	Fields    []string `yaml:"fields"`
-}
-
-type helmSettings struct {
-	ReleaseName string         `yaml:"releaseName,omitempty"`
-	Repo        string         `yaml:"repo,omitempty"`
-	Chart       string         `yaml:"chart,omitempty"`
-	Version     string         `yaml:"version,omitempty"`
-	ValuesFiles []string       `yaml:"valuesFiles,omitempty,flow"`
-	Values      map[string]any `yaml:"values,omitempty"`
+	Path      string       `yaml:"path"`
+	Expand    bool         `yaml:"expand,omitempty"`
+	Type      config.Type  `yaml:"type,omitempty"`
+	Apply     config.Apply `yaml:"apply"`
+	Drift     config.Drift `yaml:"drift,omitempty"`
+	Prune     config.Prune `yaml:"prune,omitempty"`
+	Namespace string       `yaml:"namespace,omitempty"`
 }
 
 const header = `# The folders that Holdfast syncs, and how. Check a change with "holdfast validate".
@@ -82,13 +58,15 @@ func (d *Draft) File() ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-// Summary lists each path with its remarks, for a terminal. It holds no Helm values.
+// Summary lists each path with its remarks, for a terminal.
 func (d *Draft) Summary() string {
 	var out strings.Builder
 	for _, e := range d.Entries {
 		policy := fmt.Sprintf("apply: %s, drift: %s", e.Apply, e.Drift)
 		if e.LeftOut != "" {
 			policy = "left out"
+		} else if e.Expand {
+			policy = fmt.Sprintf("apply: %s, expand: true, children: %d", e.Apply, e.Children)
 		}
 		fmt.Fprintf(&out, "%s (%s): %s\n", printable(e.Path), policy, printable(e.Origin))
 		for _, remark := range e.remarks() {

@@ -2,6 +2,7 @@ package scaffold
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"sigs.k8s.io/kustomize/kyaml/openapi"
@@ -11,8 +12,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/render"
 )
-
-const helmRelease = "HelmRelease"
 
 // review notes what only the rendered objects show. Paths that declare the same object are
 // usually one application's overlays for several clusters, and none is chosen for the user.
@@ -35,7 +34,6 @@ func (d *Draft) review() {
 			e.Apply = config.ApplyNever
 			e.notef("it shares objects with %s, so it only compares; apply one of them to a cluster", firstFew(overlapping))
 		}
-		e.reviewObjects()
 	}
 }
 
@@ -47,31 +45,31 @@ func (e *Entry) idOf(o render.Object) resource.ID {
 	return id
 }
 
-func (e *Entry) reviewObjects() {
-	note := func(format string, matches func(render.Object) bool) {
-		var names []string
-		for _, o := range e.objects {
-			if matches(o) {
-				names = append(names, o.Kind+" "+o.Name)
-			}
-		}
-		if len(names) > 0 {
-			e.notef(format, firstFew(names))
+// standAside has every path only compare if there is any sign of Flux or Argo CD, which may deploy it in a way that was not seen.
+func (d *Draft) standAside(repo *repository, scope string) {
+	signs := maps.Clone(repo.toolFolders)
+	for _, e := range d.Active() {
+		if slices.ContainsFunc(e.objects, isToolObject) {
+			signs[e.Path] = true
+			e.notef("it declares objects of Flux or Argo CD; add expand: true to have them read, and not applied")
 		}
 	}
-	isTool := func(o render.Object) bool { return toolOfObject(o) != "" }
-	note("Flux's targetNamespace also moved objects that name another namespace (%s); set namespace in a kustomization.yaml",
-		func(o render.Object) bool {
-			namespace := e.idOf(o).Namespace
-			return e.forcedNamespace != "" && namespace != "" && namespace != e.forcedNamespace
-		})
-	note("only Flux's helm-controller acts on %s; keep that running, or give each chart a path with helm", func(o render.Object) bool {
-		return isTool(o) && o.Kind == helmRelease
-	})
-	note("it declares the other tool's own objects (%s); take them out before the path is applied", func(o render.Object) bool {
-		return isTool(o) && o.Kind != helmRelease
-	})
-	for _, m := range marks {
-		note(m.note, m.isOn)
+	if len(signs) == 0 {
+		return
+	}
+	for _, e := range d.Entries {
+		e.Apply = config.ApplyNever
+	}
+	d.notef("Flux or Argo CD is in use, so every path starts as apply: never; to take over, stop that tool without letting it prune, " +
+		"then replace apply: never with adopt: true")
+	var outside []string
+	for _, c := range repo.candidates(".") {
+		if slices.ContainsFunc(c.targets, func(target string) bool { return within(target, scope) || within(scope, target) }) &&
+			!within(scope, c.name) {
+			outside = append(outside, c.name)
+		}
+	}
+	if len(outside) > 0 {
+		d.notef("the objects in %s may deploy this folder; run init on their folder to have them read", firstFew(outside))
 	}
 }

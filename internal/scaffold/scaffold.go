@@ -1,5 +1,4 @@
-// Package scaffold drafts a holdfast.yaml from a repository's folders, and from the
-// Flux Kustomizations and Argo CD Applications in them.
+// Package scaffold drafts a holdfast.yaml from a repository's folders. For those of Flux and Argo CD, it finds the roots to expand.
 package scaffold
 
 import (
@@ -18,10 +17,10 @@ import (
 // Options say what to look at.
 type Options struct {
 	Files fs.FS
-	// Folder limits the draft to what lies there, and to what Flux's and Argo CD's objects there lead to.
-	Folder string
-	// Remotes are the repository's own URLs, as far as they are known.
-	Remotes []string
+	// Folder limits the draft to what lies there. File is the name that the draft will have.
+	Folder, File string
+	// Expand returns the tree of a configuration's only path.
+	Expand func(context.Context, *config.Config) ([]Node, error)
 	// Check renders and validates one path of a configuration. It is called concurrently.
 	Check func(context.Context, *config.Config, config.Path) ([]render.Object, error)
 }
@@ -31,21 +30,23 @@ type Draft struct {
 	Entries []*Entry
 	// Notes are about the repository as a whole.
 	Notes []string
+	// Needs lists the URLs that the daemon must be allowed to fetch.
+	Needs []string
 }
 
 // Entry is one item of paths.
 type Entry struct {
 	Settings
-	// Origin says what the folder is, or which object it was translated from.
+	// Origin says what the folder is.
 	Origin string
-	// Notes list what was not carried over, and what to look at.
+	// Notes list what to look at.
 	Notes []string
 	// LeftOut is the reason for which the item is written as a comment, if it is.
 	LeftOut string
 
-	// forcedNamespace is one that the other tool puts on every object.
-	forcedNamespace string
-	objects         []render.Object
+	// Children counts all below a path with expand.
+	Children int
+	objects  []render.Object
 }
 
 func (e *Entry) notef(format string, args ...any) {
@@ -71,29 +72,27 @@ func New(ctx context.Context, options Options) (*Draft, error) {
 		return nil, err
 	}
 	draft := &Draft{Notes: repo.notes}
-	migrating := draft.translate(repo, options.Folder, options.Remotes)
-	draft.discover(repo, options.Folder, migrating)
+	reads, err := draft.findRoots(ctx, repo, options)
+	if err != nil {
+		return nil, err
+	}
+	expands := len(draft.Entries) > 0
+	if expands {
+		draft.noteRest(repo, options.Folder, reads)
+	}
+	draft.discover(repo, options.Folder, expands)
 	slices.SortStableFunc(draft.Entries, func(a, b *Entry) int { return cmp.Compare(a.Path, b.Path) })
 	if err := draft.check(ctx, options); err != nil {
 		return nil, err
 	}
 	draft.review()
+	draft.standAside(repo, options.Folder)
 	return draft, nil
 }
 
 // Active returns the entries that are not left out.
 func (d *Draft) Active() []*Entry {
 	return slices.DeleteFunc(slices.Clone(d.Entries), func(e *Entry) bool { return e.LeftOut != "" })
-}
-
-// at returns the active entry for a path, or nil.
-func (d *Draft) at(name string) *Entry {
-	for _, e := range d.Entries {
-		if e.Path == name && e.LeftOut == "" {
-			return e
-		}
-	}
-	return nil
 }
 
 func (d *Draft) notef(format string, args ...any) {
@@ -110,18 +109,6 @@ func below(folder, name string) bool { return name != folder && within(folder, n
 
 // fromRoot cleans a name that starts from the repository's root, as Flux and Argo CD write it.
 func fromRoot(name string) string { return path.Clean(strings.TrimLeft(name, "/")) }
-
-// relative names a file from a folder. Both start from the repository's root.
-func relative(folder, name string) string {
-	up := ""
-	for ; !within(folder, name); folder = path.Dir(folder) {
-		up += "../"
-	}
-	if folder != "." {
-		name = strings.TrimPrefix(name, folder)
-	}
-	return path.Join(".", up, name)
-}
 
 // firstFew joins the first few names.
 func firstFew(names []string) string {

@@ -30,9 +30,10 @@ type repository struct {
 	uses map[string][]string
 	// used has all of those, and patches the files that change objects rather than declare them.
 	used, patches map[string]bool
-	// objects are Flux's and Argo CD's.
-	objects []object
-	notes   []string
+	// objects are Flux's and Argo CD's, and toolFolders all with a sign of those tools.
+	objects     []object
+	toolFolders map[string]bool
+	notes       []string
 }
 
 type folder struct {
@@ -41,6 +42,8 @@ type folder struct {
 	// part says that it cannot be deployed by itself: a component, a library chart or a shared module.
 	part      bool
 	manifests []string
+	// kustomization is the file of one, and tool is whose objects a chart's templates make.
+	kustomization, tool string
 }
 
 // object is a document of a file.
@@ -56,11 +59,6 @@ func (o object) group() string              { return resource.GroupOf(o.text("ap
 
 func (o object) is(group, kind string) bool { return o.group() == group && o.text("kind") == kind }
 
-func (o object) String() string {
-	return fmt.Sprintf("%s %s %s (%s)", toolOf(o.group(), o.text("kind")), o.text("kind"),
-		strings.TrimPrefix(o.namespace()+"/"+o.name(), "/"), textfile.Place(o.file, o.root.Line))
-}
-
 var (
 	// manifestStart recognises one that does not parse, so that its folder is reported and not passed over.
 	manifestStart = regexp.MustCompile(`(?m)^apiVersion:`)
@@ -73,7 +71,9 @@ var (
 )
 
 func survey(ctx context.Context, files fs.FS) (*repository, error) {
-	r := &repository{files: files, uses: map[string][]string{}, used: map[string]bool{}, patches: map[string]bool{}}
+	r := &repository{
+		files: files, uses: map[string][]string{}, used: map[string]bool{}, patches: map[string]bool{}, toolFolders: map[string]bool{},
+	}
 	return r, r.walk(ctx, ".")
 }
 
@@ -96,12 +96,8 @@ func (r *repository) walk(ctx context.Context, name string) error {
 			}
 		case slices.Contains(konfig.RecognizedKustomizationFileNames(), entry.Name()):
 			r.readKustomization(f, file)
-		case entry.Name() == ".sourceignore":
-			r.notes = append(r.notes,
-				file+" is not read, so what it hid from Flux would be deployed; move that away, or list the rest in a kustomization.yaml")
-		case strings.HasPrefix(entry.Name(), ".argocd-source") && path.Ext(file) == ".yaml":
-			r.notes = append(r.notes,
-				file+" is not read, so its overrides, such as images, are lost; move them into a kustomization.yaml or helm.values")
+		case entry.Name() == ".sourceignore", strings.HasPrefix(entry.Name(), ".argocd-source"):
+			r.toolFolders[name] = true
 		case entry.Name() == "Chart.yaml":
 			r.readChart(f, file)
 		case terraform.ConfigurationFile.MatchString(entry.Name()):
@@ -157,7 +153,8 @@ func (r *repository) readManifest(f *folder, file string) {
 		if doc.Root == nil {
 			found = found || manifestStart.Match(text)
 			if bytes.Contains(text, []byte(fluxDomain)) || bytes.Contains(text, []byte(argoGroup)) {
-				r.notes = append(r.notes, fmt.Sprint("not translated: ", doc.Problems[len(doc.Problems)-1]))
+				r.notes = append(r.notes, fmt.Sprint("not read: ", doc.Problems[len(doc.Problems)-1]))
+				r.toolFolders[f.name] = true
 			}
 			continue
 		}
@@ -172,7 +169,7 @@ func (r *repository) readManifest(f *folder, file string) {
 			o := object{file, root}
 			found = found || o.isForCluster()
 			if toolOf(o.group(), o.text("kind")) != "" {
-				r.objects = append(r.objects, o)
+				r.objects, r.toolFolders[f.name] = append(r.objects, o), true
 			}
 		}
 	}
@@ -182,7 +179,7 @@ func (r *repository) readManifest(f *folder, file string) {
 }
 
 const encryptedNote = "some files are encrypted with SOPS; " +
-	"give the daemon and `holdfast validate` the age key, or validate with --no-decrypt"
+	"give the daemon and `holdfast validate` their keys, or validate with --no-decrypt"
 
 func (o object) isForCluster() bool {
 	group := o.group()
@@ -191,17 +188,19 @@ func (o object) isForCluster() bool {
 		(strings.Contains(group, ".") || slices.Contains(dotlessGroups, group)) && !slices.Contains(toolGroups, group)
 }
 
-// kindOf returns "" for a folder with nothing to deploy directly in it.
-func (r *repository) kindOf(name string) config.Type {
+// folder returns nil for one with nothing to deploy directly in it, and kindOf "".
+func (r *repository) folder(name string) *folder {
 	for _, f := range r.folders {
 		if f.name == name {
-			return f.kind
+			return f
 		}
 	}
-	return ""
+	return nil
 }
 
-func (r *repository) hasFolder(name string) bool {
-	info, err := fs.Stat(r.files, name)
-	return err == nil && info.IsDir()
+func (r *repository) kindOf(name string) config.Type {
+	if f := r.folder(name); f != nil {
+		return f.kind
+	}
+	return ""
 }

@@ -44,6 +44,7 @@ func (r *repository) readKustomization(f *folder, file string) {
 		r.readManifest(f, file)
 		return
 	}
+	f.kustomization = file
 	f.kind, f.part = config.TypeKustomize, yamldoc.Text(root, "kind") == "Component"
 	for _, key := range []string{"resources", "bases", "components", "crds", "configurations", "generators", "transformers", "validators"} {
 		for _, reference := range texts(root, key) {
@@ -70,7 +71,11 @@ func (r *repository) readChart(f *folder, file string) {
 	if f.kind != config.TypeKustomize {
 		f.kind, f.part = config.TypeHelm, yamldoc.Text(root, "type") == "library"
 	}
+	r.readTemplates(f)
 	for _, dependency := range items(root, "dependencies") {
+		if slices.Contains(toolCharts, yamldoc.Text(dependency, "name")) {
+			r.toolFolders[f.name] = true
+		}
 		if local, found := strings.CutPrefix(yamldoc.Text(dependency, "repository"), "file://"); found {
 			r.use(f, local)
 		}
@@ -90,27 +95,5 @@ func (r *repository) readTerraform(f *folder, file string) {
 	}
 	for _, match := range terraform.LocalModule.FindAllSubmatch(text, -1) {
 		r.use(f, string(match[1]))
-	}
-}
-
-// reads returns a test for the files that go into a path.
-func (r *repository) reads(name string) func(file string) bool {
-	var trees []string
-	files := map[string]bool{}
-	var visit func(string)
-	visit = func(name string) {
-		if files[name] {
-			return
-		}
-		if files[name] = true; r.kindOf(name) != config.TypeKustomize {
-			trees = append(trees, name)
-		}
-		for _, next := range r.uses[name] {
-			visit(next)
-		}
-	}
-	visit(name)
-	return func(file string) bool {
-		return slices.ContainsFunc(trees, func(tree string) bool { return within(tree, file) })
 	}
 }
