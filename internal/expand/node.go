@@ -155,7 +155,7 @@ func (x *expansion) newChild(w *world, u unit.Unit) *node {
 	n.Settings = x.in.Config.Override(u.Name, within(w.Inherited(), u.Settings))
 	named := n.Settings.ServiceAccount
 	account, err := w.accountFor(named)
-	if n.fail(err); named != account && named.Name != "" {
+	if n.fail(err); err == nil && named != account && named.Name != "" {
 		n.Notes = append(n.Notes, fmt.Sprintf("%s: it acts as %s/%s, as its parent does, and not as %s/%s",
 			placeOf(w.object), account.Namespace, account.Name, named.Namespace, named.Name))
 	}

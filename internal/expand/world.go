@@ -58,23 +58,31 @@ func (w *world) note(d declared) (isSensitive bool) {
 
 func userOf(account config.ServiceAccount) string { return config.Path{ServiceAccount: account}.User() }
 
-// accountFor returns the one that a child acts as which names an account, or none. No two accounts' rights can be
-// combined, so under a confined parent it is the parent's, unless that may do everything.
+// accountFor returns the one that a child acts as which names an account, or none. It is to have only the rights that both that
+// and its parent have. A request carries one account, so this takes the lesser, which is known where the other may do everything.
+// Without a cluster nothing is done with either, and the named one stands.
 func (w *world) accountFor(named config.ServiceAccount) (config.ServiceAccount, error) {
 	above := w.parent.Settings.ServiceAccount
 	switch {
 	case w.imposed:
 		return w.account, nil
-	case above.Name == "":
-		return named, nil
-	case named.Name == "" || named == above || w.Offline():
+	case named.Name == "" || named == above:
 		return above, nil
+	case above.Name == "" || w.Offline():
+		return named, nil
 	}
 	w.fickle = true
-	if isAdmin, err := w.x.cluster.may(userOf(above), "*", resource.ID{Group: "*", Kind: "*"}); !isAdmin {
+	everything := resource.ID{Group: "*", Kind: "*"}
+	if isAdmin, err := w.x.cluster.may(userOf(above), "*", everything); isAdmin {
+		return named, nil
+	} else if err != nil {
 		return above, err
 	}
-	return named, nil
+	if isAdmin, err := w.x.cluster.may(userOf(named), "*", everything); isAdmin || err != nil {
+		return above, err
+	}
+	return above, fmt.Errorf("it names the account %s/%s, which may have rights that its parent's, %s/%s, lacks; name that one, or none",
+		named.Namespace, named.Name, above.Namespace, above.Name)
 }
 
 func (w *world) hasReadAsOtherThan(account config.ServiceAccount) bool {

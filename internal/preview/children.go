@@ -62,6 +62,13 @@ func (pl *planner) expandWithStandIns(ctx context.Context, merged *source.Snapsh
 		_, isReal := x.real[p.Path]
 		return p.IsChild() && !isReal && x.isAsInBase(p)
 	})
+	// So may the account that a child acts as.
+	for i, child := range x.proposed.Paths {
+		deployed, isReal := x.real[child.Path]
+		if before, inBase := x.base.Find(child.Path); child.IsChild() && isReal && inBase && before.User() == child.User() {
+			x.proposed.Paths[i].ServiceAccount = deployed.ServiceAccount
+		}
+	}
 	for _, child := range x.inForce {
 		_, inBase := x.base.Find(child.Path)
 		_, inChange := x.proposed.Find(child.Path)
