@@ -20,8 +20,8 @@ func childFor(name string, more ...string) string {
 	if !strings.Contains(strings.Join(more, ""), "sourceRef") {
 		spec = append(spec, "sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}")
 	}
-	return fmt.Sprintf("{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s, namespace: $NS}, spec: {%s}}",
-		name, strings.Join(spec, ", "))
+	return fmt.Sprintf("{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s, namespace: $NS}, "+
+		"spec: {%s}}", name, strings.Join(spec, ", "))
 }
 
 func childName(e *Env, name string) string { return "ks:" + e.NS + "/" + name }
@@ -111,6 +111,51 @@ func TestAChildFailsAloneAndIsHeldWhenItVanishes(t *testing.T) {
 	e.AwaitGone("configmap/web0")
 }
 
+func TestARootNeitherWidensByAccidentNorDeletesTheObjectsThatItNowReads(t *testing.T) {
+	e := New(t)
+	e.Start()
+	e.Deploy(Files{
+		"holdfast.yaml": Config("path: root, expand: true"), "root/kustomization.yaml": "resources: [web.yaml]",
+		"root/web.yaml": childFor("web"), "root/draft.yaml": childFor("draft"),
+		"web/all.yaml": ConfigMap("web", "1"), "draft/all.yaml": ConfigMap("draft", "1"),
+	})
+	revision := e.Commit(nil, "root/kustomization.yaml")
+	assert.Contains(t, failureOf(e, "root", revision, status.RenderFailed), "its kustomization.yaml or Chart.yaml is gone")
+	e.AwaitReason(childName(e, "web"), revision, status.Applied)
+	assert.False(t, e.Exists("configmap/draft"))
+
+	alert := "{apiVersion: $NS.toolkit.fluxcd.io/v1, kind: Alert, metadata: {name: a}}"
+	e.KubectlWith(e.Expand(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+  metadata: {name: alerts.$NS.toolkit.fluxcd.io},
+  spec: {group: $NS.toolkit.fluxcd.io, scope: Namespaced, names: {kind: Alert, plural: alerts},
+    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`), "create", "-f", "-")
+	e.Deploy(Files{
+		"holdfast.yaml": Config("path: root, expand: true", "path: old"), "root/kustomization.yaml": "resources: [web.yaml]",
+		"old/all.yaml": alert,
+	})
+	e.Deploy(Files{"holdfast.yaml": Config("path: root, expand: true", "path: old, expand: true, prune: always")})
+	assert.Zero(t, e.Path("old").Objects)
+	assert.True(t, e.Exists("alerts.$NS.toolkit.fluxcd.io/a"))
+}
+
+func TestOneSyncDeploysAChildWhoseValuesComeLate(t *testing.T) {
+	e := New(t)
+	e.Commit(Files{
+		"holdfast.yaml": Config("path: root, expand: true", "path: values"), "values/all.yaml": ConfigMap("values", "late"),
+		"root/all.yaml": Documents(childFor("web", variablesFrom("ConfigMap", "values")),
+			"{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: own}, spec: {url: '"+e.Repo.URL()+"', "+
+				"ref: {branch: main}}}",
+			"{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: chart}, spec: {targetNamespace: $NS-new, "+
+				"install: {createNamespace: true}, chart: {spec: {chart: ./chart, sourceRef: {kind: GitRepository, name: own}}}}}"),
+		"web/all.yaml": ConfigMap("web", "${value}"), "chart/Chart.yaml": "{apiVersion: v2, name: chart, version: 1.0.0}",
+		"chart/templates/all.yaml": ConfigMap("chart", "1"),
+	})
+	result := e.Sync()
+	require.Zero(t, result.Code, result.Stderr)
+	assert.Equal(t, "late", e.Field("configmap/web", ".data.value"))
+	e.Kubectl("get", "configmap/chart", "--namespace", "$NS-new")
+}
+
 func TestAChildHasNoMoreRightsThanItsParent(t *testing.T) {
 	e := New(t)
 	e.Kubectl("create", "role", "team", "--verb", "*", "--resource", "configmaps")
@@ -126,7 +171,8 @@ func TestAChildHasNoMoreRightsThanItsParent(t *testing.T) {
 			"{apiVersion: v1, kind: Secret, metadata: {name: git}, stringData: {V: hunter2-git}}"),
 		"team/all.yaml": Documents(childFor("writes", admin), childFor("live", admin, variablesFrom("Secret", "live")),
 			childFor("git", admin, variablesFrom("Secret", "git")), childFor("open", variablesFrom("ConfigMap", "open")),
-			childFor("other", "serviceAccountName: other"), "{apiVersion: v1, kind: Secret, metadata: {name: planted}, stringData: {V: x}}"),
+			childFor("other", "serviceAccountName: other"),
+			"{apiVersion: v1, kind: Secret, metadata: {name: planted}, stringData: {V: x}}"),
 		"writes/all.yaml": Service("denied"), "live/all.yaml": ConfigMap("stolen", "${V}"), "git/all.yaml": ConfigMap("stolen", "${V}"),
 		"lowered/all.yaml": ConfigMap("stolen", "${V}"), "trusting/all.yaml": ConfigMap("stolen", "${V}"),
 		"other/all.yaml": ConfigMap("stolen", "1"), "open/all.yaml": ConfigMap("read", "${V}"), "free/all.yaml": ConfigMap("free", "${V}"),
@@ -187,7 +233,9 @@ func TestAPreviewOfChildrenShowsOnlyTheChangeAndNoSecret(t *testing.T) {
 	secretive := childFor("secretive", variablesFrom("Secret", "live"))
 	e.Commit(Files{
 		"holdfast.yaml": Config("path: root, expand: true"), "secretive/all.yaml": ConfigMap("secretive", "${V}"),
-		"root/all.yaml": Documents(secretive, childFor("web", "postBuild: {substitute: {NAME: one}}")), "web/all.yaml": ConfigMap("web", "${NAME}"),
+		"secretive/plain.yaml": ConfigMap("plain", "before"),
+		"root/all.yaml":        Documents(secretive, childFor("web", "postBuild: {substitute: {NAME: one}}")),
+		"web/all.yaml":         ConfigMap("web", "${NAME}"),
 	})
 	require.Zero(t, e.Sync().Code)
 	e.Start()
@@ -195,14 +243,16 @@ func TestAPreviewOfChildrenShowsOnlyTheChangeAndNoSecret(t *testing.T) {
 		"root/all.yaml": Documents(secretive, childFor("web", "postBuild: {substitute: {NAME: two}}"), childFor("new")),
 		"new/all.yaml":  ConfigMap("new", "1"),
 	})
-	prying := openPull(e, github, githubserver.Issue{}, Files{"secretive/more.yaml": ConfigMap("copy", "is-${V}")})
+	prying := openPull(e, github, githubserver.Issue{}, Files{
+		"secretive/more.yaml": ConfigMap("copy", "is-${V}"), "secretive/plain.yaml": ConfigMap("plain", "after"),
+	})
 
 	description, comment := changed.awaitPreview("success")
 	assert.Contains(t, description, "1 to create, 1 to update")
 	assert.Contains(t, comment, "one -> two")
 	assert.NotContains(t, comment, "secretive")
 	description, comment = prying.awaitPreview("success")
-	assert.Contains(t, description, "1 to create")
-	assert.NotContains(t, description, "update")
+	assert.Contains(t, description, "1 to create, 1 to update")
+	assert.Contains(t, comment, "before -> after")
 	assert.NotContains(t, comment, "hunter2")
 }

@@ -28,6 +28,7 @@ func Changes(before, after []Path) []Change {
 		earlier, existed := gone[p.Path]
 		if delete(gone, p.Path); !existed {
 			earlier, paths["added"] = Defaults(p.Path), append(paths["added"], p.Path)
+			earlier.Expand = p.IsChild()
 		}
 		if !bytes.Equal(earlier.Helm.Values, p.Helm.Values) {
 			paths[valuesChanged] = append(paths[valuesChanged], p.Path)
@@ -91,6 +92,7 @@ func (p Path) asText() map[string]string {
 		"terraform.include": list(p.Terraform.Include), "health": healthAsText(p.Health),
 		"onFailure": string(cmp.Or(p.OnFailure, OnFailureStay)), "windows": list(windows), "helm.wait": fmt.Sprint(p.Helm.Wait),
 		"unmanaged": string(cmp.Or(p.Unmanaged, UnmanagedIgnore)), "expand": fmt.Sprint(p.Expand), "plugins": list(plugins),
+		"createNamespace": fmt.Sprint(p.CreateNamespace), "confirmPrune": fmt.Sprint(p.ConfirmPrune),
 	}
 }
 

@@ -56,6 +56,8 @@ type Expansion struct {
 	// Needs lists the URLs that were not fetched. Unread says that there is nothing to render without them.
 	Needs  []string
 	Unread bool
+	// StandIns says that the recipe lacks values which only a cluster or a key has.
+	StandIns bool
 	// Revisions are those of the other sources that it is rendered from.
 	Revisions []recipe.Revision
 }

@@ -8,7 +8,8 @@ import (
 )
 
 func TestItemsForChildrenAreNoFolders(t *testing.T) {
-	const text = `paths: [{path: a, expand: true, plugins: {p: kustomize}}, {path: "hr:shop/web", drift: block}, {path: "hr:*", drift: off}]`
+	const text = `paths: [{path: a, expand: true, plugins: {p: kustomize}}, ` +
+		`{path: "hr:shop/web", drift: block}, {path: "hr:*", drift: off}]`
 	require.NoError(t, schemaChecker(t)(text))
 	config, err := loadAlone(text)
 	require.NoError(t, err)

@@ -45,6 +45,8 @@ type Input struct {
 	Client *kube.Client
 	// URLs are those of this repository, beside the snapshot's own. Refs are the full names of what is followed, if that is known.
 	URLs, Refs []string
+	// NotPlain says, by root, why it must not be read as a plain folder.
+	NotPlain map[string]string
 	// Known holds the children so far. Those of a parent that cannot be read are kept.
 	Known []config.Path
 	// Following says that the snapshot is the newest commit, so that a parent which fails stands for what it declared before.

@@ -74,7 +74,9 @@ func TestEachFaultFailsOnlyThePathAtFault(t *testing.T) {
 			map[string]string{"root": "", "web": ""},
 		},
 		"a sibling declares the variables": {
-			files{"root/a.yaml": ks("a", "a", from) + ks("b", "b"), "a/a.yaml": ks("${NAME}", "leaf"), "b/a.yaml": values("v", "NAME: web")},
+			files{
+				"root/a.yaml": ks("a", "a", from) + ks("b", "b"), "a/a.yaml": ks("${NAME}", "leaf"), "b/a.yaml": values("v", "NAME: web"),
+			},
 			map[string]string{"root": "", "a": "", "b": "", "web": ""},
 		},
 		"a child declares itself": {
@@ -90,8 +92,8 @@ func TestEachFaultFailsOnlyThePathAtFault(t *testing.T) {
 		},
 		"a team declares the name of another's child": {
 			files{
-				"root/a.yaml": ks("team", "team", "serviceAccountName: team") + ks("z", "z"), "team/a.yaml": ks("web", "leaf", "force: true"),
-				"z/a.yaml": ks("y", "y"), "y/a.yaml": ks("web", "leaf"),
+				"root/a.yaml": ks("team", "team", "serviceAccountName: team") + ks("z", "z"),
+				"team/a.yaml": ks("web", "leaf", "force: true"), "z/a.yaml": ks("y", "y"), "y/a.yaml": ks("web", "leaf"),
 			},
 			map[string]string{"root": "", "team": "other rights", "z": "", "y": "", "web": ""},
 		},

@@ -35,6 +35,8 @@ type node struct {
 	renderErr   error
 	// unsettled says that it waits for another round, and transient that its failure may pass with no commit.
 	unsettled, transient bool
+	// standIns is that of config.Expansion.
+	standIns bool
 	// sensitive holds the texts that its messages must not show.
 	sensitive []string
 }
@@ -86,7 +88,7 @@ func (n *node) finish() config.Path {
 	} else if n.renderErr != nil {
 		found.Error = n.renderErr.Error()
 	}
-	found.Transient = found.Error != "" && n.transient
+	found.Transient, found.StandIns = found.Error != "" && n.transient, n.standIns
 	for _, note := range n.Notes {
 		found.Notes = append(found.Notes, n.mask(note))
 	}
@@ -146,6 +148,7 @@ func (x *expansion) newChild(w *world, u unit.Unit) *node {
 	}
 	made := u.Recipe
 	made.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(made.Sensitive, w.sensitive))))
+	n.standIns = made.Incomplete && w.unknown || w.standIns || parent.standIns
 	made.Incomplete = made.Incomplete || w.standIns || parent.recipe != nil && parent.recipe.Incomplete
 	n.recipe, n.sensitive = &made, made.Sensitive
 	if u.Interval > 0 && w.live {

@@ -16,6 +16,11 @@ import (
 func (x *expansion) root(settings config.Path) *node {
 	n := x.bareRoot(settings)
 	x.named[settings.Path] = n
+	if reason := x.in.NotPlain[settings.Path]; reason != "" {
+		n.fail(errors.New(reason))
+		x.fallBack(n)
+		return n
+	}
 	bare := x.outcomeOf(n, true)
 	visible := bare
 	if bare != nil && bare.err != nil && x.in.Decrypts && !errors.Is(bare.err, render.ErrMissing) {
@@ -67,7 +72,7 @@ func (x *expansion) fold(root, own *node, bare *outcome) {
 	configured, asked := root.Settings, own.Settings
 	root.own, root.bare, root.recipe, root.Check, root.sensitive = own.Name, bare, own.recipe, own.Check, own.sensitive
 	root.Notes, root.Needs, root.unsettled, root.transient = own.Notes, own.Needs, own.unsettled, own.transient
-	root.WaitsFor, root.WaitsForChildren = own.WaitsFor, own.WaitsForChildren
+	root.WaitsFor, root.WaitsForChildren, root.standIns = own.WaitsFor, own.WaitsForChildren, own.standIns
 	settings := &root.Settings
 	settings.ServiceAccount, settings.IgnoreFields = asked.ServiceAccount, asked.IgnoreFields
 	settings.CreateNamespace, settings.ConfirmPrune = asked.CreateNamespace, asked.ConfirmPrune

@@ -2,6 +2,7 @@ package expand
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -39,6 +40,8 @@ type world struct {
 	sensitive []string
 	// standIns says that an object with stand-ins was read, and hoped that one was missed which a later round may declare.
 	standIns, hoped bool
+	// unknown says that values were asked for which only a cluster or a key has.
+	unknown bool
 	// live says that the cluster was read, and fickle that this or another source was, so that an error may pass with no commit.
 	live, fickle bool
 }
@@ -175,6 +178,7 @@ func (w *world) Data(kind schema.GroupKind, namespace, name string, named config
 	w.readAs = append(w.readAs, account)
 	d, err := w.get(newID(kind, namespace, name), userOf(account))
 	if err != nil {
+		w.unknown = w.unknown || errors.Is(err, unit.ErrUnknown)
 		return unit.Data{}, err
 	}
 	data := unit.Data{Sensitive: kind == resource.Secret}
@@ -183,6 +187,7 @@ func (w *world) Data(kind schema.GroupKind, namespace, name string, named config
 	}
 	// Of a Secret, the reader marks the values that it uses.
 	if !data.Sensitive && w.note(d) && d.from.standIns || data.Sensitive && d.from.standIns {
+		w.unknown = true
 		return data, unit.ErrUnknown
 	}
 	return data, nil
@@ -244,8 +249,10 @@ func (w *world) Secrets(namespace, selector string) (objects []unit.Object, err 
 func (w *world) IsClusterScoped(kind schema.GroupKind) (bool, error) {
 	err := unit.ErrUnknown
 	if !w.Offline() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(w.x.ctx), clusterPatience)
+		defer cancel()
 		var served kube.Kind
-		if served, err = w.x.in.Client.ResolveAny(w.x.ctx, kind); !errors.Is(err, kube.ErrUnknownKind) {
+		if served, err = w.x.in.Client.ResolveAny(ctx, kind); !errors.Is(err, kube.ErrUnknownKind) {
 			return !served.Namespaced, err
 		}
 		err = unit.ErrNotFound

@@ -3,6 +3,7 @@ package prepare
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
@@ -18,12 +19,20 @@ func (r *Renderer) Load(ctx context.Context, snapshot *source.Snapshot) (*config
 	if err != nil {
 		return nil, err
 	}
-	tree, err := r.Expand(ctx, expand.Input{Snapshot: snapshot, Config: configuration})
+	tree, err := r.expand(ctx, expand.Input{Snapshot: snapshot, Config: configuration})
 	return tree.Config, err
 }
 
-// Expand adds the children to a configuration that has been read. The input needs no more than that, the snapshot, and how to go about it.
+// Expand adds the children to the configuration of a commit that is to follow the one in force.
+// The input needs no more than that, the snapshot, and how to go about it.
 func (r *Renderer) Expand(ctx context.Context, in expand.Input) (expand.Tree, error) {
+	if layout := r.cluster.View().Cluster.Layout; layout != nil && in.Config.Expands() {
+		_, in.NotPlain = layout.Next(in.Snapshot, r.cluster.ConfigFile, in.Config)
+	}
+	return r.expand(ctx, in)
+}
+
+func (r *Renderer) expand(ctx context.Context, in expand.Input) (expand.Tree, error) {
 	if !in.Config.Expands() {
 		return expand.Tree{Config: in.Config}, nil
 	}
@@ -31,6 +40,9 @@ func (r *Renderer) Expand(ctx context.Context, in expand.Input) (expand.Tree, er
 	in.File, in.Cluster, in.Renderer, in.Decrypts = c.ConfigFile, c.Identity(), c.Renderer, r.access.Secrets
 	in.Render = func(ctx context.Context, t *desired.Target) (render.Result, error) {
 		out, err := r.renderAmong(ctx, t.Configuration, t, t.Snapshot, outlook{})
+		if errors.Is(err, render.ErrEncrypted) && !r.access.Secrets {
+			err = nil // The path's own render says that it is not checked.
+		}
 		return out.Result, err
 	}
 	if r.access.Secrets {

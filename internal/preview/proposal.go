@@ -149,7 +149,10 @@ func (c *proposal) try(ctx context.Context, ps *pass, m *desired.Manifest) (plan
 		untried.Reason = plan.NotChecked + ": it holds encrypted or generated values, which a preview never sees"
 		return untried, nil
 	}
-	if made := ps.Target.Settings.Found().Recipe; made != nil && made.Incomplete {
+	if ps.Target.Settings.Found().StandIns {
+		if before := c.publicBase(ps.Name).Find(m.ID); before != nil {
+			untried.Changes = plan.ChangesBetween(before.Declared, m.Declared, ps.View().Sealer)
+		}
 		untried.Reason = plan.NotChecked + ": it is rendered with values from the cluster or from Secrets, which a preview never sees"
 		return untried, nil
 	}
