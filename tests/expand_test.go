@@ -135,7 +135,7 @@ func TestARootNeitherWidensByAccidentNorDeletesTheObjectsThatItNowReads(t *testi
 	})
 	e.Deploy(Files{"holdfast.yaml": Config("path: root, expand: true", "path: old, expand: true, prune: always")})
 	assert.Zero(t, e.Path("old").Objects)
-	assert.True(t, e.Exists("alerts.$NS.toolkit.fluxcd.io/a"))
+	e.Kubectl("get", "alerts.$NS.toolkit.fluxcd.io", "a")
 }
 
 func TestOneSyncDeploysAChildWhoseValuesComeLate(t *testing.T) {
