@@ -113,7 +113,7 @@ func TestInitExpandsTheRootOfFluxAndWritesNothingBesideIt(t *testing.T) {
 	output, paths, _ := initialized(e)
 	assert.Equal(t, []string{"clusters/prod"}, slices.Collect(maps.Keys(paths)))
 	assertContainsAll(t, output, "clusters/prod (apply: never, expand: true, children: 2)", "clusters/test (left out)",
-		"as clusters/prod does", "deploys apps/off, unused;")
+		"as clusters/prod does", "reads apps/off, unused;")
 
 	e.Commit(Files{"holdfast.yaml": filesIn(t, e.Repo.Dir())["holdfast.yaml"]})
 	e.Sync()
@@ -179,6 +179,16 @@ func TestInitOnlyComparesWhereAnotherToolMayDeploy(t *testing.T) {
 			assert.Contains(t, output, test.want)
 		})
 	}
+}
+
+func TestInitWarnsWhereFluxWouldReadItsFile(t *testing.T) {
+	e := New(t)
+	writeUncommitted(e, Files{"a.yaml": ConfigMap("a", "1"), "flux-system/sync.yaml": Documents(
+		fluxRepository("flux-system", "https://example.com/deploy"),
+		fluxKustomization("flux-system", "flux-system", "path: ./, prune: true"))})
+	output, paths, _ := initialized(e)
+	assert.True(t, paths["."].Expand)
+	assert.Contains(t, output, "add the line /holdfast.yaml to .sourceignore")
 }
 
 func TestInitOnPublicProjectsValidates(t *testing.T) {

@@ -198,7 +198,7 @@ func (d *Draft) reviewTree(repo *repository, r root, file string) {
 			folder := fromRoot(part.Folder)
 			if r.tool == flux && part.Tool == recipe.Flux && part.Source.Kind == recipe.ThisRepository &&
 				within(folder, file) && repo.kindOf(folder) != config.TypeKustomize {
-				d.notef("Flux takes each YAML file in %s for a manifest; before you commit, add the line /%s to .sourceignore", folder, file)
+				d.notef("Flux would take this file for a manifest; before you commit, add the line /%s to .sourceignore", file)
 			}
 		}
 	}
@@ -223,6 +223,6 @@ func (d *Draft) noteRest(repo *repository, scope string, reads map[string]bool) 
 		}
 	}
 	if len(rest) > 0 {
-		d.notef("no object that was read deploys %s; add paths for those that Holdfast is to sync", firstFew(rest))
+		d.notef("no working path or child reads %s; add paths for those that Holdfast is to sync", firstFew(rest))
 	}
 }
