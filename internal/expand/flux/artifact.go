@@ -58,7 +58,7 @@ func (c *child) artifact(ref reference) (source recipe.Source, err error) {
 		c.Needs = append(c.Needs, notFetched.urls...)
 		return source, nil
 	}
-	return source, cmp.Or(unlisted, errors.New("no ArtifactGenerator makes it; correct the reference, or declare one under an expanded path"))
+	return source, cmp.Or(unlisted, errors.New("no ArtifactGenerator makes it; correct the reference, or declare one"))
 }
 
 // notFetchedError says that the folders of a source could not be listed without a network.

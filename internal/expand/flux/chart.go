@@ -119,7 +119,8 @@ func (c *child) helmChart(field string, spec sourcev1.HelmChartSpec, namespace s
 	case spec.Verify != nil:
 		return part, unsupported(field+".verify", "Holdfast checks no signature of a chart, so pin a digest in an OCIRepository instead")
 	}
-	part.Chart = recipe.Chart{ValuesFiles: spec.ValuesFiles, IgnoreMissingValuesFiles: spec.IgnoreMissingValuesFiles, FilesReplaceDefaults: true}
+	part.Chart.ValuesFiles, part.Chart.IgnoreMissingValuesFiles = spec.ValuesFiles, spec.IgnoreMissingValuesFiles
+	part.Chart.FilesReplaceDefaults = true
 	if len(spec.ValuesFiles) > 0 {
 		c.notef("for %s.valuesFiles, Flux adds a count to the chart's version, and Holdfast does not; a label with it will differ", field)
 	}

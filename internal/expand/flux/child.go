@@ -144,8 +144,8 @@ func (c *child) readHealthRules(checks []kustomize.CustomHealthCheck) {
 	for i, check := range checks {
 		field := fmt.Sprintf("spec.healthCheckExprs[%d]", i)
 		rule := config.HealthRule{
-			Group: resource.GroupOf(check.APIVersion), Kind: check.Kind,
-			InProgress: strings.TrimSpace(check.InProgress), Failed: strings.TrimSpace(check.Failed), Current: strings.TrimSpace(check.Current),
+			Group: resource.GroupOf(check.APIVersion), Kind: check.Kind, Current: strings.TrimSpace(check.Current),
+			InProgress: strings.TrimSpace(check.InProgress), Failed: strings.TrimSpace(check.Failed),
 		}
 		if (Reader{}).Owns(rule.GroupKind()) {
 			c.notef("%s is not used, since Flux's objects are not applied; each child is judged by what it deploys", field)

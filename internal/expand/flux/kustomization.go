@@ -27,6 +27,7 @@ func (c *child) readKustomization() {
 		return
 	}
 	c.readCommon(common{spec.Suspend, spec.ServiceAccountName, spec.KubeConfig, spec.DependsOn, spec.HealthCheckExprs})
+	c.Interval = spec.Interval.Duration
 	c.correctDrift()
 	c.readPruning(spec)
 	c.readWaiting(spec)

@@ -26,8 +26,10 @@ func (c *child) readRelease() {
 		c.fail(err)
 		return
 	}
-	release := &helmv2.HelmRelease{ObjectMeta: metav1.ObjectMeta{Namespace: c.object.Namespace, Name: c.object.Name}, Spec: spec.HelmReleaseSpec}
+	release := &helmv2.HelmRelease{Spec: spec.HelmReleaseSpec}
+	release.Namespace, release.Name = c.object.Namespace, c.object.Name
 	c.readCommon(common{spec.Suspend, spec.ServiceAccountName, spec.KubeConfig, spec.DependsOn, spec.HealthCheckExprs})
+	c.Interval = spec.Interval.Duration
 	c.setNamespace(release.GetReleaseNamespace())
 	c.readDriftDetection(release.GetDriftDetection())
 	c.readRemediation(release.GetUpgrade())
