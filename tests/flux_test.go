@@ -55,11 +55,14 @@ func startFluxRemotes(e *Env) fluxRemotes {
 }
 
 // publish puts a version of the chart "web" in both places, and returns its digest in the registry.
+// Its folder "plain" lets it serve as an artifact of manifests too.
 func (r fluxRemotes) publish(version, template string) (digest string) {
 	t, chart := r.e.T, r.e.T.TempDir()
 	require.NoError(t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
 	require.NoError(t, os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte(chartFile("web", "")), 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(chart, "templates", "all.yaml"), []byte(template), 0o600))
+	require.NoError(t, os.Mkdir(filepath.Join(chart, "plain"), 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(chart, "plain", "map.yaml"), []byte(ConfigMap("artifact", version)), 0o600))
 	r.e.Program("helm", "package", chart, "--version", version, "-d", r.dir)
 	r.e.Program("helm", "repo", "index", r.dir)
 	r.e.Program("helm", "push", filepath.Join(r.dir, "web-"+version+".tgz"), r.oci, "--plain-http")
@@ -95,6 +98,7 @@ func TestFluxKustomizationsAreDeployedAsTheyAre(t *testing.T) {
 	require.NoError(t, err)
 
 	e.Start("--allow-remote", other.URL())
+	secret := encrypt("a.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {a: plain}}", onlyData)
 	const target = "interval: 1h, prune: true, targetNamespace: $NS, "
 	e.Deploy(Files{
 		"holdfast.yaml":                          Config("path: cluster, expand: true"),
@@ -118,11 +122,12 @@ func TestFluxKustomizationsAreDeployedAsTheyAre(t *testing.T) {
 		),
 		"sources/all.yaml": Documents(
 			fluxObject("GitRepository", "other", "interval: 1s, ref: {branch: main}, url: '"+other.URL()+"'"),
-			fluxObject("ArtifactGenerator", "parts", `sources: [{alias: own, kind: GitRepository, name: flux-system, namespace: flux-system}],
+			fluxObject("ArtifactGenerator", "parts", `
+  sources: [{alias: own, kind: GitRepository, name: flux-system, namespace: flux-system}],
   artifacts: [{name: parts, copy: [{from: "@own/parts/**", to: "@artifact/", exclude: [skipped.yaml]}]}]`),
 		),
 		"parts/map.yaml": ConfigMap("composed", "1"), "parts/skipped.yaml": ConfigMap("skipped", "1"),
-		"secrets/db.yaml":          encrypt("a.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {a: plain}}", onlyData),
+		"secrets/db.yaml":          secret,
 		"apps/web.yaml":            Documents(Deployment("web", "web:1"), ConfigMap("vars", "${ZONE} ${TOKEN} ${SIZE:=small}")),
 		"extra/kustomization.yaml": "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, resources: [map.yaml]}",
 		"extra/map.yaml":           ConfigMap("extra", "1"),
@@ -201,11 +206,13 @@ func TestFluxHelmReleasesAreDeployedAsTheyAre(t *testing.T) {
 	}
 	e.Start("--allow-remote", remotes.charts+","+remotes.oci)
 	e.Deploy(Files{
-		"holdfast.yaml":    Config("path: cluster, expand: true"),
-		"cluster/all.yaml": Documents(fluxFolder("apps", ""), fluxFolder("sources", "")),
+		"holdfast.yaml": Config("path: cluster, expand: true"),
+		"cluster/all.yaml": Documents(fluxFolder("apps", ""), fluxFolder("sources", ""), fluxObject("Kustomization", "artifact",
+			"interval: 1h, prune: true, targetNamespace: $NS, path: web/plain, sourceRef: {kind: OCIRepository, name: web}")),
 		"sources/all.yaml": remotes.sources(), "apps/all.yaml": releases("good"),
 	})
 	assert.Equal(t, "map inline from-the-secret", e.Field("configmap/ranged", ".data.value"))
+	assert.Equal(t, "1.0.0", e.Field("configmap/artifact", ".data.value"))
 	assert.Equal(t, "done", e.Field("configmap/ranged", ".data.post"))
 	assert.Equal(t, "1.0.0+"+digest[:12], e.Field("configmap/$NS-new/$NS-new-oci", ".data.version"))
 
