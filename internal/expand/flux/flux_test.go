@@ -218,6 +218,7 @@ func TestReleasePolicies(t *testing.T) {
 		upgrade: {disableWait: true, disableHooks: true}`))
 	chart := u.Recipe.Parts[0].Chart
 	assert.Equal(t, []bool{false, false, true, true}, []bool{u.Settings.Wait, u.Settings.Helm.Wait, chart.SkipHooks, chart.SkipCRDs})
+	assert.True(t, chart.CreateOnlyCRDs)
 }
 
 func TestValuesAreLayeredAsFluxDoes(t *testing.T) {

@@ -115,6 +115,7 @@ func (c *child) readActions(release *helmv2.HelmRelease, chart *recipe.Chart) {
 	}
 	skipsAtInstall := install.CRDs == helmv2.Skip || install.CRDs == "" && install.SkipCRDs //nolint:staticcheck // Flux still honours it.
 	chart.SkipCRDs = skipsAtInstall && cmp.Or(upgrade.CRDs, helmv2.Skip) == helmv2.Skip
+	chart.CreateOnlyCRDs = upgrade.CRDs != helmv2.CreateReplace
 
 	chart.SkipHooks = install.DisableHooks && upgrade.DisableHooks
 	for _, action := range []struct {
