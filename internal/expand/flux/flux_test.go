@@ -131,6 +131,15 @@ func TestSources(t *testing.T) {
 	assert.Zero(t, with(bootstrap).read(t, kustomization("")).Recipe.Parts[0].Source)
 }
 
+func TestOfflineAFolderThatOnlyAnotherBranchCanHaveIsFetched(t *testing.T) {
+	for spec, want := range map[[2]string]recipe.SourceKind{{"team", "here"}: "", {"team", "there"}: recipe.Git, {"main", "there"}: ""} {
+		w := with(object("GitRepository shop/ours", "url: '"+ourURL+"', ref: {branch: "+spec[0]+"}"))
+		w.offline, w.files = true, fstest.MapFS{"here/a.yaml": {}}
+		u := w.read(t, object("Kustomization shop/web", "sourceRef: {kind: GitRepository, name: ours}, path: "+spec[1]))
+		assert.Equal(t, want, u.Recipe.Parts[0].Source.Kind, spec)
+	}
+}
+
 func TestArtifactGenerators(t *testing.T) {
 	const sources = "sources: [{alias: repo, kind: GitRepository, name: flux-system, namespace: flux-system}], "
 	w := with(

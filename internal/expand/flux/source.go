@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"slices"
 	"strings"
@@ -89,7 +90,7 @@ func (c *child) gitRepository(ref reference, wanted string) (source recipe.Sourc
 	case len(spec.SparseCheckout) > 0 && !slices.ContainsFunc(spec.SparseCheckout, isWanted):
 		return source, unsupported("spec.sparseCheckout without the folder "+wanted, "list that folder, or use ignore")
 	}
-	if !isThisRepository(ref, spec, c.world) {
+	if !isThisRepository(ref, spec, c.world) || !ref.isBootstrap() && c.isOnAnotherBranch(gitRef(spec.Reference), wanted) {
 		if spec.Verification != nil {
 			return source, errVerify
 		}
@@ -113,6 +114,19 @@ func isThisRepository(ref reference, spec sourcev1.GitRepositorySpec, world unit
 		name = cmp.Or(r.Commit, strings.TrimPrefix(strings.TrimPrefix(r.Name, "refs/heads/"), "refs/tags/"), r.SemVer, r.Tag, r.Branch)
 	}
 	return ref.isBootstrap() || world.IsOurs(spec.URL) && world.Follows(name)
+}
+
+// isOnAnotherBranch serves offline, where the work tree stands for every branch. A folder that it lacks is then no mistake.
+func (c *child) isOnAnotherBranch(ref recipe.Ref, folder string) bool {
+	if !c.world.Offline() || ref == (recipe.Ref{Branch: "main"}) || ref == (recipe.Ref{Branch: "master"}) {
+		return false
+	}
+	files, err := c.world.Files(recipe.Source{})
+	if err != nil {
+		return false
+	}
+	found, _ := fs.Glob(files, folder) // The render reports a bad pattern.
+	return len(found) == 0
 }
 
 func gitRef(ref *sourcev1.GitRepositoryRef) recipe.Ref {

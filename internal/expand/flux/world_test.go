@@ -62,7 +62,7 @@ func (w world) Inherited() config.Path {
 
 func (w world) Offline() bool           { return w.offline }
 func (w world) IsOurs(url string) bool  { return url == ourURL }
-func (w world) Follows(ref string) bool { return ref == "" || ref == "main" }
+func (w world) Follows(ref string) bool { return w.offline || ref == "" || ref == "main" }
 
 func (w world) Files(source recipe.Source) (fs.FS, error) {
 	if source.Kind != recipe.ThisRepository {
