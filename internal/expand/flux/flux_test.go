@@ -87,6 +87,7 @@ func TestVariablesAreLayeredAsFluxDoes(t *testing.T) {
 	u = w.read(t, kustomization("postBuild: {substituteFrom: [{kind: Secret, name: none}]}"))
 	assert.True(t, u.Recipe.Incomplete)
 	assert.True(t, u.Recipe.Parts[0].PostBuild.Always)
+	assert.Nil(t, w.read(t, kustomization("postBuild: {}")).Recipe.Parts[0].PostBuild)
 }
 
 func TestDecryptionTakesTheKeysOfItsSecret(t *testing.T) {

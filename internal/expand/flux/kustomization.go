@@ -129,6 +129,9 @@ func (c *child) readPostBuild(spec *kustomizev1.PostBuild) *recipe.PostBuild {
 			c.fail(fmt.Errorf("spec.postBuild has the variable %q; use only letters, digits and underscores in a name", name))
 		}
 	}
+	if len(result.Variables) == 0 && !result.Always {
+		return nil // Flux then leaves the defaults as they are written.
+	}
 	c.Recipe.Incomplete = c.Recipe.Incomplete || c.world.Offline()
 	return result
 }
