@@ -53,7 +53,7 @@ func TestFluxIsWatchedWithoutWritesAndTakenOverWithoutRestarts(t *testing.T) {
 			fluxFolder("apps", `wait: true, images: [{name: web, newTag: "2"}], postBuild: {substitute: {REGION: north}}`)),
 		"apps/all.yaml": Documents(Deployment("plain", "web:1"), valueMap("settings", "${REGION}"),
 			fluxObject("HelmRelease", "ranged", fluxRangedChart+", values: {image: 'web:3'}, driftDetection: {mode: enabled}"),
-			fluxObject("HelmRelease", "oci", fluxChartRef+", values: {tag: 4, image: 'web:4'}")),
+			fluxObject("HelmRelease", "oci", fluxChartRef+", values: {image: 'web:4'}")),
 	})
 	allowed := remotes.charts + "," + remotes.oci
 	observer := e.Start("--read-only", "--allow-remote", allowed)
@@ -64,7 +64,7 @@ func TestFluxIsWatchedWithoutWritesAndTakenOverWithoutRestarts(t *testing.T) {
 	}
 	apps := "ks:" + e.NS + "/apps"
 	e.Patch("configmap/settings", "kubectl-patch", `{"data": {"value": "south"}}`)
-	e.AwaitDrift(apps, `ConfigMap settings: data.value: "north" -> "south"`)
+	e.AwaitDrift(apps, "ConfigMap settings: data.value: north -> south")
 	observer.Stop()
 	assert.Empty(t, e.Writes(began))
 

@@ -167,7 +167,8 @@ func TestFluxKustomizationsWaitStandStillAndFailAlone(t *testing.T) {
 			fluxFolder("tenant", "serviceAccountName: powerless"), fluxFolder("far", "kubeConfig: {secretRef: {name: far}}"),
 		),
 		"db/all.yaml": Documents(WidgetCRD("up: {type: boolean}"), Widget("db", "")), "web/map.yaml": fixed("one"),
-		"held/all.yaml":   Documents(ConfigMap("held", "1"), fluxFolder("below", "")),
+		"held/all.yaml":    Documents(ConfigMap("held", "1"), fluxFolder("below", "")),
+		"db/operator.yaml": fluxFolder("operator", ""), "operator/map.yaml": ConfigMap("operator", "1"),
 		"below/map.yaml":  ConfigMap("below", "1"),
 		"tenant/map.yaml": ConfigMap("tenant", "1"), "far/map.yaml": ConfigMap("far", "1"),
 	})
@@ -177,6 +178,7 @@ func TestFluxKustomizationsWaitStandStillAndFailAlone(t *testing.T) {
 	e.AwaitDrift(child("held"), "ConfigMap held: deleted")
 	e.AwaitDrift(child("below"), "ConfigMap below: deleted")
 	e.AwaitReason(child("db"), revision, status.WaitingForHealth)
+	e.AwaitField("configmap/operator", ".data.value", "1") // A child may be what makes its parent healthy.
 	for _, name := range []string{"fixed", "held", "below", "tenant", "far"} {
 		assert.False(t, e.Exists("configmap/"+name), name)
 	}
