@@ -3,6 +3,8 @@ package tests
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -48,6 +50,7 @@ func TestChildrenAreOrdinaryPaths(t *testing.T) {
 		{"path": "root", "parent": "", "objects": 0, "needs": []}]}`, apps, db, web), e.Succeed("paths", "-o", "json"))
 	assert.Contains(t, e.Succeed("validate"), "3 objects in 4 paths")
 	assert.NotContains(t, e.Succeed("render"), "fluxcd")
+	assert.Contains(t, e.Succeed("health", "-f", "db/all.yaml", "--path", db), "ConfigMap")
 	assert.NotContains(t, e.Succeed("render", "db"), "web")
 	assert.Contains(t, e.Holdfast("diff", "web").Stdout, "ConfigMap "+e.NS+"/named")
 
@@ -224,6 +227,34 @@ func TestOtherSourcesAndValuesInTheClusterAreFollowedWithoutACommit(t *testing.T
 		require.Len(c, path.Sources, 1)
 		assert.Contains(c, path.Sources[0].Revision, second)
 	})
+}
+
+func TestAChartRepositoryThatHangsDelaysNoOtherChild(t *testing.T) {
+	e := New(t)
+	answer := make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-answer:
+			http.NotFound(w, r)
+		case <-r.Context().Done():
+		}
+	}))
+	t.Cleanup(server.Close)
+	e.Start("--allow-remote", server.URL)
+	e.Commit(Files{
+		"holdfast.yaml": Config("path: root, expand: true"), "web/all.yaml": ConfigMap("web", "1"),
+		"root/all.yaml": Documents(childFor("web"),
+			"{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {name: slow}, spec: {url: '"+server.URL+"'}}",
+			"{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: slow}, "+
+				"spec: {chart: {spec: {chart: slow, sourceRef: {kind: HelmRepository, name: slow}}}}}"),
+	})
+	e.AwaitField("configmap/web", ".data.value", "1")
+	revision := e.Commit(Files{"web/all.yaml": ConfigMap("web", "2")})
+	e.AwaitField("configmap/web", ".data.value", "2")
+	slow := "hr:" + e.NS + "/slow"
+	assert.Empty(t, e.Path(slow).AttemptedRevision)
+	close(answer)
+	assert.Contains(t, failureOf(e, slow, revision, status.RenderFailed), server.URL)
 }
 
 func TestAPreviewOfChildrenShowsOnlyTheChangeAndNoSecret(t *testing.T) {

@@ -2,20 +2,24 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/dump"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/health"
+	"github.com/holdfast-gitops/holdfast/internal/offline"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
@@ -42,11 +46,11 @@ is one. Exits with 0 whenever the input could be judged, however healthy it is.`
 	configFile := command.Flags().String("config", "", "configuration file with the rules (default holdfast.yaml, if it exists)")
 	path := command.Flags().String("path", "", "use the rules of this path (default: those that all paths start with)")
 	format := addOutput(command.Flags(), "text", "json")
-	command.RunE = func(*cobra.Command, []string) error {
+	command.RunE = func(command *cobra.Command, _ []string) error {
 		if len(*files) == 0 {
 			return usage("name a file of objects with -f, or standard input with -f -")
 		}
-		settings, err := healthSettings(*configFile, *path)
+		settings, err := healthSettings(command.Context(), *configFile, *path)
 		if err != nil {
 			return err
 		}
@@ -70,7 +74,7 @@ is one. Exits with 0 whenever the input could be judged, however healthy it is.`
 }
 
 // healthSettings takes the current folder as the repository's root, or the file's own folder if it lies elsewhere.
-func healthSettings(file, path string) (settings config.Path, err error) {
+func healthSettings(ctx context.Context, file, path string) (settings config.Path, err error) {
 	root, name := ".", filepath.Clean(cmp.Or(file, config.DefaultFile))
 	if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) && file == "" && path == "" {
 		return settings, nil
@@ -91,6 +95,17 @@ func healthSettings(file, path string) (settings config.Path, err error) {
 	path = filepath.ToSlash(filepath.Clean(path))
 	if settings, found := configuration.Find(path); found {
 		return settings, nil
+	}
+	if configuration.Expands() {
+		flags := renderFlags{}
+		flags.register(pflag.NewFlagSet("", pflag.ContinueOnError)) // For their defaults.
+		flags.configFile, flags.noDecrypt, flags.options.Offline = filepath.ToSlash(name), true, true
+		paths, _, err := flags.readWorkTree(ctx, []string{root})
+		if i := slices.IndexFunc(paths, func(p offline.Path) bool { return p.Settings.Path == path }); i >= 0 {
+			return paths[i].Settings, nil
+		} else if err != nil {
+			return settings, err
+		}
 	}
 	return settings, fmt.Errorf("%s has no path %q; name one of its folders from the repository's root", name, path)
 }

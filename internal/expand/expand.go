@@ -49,6 +49,8 @@ type Input struct {
 	NotPlain map[string]string
 	// Known holds the children so far. Those of a parent that cannot be read are kept.
 	Known []config.Path
+	// ReadOnly says that no path is applied, whatever its settings.
+	ReadOnly bool
 	// Following says that the snapshot is the newest commit, so that a parent which fails stands for what it declared before.
 	Following bool
 	// Patience, unless zero, is how long another source is waited for, where the tree can be told without it.

@@ -156,6 +156,14 @@ func (x *expansion) newChild(w *world, u unit.Unit) *node {
 	}
 
 	n.Settings = x.in.Config.Override(u.Name, within(w.Inherited(), u.Settings))
+	if n.ErrIfApplied == nil && parent.ErrIfApplied != nil {
+		n.ErrIfApplied = fmt.Errorf("%s, which declares it, cannot be applied; see that path", parent.Settings.Path)
+	}
+	if n.ErrIfApplied != nil && (x.in.ReadOnly || n.Settings.Observes() || w.Offline()) {
+		n.Notes = append(n.Notes, fmt.Sprintf("%s: it can be compared, but not applied: %v", placeOf(w.object), n.ErrIfApplied))
+	} else {
+		n.fail(n.ErrIfApplied)
+	}
 	named := n.Settings.ServiceAccount
 	account, err := w.accountFor(named)
 	if n.fail(err); err == nil && named != account && named.Name != "" {

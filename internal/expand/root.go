@@ -73,6 +73,7 @@ func (x *expansion) fold(root, own *node, bare *outcome) {
 	root.own, root.bare, root.recipe, root.Check, root.sensitive = own.Name, bare, own.recipe, own.Check, own.sensitive
 	root.Notes, root.Needs, root.unsettled, root.transient = own.Notes, own.Needs, own.unsettled, own.transient
 	root.WaitsFor, root.WaitsForChildren, root.standIns = own.WaitsFor, own.WaitsForChildren, own.standIns
+	root.ErrIfApplied = own.ErrIfApplied
 	settings := &root.Settings
 	settings.ServiceAccount, settings.IgnoreFields = asked.ServiceAccount, asked.IgnoreFields
 	settings.CreateNamespace, settings.ConfirmPrune = asked.CreateNamespace, asked.ConfirmPrune

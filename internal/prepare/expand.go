@@ -38,6 +38,7 @@ func (r *Renderer) expand(ctx context.Context, in expand.Input) (expand.Tree, er
 	}
 	c, v := r.cluster, r.cluster.View()
 	in.File, in.Cluster, in.Renderer, in.Decrypts = c.ConfigFile, c.Identity(), c.Renderer, r.access.Secrets
+	in.ReadOnly = c.ReadOnly
 	in.Render = func(ctx context.Context, t *desired.Target) (render.Result, error) {
 		out, err := r.renderAmong(ctx, t.Configuration, t, t.Snapshot, outlook{})
 		if errors.Is(err, render.ErrEncrypted) && !r.access.Secrets {

@@ -67,6 +67,8 @@ type Unit struct {
 	Needs []string
 	// Err fails this unit alone. Neither it nor a note may quote a value from a Secret.
 	Err error
+	// ErrIfApplied is for a safeguard that is not supported. It is a note where the unit is only compared or printed, and else as Err.
+	ErrIfApplied error
 	// Partial says that the unit, which has Err or Needs, stands for others that could not be listed.
 	// Those that the same object gave before are then kept.
 	Partial bool
