@@ -70,6 +70,7 @@ func Render(c *chart.Chart, values fields.Object, o Options) ([]Manifest, error)
 		return nil, fmt.Errorf("the chart needs Kubernetes %s, and the cluster has %s; use another version of the chart",
 			c.Metadata.KubeVersion, capabilities.KubeVersion.Version)
 	}
+	sortSubcharts(c)
 	if err := chartutil.ProcessDependencies(c, values); err != nil {
 		return nil, err
 	}
@@ -250,4 +251,14 @@ func commonValue(first, second any) any {
 		return fields.Unknown
 	}
 	return first
+}
+
+// sortSubcharts gives an order to those that Chart.yaml does not list, which the loader leaves to chance.
+// The order decides whose CRD counts where several bring one.
+func sortSubcharts(c *chart.Chart) {
+	for _, each := range WithDependencies(c) {
+		each.SetDependencies(slices.SortedStableFunc(slices.Values(each.Dependencies()), func(a, b *chart.Chart) int {
+			return strings.Compare(a.Name(), b.Name())
+		})...)
+	}
 }

@@ -47,7 +47,7 @@ func (r renderer) renewRolling(manifests []Manifest) bool {
 
 // mayRoll is false for a value that was made or renewed for this revision already.
 func (v Value) mayRoll(revision int, others []Value) bool {
-	return slices.Contains(keyedBySite, v.Function) && v.Revision == 0 && v.Since != revision &&
+	return (slices.Contains(keyedBySite, v.Function) || v.Function == "randInt") && v.Revision == 0 && v.Since != revision &&
 		!slices.ContainsFunc(others, Value{Call: v.at(revision)}.isSameCall)
 }
 

@@ -40,6 +40,7 @@ func TestUpgradeRenewsOnlyWhatIsThereToRestartPods(t *testing.T) {
 	for template, renewed := range map[string]bool{
 		annotation("Deployment", "{{ randAlphaNum 9 }}"):                                true,
 		annotation("StatefulSet", "{{ uuidv4 | sha256sum }}"):                           true,
+		annotation("Deployment", "{{ randInt 0 1000000000 }}"):                          true,
 		annotation("DaemonSet", "{{ now.UnixNano }}"):                                   true,
 		secret + annotation("Deployment", "{{ randAlpha 9 | lower }}"):                  true,
 		variable("{{ now.UnixNano }}"):                                                  true,
@@ -129,5 +130,22 @@ func TestExpiredCertificateIsNotReadBack(t *testing.T) {
 			want = made
 		}
 		assert.Equal(t, want.texts(), Recover([]Value{made}, sightings)[0].texts())
+	}
+}
+
+func TestTheSameSubchartsCRDCountsInWhateverOrderTheyWereLoaded(t *testing.T) {
+	for _, order := range [][]string{{"a", "b"}, {"b", "a"}} {
+		c := &chart.Chart{Metadata: &chart.Metadata{APIVersion: "v2", Name: "web", Version: "1.0.0"}}
+		for _, name := range order {
+			crd := "kind: CustomResourceDefinition\nmetadata: {name: widgets}\nspec: {from: " + name + "}"
+			c.AddDependency(&chart.Chart{
+				Metadata: &chart.Metadata{APIVersion: "v2", Name: name, Version: "1.0.0"},
+				Files:    []*common.File{{Name: "crds/widget.yaml", Data: []byte(crd)}},
+			})
+		}
+		manifests, err := Render(c, nil, Options{Release: "web", Namespace: "shop", Generator: &Generator{}})
+		require.NoError(t, err)
+		require.Len(t, manifests, 1)
+		assert.Equal(t, map[string]any{"from": "a"}, manifests[0].Content["spec"])
 	}
 }
