@@ -77,9 +77,12 @@ func TestMemberDeniesPeopleByItselfAndHonoursUnlocks(t *testing.T) {
 	})
 	daemon.Stop()
 	denies(editA)
+	e.Succeed("uninstall")
+	assert.False(t, north.Exists(policy) || north.Exists(binding), "nothing could be unlocked without the hub")
 	e.Start("--hub")
 	north.AwaitReady(e.Commit(Files{"app/new.yaml": ConfigMap("new", "git")}, "app/b.yaml"))
 	assert.False(t, north.Exists("configmap/b"), "the hub still writes and prunes")
+	awaitSynced(north.Env, "app", status.SyncActive)
 	north.Leave()
 	north.AwaitGone(policy)
 }

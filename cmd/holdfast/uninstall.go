@@ -16,7 +16,8 @@ func newUninstall() *cobra.Command {
 		Use:   "uninstall",
 		Short: "Remove the daemon from a cluster, and leave the workloads",
 		Long: `Stop the daemon in --namespace and wait for that, then remove its admission
-webhook, its rights and the rest of its manifests.
+webhook, its rights and the rest of its manifests. A hub's members stop denying
+edits too.
 
 The workloads, the namespace and your own Secrets stay. So does the state, which
 holds the passwords that charts generated; a later install takes it up again.`,
@@ -57,6 +58,9 @@ holds the passwords that charts generated; a later install takes it up again.`,
 		for _, binding := range removed.Bindings {
 			notes = append(notes, binding.String()+" still names the daemon's account, and is not from the manifests; "+
 				"delete it if nothing else needs it")
+		}
+		for _, problem := range removed.Blocked {
+			notes = append(notes, problem.Error())
 		}
 		printNotes(notes)
 		return nil

@@ -34,6 +34,8 @@ type Removed struct {
 	StateKept bool
 	// Bindings are cluster-wide ones that others made for the daemon's account.
 	Bindings []resource.ID
+	// Blocked says, for each member of a hub that may still deny edits, why.
+	Blocked []error
 }
 
 // Remove stops every daemon of the namespace, and only then deletes the admission webhooks,
@@ -60,6 +62,9 @@ func (s Site) Remove(ctx context.Context, removal Removal) (result Removed, _ er
 	}
 	state, err := s.state(ctx)
 	if err != nil {
+		return result, err
+	}
+	if result.Blocked, err = s.unblockMembers(ctx, state); err != nil {
 		return result, err
 	}
 	if !removal.DeleteState {
