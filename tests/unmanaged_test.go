@@ -101,3 +101,26 @@ func TestUnmanagedBlockDeniesPeopleAndNoController(t *testing.T) {
 	user.Do("delete", "configmap/scripted")
 	awaitUnmanaged(e, "app")
 }
+
+func TestSharedNamespaceIsGuardedAndNoTenantHidesWhatIsInIt(t *testing.T) {
+	e := New(t)
+	withAdmission(e)
+	e.Kubectl("create", "serviceaccount", "team")
+	e.KubectlWith(Documents(allowAll, ConfigMap("skipped", "1")), "create", "-f", "-")
+	revision := e.Commit(Files{
+		"holdfast.yaml": Config("path: base, drift: revert", "path: app, unmanaged: block", "path: chart, apply: never",
+			"path: team, serviceAccount: $NS/team"),
+		"base/a.yaml": Namespace("$NS"), "app/a.yaml": Namespace("$NS"), "chart/Chart.yaml": chartFile("chart", ""),
+		"chart/templates/a.yaml": Documents(ConfigMap("a", "1"), annotated("helm.sh/hook: pre-install", ConfigMap("hook", "1"))),
+		"team/a.yaml":            Documents(allowAll, annotated(argoMark+"hook: Skip", ConfigMap("skipped", "1"))),
+	})
+	e.Program("helm", "install", "chart", "chart", "-n", "$NS")
+	e.Start()
+	e.AwaitReason("team", revision, status.ApplyFailed)
+	awaitUnmanaged(e, "app", "NetworkPolicy allow-all", "ConfigMap skipped", "ServiceAccount team")
+	user := e.Person("second")
+	e.Eventually(func(c *assert.CollectT) {
+		output, _ := user.Try("", "", "create", "configmap", "stray", "--dry-run=server")
+		assert.Contains(c, output, "unmanaged: block")
+	})
+}

@@ -20,12 +20,12 @@ func ruleOnCreation(v *managed.View, a attempt) (r ruling) {
 		origin.Writer = &fields.Writer{Manager: a.manager}
 		origin.Class = drift.ClassOf(origin.Writer, a.id, nil)
 	}
-	if !unmanaged.IsCovered(a.id.GroupKind()) || v.Knows(a.id) {
+	if !unmanaged.IsCovered(a.id.GroupKind()) {
 		return r
 	}
 	for p := range v.Paths() {
 		rules := drift.Rules{IgnoreManagers: p.Settings.IgnoreManagers}
-		if !origin.Counts(a.id, a.user, rules) || !slices.Contains(v.GuardedNamespaces(p), a.id.Namespace) {
+		if !origin.Counts(a.id, a.user, rules) || !slices.Contains(v.GuardedNamespaces(p), a.id.Namespace) || v.Knows(p.Name, a.id) {
 			continue
 		}
 		if p.Settings.Unmanaged == config.UnmanagedBlock && v.OverrideOf(p, a.id) == nil && origin.IsPerson(a.id, a.user, rules) {

@@ -96,6 +96,13 @@ func (d *Declaration) ChangeOf(release string) string {
 	return ""
 }
 
+// HasHook reports whether a hook of a change or a removal has the ID.
+func (d *Declaration) HasHook(id resource.ID) bool {
+	return d != nil && slices.ContainsFunc(slices.Concat(d.Releases, d.Farewells), func(r *Release) bool {
+		return slices.ContainsFunc(r.Hooks, func(h Hook) bool { return h.ID == id })
+	})
+}
+
 // WithHooks lists the objects and then the hooks, in order.
 func (d *Declaration) WithHooks() []*Manifest {
 	all := slices.SortedFunc(maps.Values(d.Objects), func(a, b *Manifest) int { return resource.Compare(a.ID, b.ID) })

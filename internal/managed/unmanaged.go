@@ -9,14 +9,14 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
-// Namespaces lists in order those that the path has applied, and with alsoDeclared those that it only declares.
-func (p *Path) Namespaces(alsoDeclared bool) (names []string) {
+// Namespaces lists in order those that the path has applied or declares.
+func (p *Path) Namespaces() (names []string) {
 	for obj := range p.Objects() {
 		if obj.ID.GroupKind() == resource.Namespace && p.Guards(obj) {
 			names = append(names, obj.ID.Name)
 		}
 	}
-	if alsoDeclared && p.Declaration != nil {
+	if p.Declaration != nil {
 		for id := range p.Declaration.Objects {
 			if id.GroupKind() == resource.Namespace {
 				names = append(names, id.Name)
@@ -27,12 +27,17 @@ func (p *Path) Namespaces(alsoDeclared bool) (names []string) {
 	return slices.Compact(names)
 }
 
-// GuardedNamespaces lists those in which admission hears what people create. Holdfast's own must stay open to repair.
+// GuardedNamespaces lists those in which admission hears what people create: those that the path has applied, or shares.
+// Holdfast's own must stay open to repair.
 func (v *View) GuardedNamespaces(p *Path) []string {
 	if !p.Settings.ReportsUnmanaged() {
 		return nil
 	}
-	return slices.DeleteFunc(p.Namespaces(false), v.IsHome)
+	return slices.DeleteFunc(p.Namespaces(), func(name string) bool {
+		id := resource.ID{Kind: resource.Namespace.Kind, Name: name}
+		isShared := p.Declares(id) && v.Object(id).IsApplied() && (!p.IsConfined() || p.MayShare[id])
+		return v.IsHome(name) || !p.Guards(p.Object(id)) && !isShared
+	})
 }
 
 // IsHome reports whether the namespace holds the state. No member's does.
@@ -40,14 +45,24 @@ func (v *View) IsHome(namespace string) bool {
 	return !v.Cluster.Member && namespace == v.Instance.Namespace
 }
 
-// Knows reports whether any path owns the object or has it in Git, whether or not it applies it.
-func (v *View) Knows(id resource.ID) bool {
+// Knows reports whether any path owns the object or has it in Git, whether or not it applies it. The word of a confined
+// path counts for another only where it has shown a right to the object, or it could hide what people create elsewhere.
+func (v *View) Knows(asking string, id resource.ID) bool {
 	for p := range v.Paths() {
-		if p.Object(id).Exists() || p.Declaration.Find(id) != nil || p.Declaration.UndeployedBy(id) != "" {
+		switch obj, d := p.Object(id), p.Declaration; {
+		case obj.IsApplied():
+			return true
+		case !obj.Exists() && d.Find(id) == nil && d.UndeployedBy(id) == "" && !d.HasHook(id):
+		case p.Name == asking || !p.IsConfined() || p.hasCompared(id):
 			return true
 		}
 	}
 	return false
+}
+
+func (p *Path) hasCompared(id resource.ID) bool {
+	return p.Observed && p.Declaration.Find(id) != nil &&
+		!slices.ContainsFunc(p.Observation.Unknown, func(unknown status.Unknown) bool { return unknown.ID == id })
 }
 
 // KnowsAllPaths is false after a start until each path that is only compared has rendered, since no inventory lists its objects.
@@ -80,7 +95,7 @@ func (v *View) addUnmanaged(p *Path, out *status.Path) {
 	case p.Settings.Drift == config.DriftOff:
 		note("has no effect under `drift: off`")
 		return
-	case p.Declaration != nil && len(p.Namespaces(true)) == 0:
+	case p.Declaration != nil && len(p.Namespaces()) == 0:
 		note("has no effect, since the path declares no Namespace; add the manifest of each that it is to cover")
 	case blocks && p.Observed:
 		note("only reports, because " + v.WhyObserved(p.Settings))
@@ -93,7 +108,7 @@ func (v *View) addUnmanaged(p *Path, out *status.Path) {
 	out.Checked = out.Checked && (looked && !found.Blind || !v.Polling)
 	out.Unknown = append(out.Unknown, found.Unknown...)
 	for _, drifted := range found.Drifted {
-		if !v.Object(drifted.ID).Exists() {
+		if !v.Object(drifted.ID).IsApplied() {
 			out.Drifted = append(out.Drifted, drifted)
 		}
 	}

@@ -32,7 +32,7 @@ type search struct {
 }
 
 func newSearch(v *managed.View, path string, settings config.Path, account *kube.Client) search {
-	return search{path, settings, account, slices.DeleteFunc(v.Path(path).Namespaces(true), v.IsHome)}
+	return search{path, settings, account, slices.DeleteFunc(v.Path(path).Namespaces(), v.IsHome)}
 }
 
 // catalogue holds the kinds to look through. It has some of them even with an error.
@@ -98,7 +98,7 @@ func List(ctx context.Context, ps *installation.Pass) (found managed.Findings) {
 		for _, item := range lists[i] {
 			id := item.ID(scope.Kind)
 			origin := OriginOf(id, item.Object())
-			if user := users[sighting{id, origin.Created.Unix()}]; origin.Counts(id, user, s.rules()) && !v.Knows(id) {
+			if user := users[sighting{id, origin.Created.Unix()}]; origin.Counts(id, user, s.rules()) && !v.Knows(s.path, id) {
 				found.Drifted = append(found.Drifted, origin.Drift(v, ps.Name, id, user))
 			}
 		}

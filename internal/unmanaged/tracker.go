@@ -180,7 +180,7 @@ func (t *tracker) sift(s search, watches []*kube.Watch) (drifted []status.Drift)
 		items, v := w.Items(), t.cluster.View()
 		for _, item := range items {
 			id := item.ID(w.Scope.Kind)
-			if _, covered := slices.BinarySearch(s.namespaces, id.Namespace); !covered || v.Object(id).Exists() {
+			if _, covered := slices.BinarySearch(s.namespaces, id.Namespace); !covered || v.Object(id).IsApplied() {
 				continue
 			}
 			origin, known := t.lastOrigins[item]
@@ -189,7 +189,7 @@ func (t *tracker) sift(s search, watches []*kube.Watch) (drifted []status.Drift)
 			}
 			t.origins[item] = origin
 			user := cmp.Or(v.Admission.CreatorOf(origin.UID), users[sighting{id, origin.Created.Unix()}])
-			if origin.Counts(id, user, s.rules()) && !v.Knows(id) {
+			if origin.Counts(id, user, s.rules()) && !v.Knows(s.path, id) {
 				drifted = append(drifted, origin.Drift(v, s.path, id, user))
 			}
 		}
