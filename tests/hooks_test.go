@@ -123,11 +123,15 @@ func TestDeleteHooksRunForARemovalAloneAndCanBeSkippedOnceFailed(t *testing.T) {
 			"holdfast.yaml": Config("path: "+folder+", helm: {releaseName: web}", "path: other"), "other/a.yaml": ConfigMap("other", "1"),
 			folder + "/Chart.yaml":         chartFile("web", ""),
 			folder + "/templates/all.yaml": Documents(valueMap("a", "'{{ .Release.Revision }}'"), hookJob("farewell", "pre-delete", "")),
+			folder + "/templates/hooks.yaml": Documents(annotated("helm.sh/hook: 'pre-install,pre-upgrade'", ConfigMap("of-helm", "1")),
+				annotated(argoMark+"hook: PostSync", ConfigMap("of-argo", "1"))),
 		}
 	}
 	e.Start()
 	e.Deploy(chart("old"))
+	runs := []string{e.UID("configmap/of-helm"), e.UID("configmap/of-argo")}
 	e.Deploy(chart("app"), "old")
+	assert.Equal(t, runs, []string{e.UID("configmap/of-helm"), e.UID("configmap/of-argo")}, "a new path runs no hook")
 	assert.Equal(t, "1", e.Field("configmap/a", ".data.value"), "a new path is no upgrade")
 	assert.False(t, e.Exists("job/farewell"))
 
@@ -150,6 +154,8 @@ func TestDeleteHooksRunForARemovalAloneAndCanBeSkippedOnceFailed(t *testing.T) {
 func TestPostInstallHookRunsBeforeThePodsAreReadyUnlessAskedToWait(t *testing.T) {
 	e := New(t)
 	fleeting := strings.Replace(hookJob("schema", "post-install,post-upgrade", "helm.sh/hook-delete-policy: hook-succeeded"), "600", "0", 1)
+	// Server-side apply refuses a repeated name, and helm does not.
+	fleeting = strings.Replace(fleeting, "image: job", "image: job, env: [{name: A, value: a}, {name: A, value: b}]", 1)
 	e.Start()
 	revision := e.Commit(Files{
 		"holdfast.yaml": Config("path: app, wait: true"), "app/Chart.yaml": chartFile("app", ""),
@@ -292,4 +298,16 @@ func TestSyncFailHooksRunBeforeAnAutomaticRollback(t *testing.T) {
 	endJob(e, "alarm", "", "Succeeded")
 	awaitRolledBack(e, bad, good)
 	assert.Equal(t, "good", e.Field("configmap/a", ".data.value"))
+}
+
+func TestPostDeleteHookWaitsForFinalizers(t *testing.T) {
+	e := New(t)
+	running(e, "prune: always", ConfigMap("a", "1"), annotated(argoMark+"hook: PostDelete", ConfigMap("sweep", "1")))
+	e.Patch("configmap/a", "operator", addFinalizer)
+	revision := e.Commit(Files{"holdfast.yaml": Config("path: other"), "other/a.yaml": ConfigMap("other", "1")}, "app")
+	awaitSaying(e, "the PostDelete hooks wait until ConfigMap")
+	assert.False(t, e.Exists("configmap/sweep"))
+	e.Patch("configmap/a", "operator", endFinalizer)
+	e.AwaitReady(revision)
+	assert.True(t, e.Exists("configmap/sweep"))
 }

@@ -142,3 +142,31 @@ func TestPathsShareWhatTheyDeclareAlikeUntilTheLastOneGoes(t *testing.T) {
 	}
 	e.AwaitGone("configmap/shared")
 }
+
+func TestSharedObjectIsHeldWhileAPathThatSharesItStandsStill(t *testing.T) {
+	e := New(t)
+	own := func(path string) string { return ConfigMaps(path, 2) }
+	with := func(path string, shared ...string) string {
+		all := own(path)
+		for _, name := range shared {
+			all = Documents(all, ConfigMap(name, "1"))
+		}
+		return all
+	}
+	daemon := e.Start()
+	e.Deploy(Files{
+		"holdfast.yaml": Config("path: owner, drift: revert", "path: paused", "path: broken"),
+		"owner/a.yaml":  with("owner", "of-paused", "of-broken"), "paused/a.yaml": with("paused", "of-paused"),
+		"broken/a.yaml": with("broken", "of-broken"),
+	})
+	e.Succeed("pause", "paused", "--reason", "test")
+	e.AwaitReason("broken", e.Commit(Files{"broken/a.yaml": "a: ["}), status.RenderFailed)
+	daemon.Stop()
+	revision := e.Commit(Files{"owner/a.yaml": own("owner"), "paused/a.yaml": own("paused")})
+	e.Start()
+	awaitHeld(e, "owner", revision, "ConfigMap of-paused: StillShared", "ConfigMap of-broken: StillShared")
+	e.Succeed("resume", "paused")
+	awaitHeld(e, "owner", revision, "ConfigMap of-broken: StillShared")
+	e.Deploy(Files{"broken/a.yaml": own("broken")})
+	assert.False(t, e.Exists("configmap/of-paused") || e.Exists("configmap/of-broken"))
+}

@@ -108,7 +108,7 @@ func (r *HookRun) since(field string) time.Duration {
 	if err != nil {
 		return 0
 	}
-	return time.Since(then)
+	return r.ps.Account.Since(then)
 }
 
 // Advance creates the object in place of an earlier run's, and reports whether it has come to an end.
@@ -167,6 +167,10 @@ func (r *HookRun) send(ctx context.Context, payload fields.Object) error {
 	}
 	hidden := r.ps.View().Sealer.For(r.Hook.ID.Key()).Hiding(r.Hidden).HiddenIn(payload)
 	reply, err := r.ps.Account.Apply(ctx, r.kind, r.ID, payload, false, hidden)
+	if kube.CannotMerge(err) && r.live == nil {
+		delete(resource.Map(payload, "metadata"), "resourceVersion")
+		reply, err = r.ps.Account.Replace(ctx, r.kind, r.ID, payload, false, hidden)
+	}
 	if err == nil {
 		r.live, err = resource.Decode(reply)
 	}
@@ -201,7 +205,14 @@ func (r *HookRun) Failure() string {
 
 // RestoreTTL lets a Job go once its result is stored. If that fails, the next run replaces it.
 func (r *HookRun) RestoreTTL(ctx context.Context) {
-	if payload := r.payload(); r.live != nil && r.ID.GroupKind() == resource.Job && fields.Has(payload, jobTTL) {
+	payload := r.payload()
+	ttl, found := fields.Get(payload, jobTTL)
+	if r.live == nil || r.ID.GroupKind() != resource.Job || !found {
+		return
+	}
+	if kube.CannotMerge(r.send(ctx, payload)) {
+		// The Job was created whole, so an apply takes nothing from it by leaving the rest out.
+		payload["spec"] = fields.Object{jobTTL.LastKey(): ttl}
 		_ = r.send(ctx, payload)
 	}
 }

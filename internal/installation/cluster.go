@@ -51,8 +51,9 @@ type Writer struct {
 func Open(ctx context.Context, options Options) (*Cluster, error) {
 	deaf := kube.Observer{Changed: func(*kube.Watch, *kube.Item, kube.Change) {}, Interrupted: func(*kube.Watch) {}}
 	c, _, err := OpenAs(ctx, options, Writer{Observer: deaf})
-	if err == nil {
-		c.Update(func(change *managed.Change) { change.DropEndedOverrides(time.Now()) })
+	if err == nil && len(c.View().Overrides) > 0 {
+		now := options.Store.WritersTime(ctx)
+		c.Update(func(change *managed.Change) { change.DropEndedOverrides(now) })
 	}
 	return c, err
 }

@@ -41,6 +41,7 @@ type cluster struct {
 	log    *zap.Logger
 	kinds  *discoveryCache
 	warned sync.Map
+	clock  Clock
 
 	mu    sync.Mutex
 	users map[string]*Client
@@ -65,6 +66,9 @@ func New(config *rest.Config, log *zap.Logger) (*Client, error) {
 // Config returns the settings for typed clients with the daemon's own rights.
 func (c *cluster) Config() *rest.Config { return rest.CopyConfig(c.config) }
 
+// Since is time.Since for a time that this cluster has stamped on an object that was read from it.
+func (c *cluster) Since(stamped time.Time) time.Duration { return max(c.clock.Now().Sub(stamped), 0) }
+
 // As returns a client that impersonates the user, or for "" one that does not.
 func (c *cluster) As(user string) (*Client, error) {
 	c.mu.Lock()
@@ -72,7 +76,7 @@ func (c *cluster) As(user string) (*Client, error) {
 	if client := c.users[user]; client != nil {
 		return client, nil
 	}
-	config := dynamic.ConfigFor(c.config)
+	config := dynamic.ConfigFor(c.clock.Follow(c.config))
 	config.ContentType, config.AcceptContentTypes = "application/json", "application/json"
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return preconditioned{next} })
 	if user != "" {

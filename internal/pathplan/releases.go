@@ -7,6 +7,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/helm"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -29,6 +30,27 @@ func isAppliedWithHooks(p *managed.Path, r *desired.Release) bool {
 	}
 	return r.IsArgo() && !slices.ContainsFunc(r.Objects, differs) &&
 		!slices.ContainsFunc(r.Hooks, func(h desired.Hook) bool { return r.RunsIn(h, desired.ChangePhases...) && differs(h.Manifest) })
+}
+
+// InheritedHooks returns the path's notes on hooks, with those of the path that it replaces for each release that is as it was there.
+// A rename is no change, so it runs no hook.
+func InheritedHooks(v *managed.View, p *managed.Path) map[string]*state.Hooks {
+	if p.Declaration == nil || p.Observed {
+		return p.Notes.Hooks
+	}
+	all := p.Notes.Hooks
+	for _, r := range p.Declaration.Releases {
+		for former := range v.Paths() {
+			progress := former.Notes.Hooks[r.Name]
+			if all[r.Name] == nil && progress != nil && progress.Complete && progress.Change == r.Change &&
+				former.IsUnlisted() && former.Settings.User() == p.Settings.User() {
+				inherited := map[string]*state.Hooks{r.Name: progress}
+				maps.Copy(inherited, all)
+				all = inherited
+			}
+		}
+	}
+	return all
 }
 
 // IsInstall is true until a release has been deployed to the end once, unless it was there before.

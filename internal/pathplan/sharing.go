@@ -8,6 +8,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
 // Paths that declare an object alike share it. One of them has it, and hands it to another when it stops declaring it.
@@ -51,4 +52,28 @@ func share(v *managed.View, p, owner *managed.Path, m *desired.Manifest) error {
 		return fmt.Errorf("path %s has it, and fails to apply it: %w", owner.Name, failure.Err)
 	}
 	return ErrAwaitsOwner
+}
+
+// SharedObjects returns what the path's inventory is to note as shared, once its declaration is being deployed.
+func SharedObjects(v *managed.View, p *managed.Path) (shared []resource.ID) {
+	for id := range p.Declaration.Objects {
+		if !p.Object(id).Exists() && v.Object(id).IsApplied() && (!p.IsConfined() || p.MayShare[id] || slices.Contains(p.Notes.Shared, id)) {
+			shared = append(shared, id)
+		}
+	}
+	slices.SortFunc(shared, resource.Compare)
+	return shared
+}
+
+// StillShared returns the objects that are shared by a path which stays as it is, whatever Git now says, with that path's name.
+func StillShared(v *managed.View) map[resource.ID]string {
+	sharers := map[resource.ID]string{}
+	for p := range v.Paths() {
+		if !p.Observed && (p.StandsStill() || p.RenderErr != nil) {
+			for _, id := range p.Notes.Shared {
+				sharers[id] = p.Name
+			}
+		}
+	}
+	return sharers
 }

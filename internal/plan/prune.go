@@ -28,6 +28,8 @@ type Leaving struct {
 	Lost bool
 	// StillWanted says why Git still wants it to exist, although no path applies it, or is empty.
 	StillWanted string
+	// SharedBy names a path that shares it and cannot follow Git at present, or is empty.
+	SharedBy string
 	// Keys are those of its own whose values Git never had.
 	Keys []string
 	// Approved releases every hold. Reviewed, from a commit trailer, releases the guards but not the waits.
@@ -167,6 +169,8 @@ func (in PruneInput) dataGuard(l Leaving) (status.Reason, string) {
 	switch {
 	case l.Lost:
 		return status.LostState, "was found in the cluster after its inventory was lost"
+	case l.SharedBy != "":
+		return status.StillShared, "path " + l.SharedBy + " shares it, and is paused, frozen or fails to render"
 	case resource.ConfirmedBy(l.Live) != "":
 		return status.NeedsConfirmation, "has " + resource.ConfirmedBy(l.Live)
 	case !in.guards(l):

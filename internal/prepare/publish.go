@@ -63,6 +63,7 @@ func (ps pass) publish(u update) {
 		if p.Freeze, p.KeptBack = u.freeze, u.keptBack; u.changed {
 			p.Begun = time.Time{}
 		}
+		p.Notes.Hooks = pathplan.InheritedHooks(c.View, p)
 		if ps.Fresh || isNew {
 			matchObjects(c, p, u)
 		}

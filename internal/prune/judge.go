@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/lanes"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/pathplan"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -45,13 +46,14 @@ func (ps pass) judge(ctx context.Context, candidates []managed.Object, wait stat
 		Instance: ps.Store.Instance, Settings: ps.Target.Settings, Leaving: make([]plan.Leaving, count),
 		Declared: len(p.Declaration.Objects), Wait: wait,
 	}
-	errs := make([]error, count)
+	errs, sharers := make([]error, count), pathplan.StillShared(ps.View())
 	lanes.Each(ctx, ps.Lanes, candidates, func(i int, obj managed.Object) {
 		var live fields.Object
 		if j.kinds[i], live, errs[i] = ps.ReadOwned(ctx, obj); ps.mayNotRelease(errs[i]) {
 			errs[i] = nil
 		}
 		j.Leaving[i], j.edits[i] = ps.describe(ctx, obj, live), ps.handEdits(obj, live)
+		j.Leaving[i].SharedBy = sharers[obj.ID]
 	})
 	ps.addDependents(ctx, j.Leaving, errs)
 	size := p.Count(func(obj managed.Object) bool { return obj.IsApplied() && !obj.Leaving })

@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/pathplan"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
@@ -118,9 +119,9 @@ func (r removal) finalizing() status.Hold {
 }
 
 // deletedFor is how long ago the object was deleted, or zero.
-func (r removal) deletedFor() time.Duration {
+func (r removal) deletedFor(cluster *kube.Client) time.Duration {
 	if at := (&unstructured.Unstructured{Object: r.live}).GetDeletionTimestamp(); at != nil {
-		return time.Since(at.Time)
+		return cluster.Since(at.Time)
 	}
 	return 0
 }

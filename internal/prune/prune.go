@@ -43,10 +43,10 @@ type result struct {
 }
 
 type basis struct {
-	wait                           status.Hold
-	dependant                      string
-	stuck                          bool
-	seq, leaving, demand, progress int
+	wait                                   status.Hold
+	dependant                              string
+	stuck                                  bool
+	seq, leaving, demand, progress, shared int
 }
 
 // New returns a pruner that uses the renderer for other paths and earlier commits.
@@ -84,6 +84,7 @@ func (ps pass) prune(ctx context.Context, candidates []managed.Object, wait stat
 		return ps.tooEarly(candidates, rendering)
 	}
 	now := basis{seq: ps.Target.Seq, leaving: len(candidates), demand: ps.Demand, wait: cmp.Or(ps.wait(ctx, v, candidates), wait)}
+	now.shared = len(pathplan.StillShared(v))
 	// Dependants wait for this path to apply, so what keeps it from that cannot wait for them.
 	if wait.Reason != status.InTheWay {
 		now.dependant, now.stuck = pathplan.LeavingDependant(v, ps.Name)

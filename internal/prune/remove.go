@@ -32,7 +32,7 @@ func (ps pass) carryOut(ctx context.Context, batches [][]removal, pruned *pathpl
 			pruned.Held = append(pruned.Held, status.Hold{ID: r.Step.ID, Reason: r.Held, Message: r.Step.Reason})
 		} else if r.awaited && r.Step.Action == plan.Unchanged {
 			pruned.Held = append(pruned.Held, r.finalizing())
-			pruned.Overdue = pruned.Overdue || r.deletedFor() > ps.Target.Settings.Timeout
+			pruned.Overdue = pruned.Overdue || r.deletedFor(ps.Account) > ps.Target.Settings.Timeout
 		}
 	}
 	for i, batch := range batches {

@@ -134,7 +134,7 @@ func (hr hookRunner) awaitGone(ctx context.Context, f pathplan.Farewell) *manage
 		if kind, err := hr.Account.ResolveAny(ctx, id.GroupKind()); err == nil {
 			live, _ := hr.Account.Read(ctx, kind, id)
 			since, err := time.Parse(time.RFC3339, resource.Text(live, "metadata", "deletionTimestamp"))
-			lingers[i] = err == nil && time.Since(since) < hr.Target.Settings.Timeout
+			lingers[i] = err == nil && hr.Account.Since(since) < hr.Target.Settings.Timeout
 		}
 	})
 	if i := slices.Index(lingers, true); i >= 0 {

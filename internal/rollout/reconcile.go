@@ -68,6 +68,9 @@ func (ps *pass) deploy(ctx context.Context, next pathplan.Steps) managed.Outcome
 		return *ps.failed(err)
 	}
 	next, unhealthy, stop := ps.change(ctx, next)
+	if shared := pathplan.SharedObjects(ps.View(), ps.Path()); !slices.Equal(shared, ps.Path().Notes.Shared) {
+		ps.EditPath(ps.Name, func(p *managed.Path) { p.Notes.Shared = shared })
+	}
 	if stop != nil {
 		return ps.afterFailure(ctx, *stop)
 	}

@@ -24,6 +24,8 @@ type Notes struct {
 	Base int `json:"base,omitempty"`
 	// Lost lists the entries that were rebuilt from the cluster and that Git has not declared since.
 	Lost []resource.ID `json:"lost,omitempty"`
+	// Shared lists the objects of other paths that this one declared too when it was last deployed.
+	Shared []resource.ID `json:"shared,omitempty"`
 	// FailedJobs lists those that have failed since they were applied, and may be gone.
 	FailedJobs []resource.ID `json:"failedJobs,omitempty"`
 	// Generation is helm.generation as it was when generated values were last stored, or nil if none ever were.

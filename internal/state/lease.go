@@ -59,21 +59,33 @@ func (s *Store) Holders(ctx context.Context) (map[string]string, error) {
 	return holders, nil
 }
 
-// holderOf goes by the server's clock alone. The renewal's own time is from the holder's, so the server's note of that write counts.
+// holderOf goes by the server's clock alone.
 func (s *Store) holderOf(lease *coordinationv1.Lease) string {
-	if lease.Spec.HolderIdentity == nil || lease.Spec.RenewTime == nil {
+	if lease.Spec.HolderIdentity == nil || lease.Spec.RenewTime == nil || s.Since(renewedAt(lease)) > leaseDuration {
 		return ""
 	}
+	return *lease.Spec.HolderIdentity
+}
+
+// renewedAt is the server's note of the last renewal, whose own time is from the holder's clock.
+func renewedAt(lease *coordinationv1.Lease) time.Time {
 	renewed := lease.Spec.RenewTime.Time
 	for _, write := range lease.ManagedFields {
 		if write.Time != nil && write.FieldsV1 != nil && strings.Contains(write.FieldsV1.GetRawString(), `"f:renewTime"`) {
 			renewed = write.Time.Time
 		}
 	}
-	if s.Since(renewed) > leaseDuration {
-		return ""
+	return renewed
+}
+
+// WritersTime is now by the clock of the lease's last holder, which has dated the state, to within a few seconds.
+// It is the server's or this machine's time where the lease does not tell.
+func (s *Store) WritersTime(ctx context.Context) time.Time {
+	lease, err := s.leases.Leases(s.Instance.Namespace).Get(ctx, s.Instance.Name("writer"), metav1.GetOptions{})
+	if err != nil || lease.Spec.RenewTime == nil {
+		return s.clock.Now()
 	}
-	return *lease.Spec.HolderIdentity
+	return lease.Spec.RenewTime.Add(s.Since(renewedAt(lease)))
 }
 
 // Since is time.Since for a time that the API server has stamped. It is good to a second, once a lease has been read.

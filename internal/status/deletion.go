@@ -8,6 +8,8 @@ const (
 	WaitingForDeletion Reason = "WaitingForDeletion"
 	// InTheWay is for one whose successor the cluster refuses while it exists.
 	InTheWay Reason = "InTheWay"
+	// StillShared is for one that another path shares, which has yet to deploy a commit without it.
+	StillShared Reason = "StillShared"
 )
 
 // IsOrderly reports whether a deletion that is held for this reason goes ahead by itself if all goes well.
