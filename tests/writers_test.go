@@ -95,3 +95,46 @@ func TestUnknownWriterIsReportedOnceAndRevertedOnlyWhereItGainsPower(t *testing.
 	e.AwaitDrift("app")
 	assert.Equal(t, "a", e.Field("service/web", ".spec.selector.shard"))
 }
+
+// To answer a challenge in place, cert-manager puts its path before the declared ones.
+func TestItemThatAControllerPutsFirstInAListSurvives(t *testing.T) {
+	e := New(t)
+	const paths = ".spec.rules[0].http.paths[*].path"
+	path := func(name string) string {
+		return `{"path":"/` + name + `","pathType":"Prefix","backend":{"service":{"name":"web","port":{"number":80}}}}`
+	}
+	ingress := func(name string) string {
+		return "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: " + name + "}, spec: {rules: [{http: {paths: [" +
+			path("a") + ", " + path("b") + "]}}]}}"
+	}
+	edit := func(object, manager, operation string) {
+		e.Kubectl("patch", object, "--field-manager", manager, "--type", "json", "--patch",
+			`[{"path":"/spec/rules/0/http/paths/0",`+operation+"}]")
+	}
+	e.KubectlWith("---\n"+ingress("adopted"), "apply", "-f", "-")
+	edit("ingress/adopted", "cert-manager-challenges", `"op":"add","value":`+path("challenge"))
+	all := Documents(ingress("web"), ingress("adopted"))
+	daemon := running(e, "drift: revert", all)
+	edit("ingress/web", "cert-manager-challenges", `"op":"add","value":`+path("challenge"))
+	holds := func(want string) {
+		t.Helper()
+		for _, object := range []string{"ingress/web", "ingress/adopted"} {
+			e.Kubectl("label", object, "by=hand")
+			e.AwaitField(object, ".metadata.labels.by", "")
+			assert.Equal(t, want, e.Field(object, paths), object)
+		}
+		e.AwaitDrift("app")
+	}
+	holds("/challenge /a /b")
+	daemon.Stop()
+	e.Start()
+	e.Deploy(Files{"app/all.yaml": strings.ReplaceAll(all, "spec: {", "spec: {ingressClassName: public, ")})
+	holds("/challenge /a /b")
+
+	for _, object := range []string{"ingress/web", "ingress/adopted"} {
+		edit(object, "cert-manager-challenges", `"op":"remove"`)
+	}
+	holds("/a /b")
+	edit("ingress/web", "kubectl-edit", `"op":"add","value":`+path("hand"))
+	e.AwaitField("ingress/web", paths, "/a /b")
+}

@@ -100,7 +100,7 @@ func Compare(s Subject) []Finding {
 		finding := Finding{Difference: difference, Location: s.Differ.Ownership.Locate(s.Live, difference.Path)}
 		finding.Declared = fields.Has(s.Declared, finding.Unit)
 		finding.Embedded = finding.Declared && !finding.Parts && len(finding.Unit) < len(finding.Path) &&
-			!fields.Has(s.Declared, finding.Path)
+			(difference.Inserts() || !fields.Has(s.Declared, finding.Path))
 		finding.Writer = s.writerOf(finding)
 		var witness Witness
 		if s.Witness != nil {

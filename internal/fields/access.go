@@ -75,6 +75,23 @@ func Carry(dst, src Object, path Path) bool {
 	return done
 }
 
+// CarryInserted is Carry for an item that was inserted at its position, in either of the two. It leaves the other items.
+func CarryInserted(dst, src Object, path Path) {
+	listPath, index := path[:len(path)-1], path[len(path)-1].index
+	target, _ := Get(dst, listPath)
+	model, _ := Get(src, listPath)
+	list, _ := target.([]any)
+	items, _ := model.([]any)
+	switch {
+	case len(list) > len(items):
+		Remove(dst, path)
+	case len(list) < len(items) && index < len(list):
+		put(dst, listPath, slices.Insert(list, index, runtime.DeepCopyJSONValue(items[index])), true)
+	default:
+		Carry(dst, src, path)
+	}
+}
+
 // Remove deletes the field at path, if there is one.
 func Remove(obj Object, path Path) { put(obj, path, nil, false) }
 

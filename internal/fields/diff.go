@@ -15,6 +15,11 @@ type Difference struct {
 	Reordered bool
 }
 
+// Inserts reports whether it adds an item to a list whose items are known by position, so that those after it have moved.
+func (d Difference) Inserts() bool {
+	return d.Op == Added && d.Path.EndsInItem() && d.Path[len(d.Path)-1].identity == nil
+}
+
 // Differ compares versions of one object.
 type Differ struct {
 	// Ownership, from the live object, tells how list items are identified. It may be nil.

@@ -111,7 +111,8 @@ func (d *decider) isCreator(w *fields.Writer) bool {
 // declares. That must show as a difference from the baseline, or the write would drop it.
 func (d *decider) isEmbeddedByMachine(difference fields.Difference, at fields.Location) bool {
 	path := difference.Path
-	if difference.Op != fields.Added || len(at.Unit) == len(path) || !fields.Has(d.wanted, at.Unit) || fields.Has(d.wanted, path) {
+	if difference.Op != fields.Added || len(at.Unit) == len(path) || !fields.Has(d.wanted, at.Unit) ||
+		fields.Has(d.wanted, path) && !difference.Inserts() {
 		return false
 	}
 	return slices.ContainsFunc(at.Writers, func(w *fields.Writer) bool {
@@ -143,7 +144,7 @@ func (d *decider) inferBaseline() {
 			continue
 		}
 		if d.isEmbeddedByMachine(difference, at) {
-			fields.Carry(baseline, d.wanted, difference.Path)
+			fields.Remove(baseline, difference.Path)
 			continue
 		}
 		if difference.Reordered || !slices.ContainsFunc(at.Writers, byHand) && (!secretKey || difference.Op != fields.Added) {

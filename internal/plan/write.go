@@ -103,6 +103,8 @@ func carry(dst, src fields.Object, f drift.Finding) {
 		fields.CarryOrder(dst, src, f.Path)
 	case f.Verdict == drift.Drifted && !f.Parts && !f.Left:
 		fields.Carry(dst, src, f.Unit)
+	case f.Inserts():
+		fields.CarryInserted(dst, src, f.Path)
 	default:
 		fields.Carry(dst, src, f.Path)
 	}
