@@ -311,3 +311,20 @@ func TestPostDeleteHookWaitsForFinalizers(t *testing.T) {
 	e.AwaitReady(revision)
 	assert.True(t, e.Exists("configmap/sweep"))
 }
+
+func TestHookWithAGeneratedNameWaitsForItsEarlierRun(t *testing.T) {
+	e := New(t)
+	commit := func(value string) string {
+		revision := e.Commit(Files{
+			"holdfast.yaml": Config("path: app"), "app/a.yaml": Documents(argoJob("migrate-", "PreSync", ""), ConfigMap("a", value)),
+		})
+		e.AwaitReason("app", revision, status.WaitingForHook)
+		return revision
+	}
+	e.Start()
+	commit("one")
+	revision := commit("two")
+	require.Len(t, jobsNamed(e, "migrate-"), 1)
+	endGeneratedJob(e, "migrate-", endGeneratedJob(e, "migrate-", "", "Succeeded"), "Succeeded")
+	e.AwaitReady(revision)
+}

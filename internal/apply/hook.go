@@ -26,6 +26,9 @@ import (
 // hookRunAnnotation marks a hook's object as ours, and says for which run it was made.
 const hookRunAnnotation = resource.Prefix + "hook-run"
 
+// maxPrefix and nameSuffix are the lengths of the two parts of a generated name.
+const maxPrefix, nameSuffix = 58, 5
+
 // HookRun is one hook's object, for one event of one change.
 type HookRun struct {
 	desired.Hook
@@ -36,6 +39,8 @@ type HookRun struct {
 	stamp string
 	kind  kube.Kind
 	live  fields.Object
+	// started is that of state.Hooks.
+	started []resource.ID
 }
 
 // HookRun makes no request.
@@ -47,10 +52,9 @@ func (ps *Pass) HookRun(h desired.Hook, event string, progress state.Hooks) *Hoo
 	id := h.ID
 	if h.Unnamed {
 		// The name is as the server would make it, but can be found again after a restart.
-		const maxPrefix, suffix = 58, 5
-		id.Name = id.Name[:min(len(id.Name), maxPrefix)] + digest.Of(stamp + h.Key())[:suffix]
+		id.Name = id.Name[:min(len(id.Name), maxPrefix)] + digest.Of(stamp + h.Key())[:nameSuffix]
 	}
-	return &HookRun{Hook: h, ID: id, Event: event, ps: ps, stamp: stamp}
+	return &HookRun{Hook: h, ID: id, Event: event, ps: ps, stamp: stamp, started: progress.Started}
 }
 
 func (r *HookRun) read(ctx context.Context) (err error) {
@@ -120,6 +124,9 @@ func (r *HookRun) Advance(ctx context.Context) (finished bool, err error) {
 	case r.ps.Path().IsOvertaken() && resource.Annotation(r.live, hookRunAnnotation) != r.stamp:
 		return false, ErrSuperseded
 	case r.live == nil:
+		if runs, err := r.earlierStillRuns(ctx); runs || err != nil {
+			return false, err
+		}
 	case resource.Annotation(r.live, hookRunAnnotation) == r.stamp:
 		return r.hasEnded(), nil
 	case resource.IsTerminating(r.live):
@@ -129,7 +136,7 @@ func (r *HookRun) Advance(ctx context.Context) (finished bool, err error) {
 		return true, nil
 	case !r.isOurs() && !r.isManaged() && !r.mayTakeOver():
 		return false, errors.New("it exists, and is no hook that Holdfast made; delete it, or set `adopt: true` if helm or Argo CD made it")
-	case !r.hasEnded() && r.since("creationTimestamp") < r.ps.Target.Settings.Timeout:
+	case r.isUnderWay():
 		return false, nil // An earlier change's migration is not cut short.
 	case r.IsTask(), !r.isManaged() && r.isDisposable(ctx):
 		err := r.ps.Account.Delete(ctx, r.kind, r.ID, r.live)
@@ -147,6 +154,30 @@ func (r *HookRun) Advance(ctx context.Context) (finished bool, err error) {
 		return false, nil // The next look finds what has come or gone meanwhile.
 	}
 	return err == nil && r.hasEnded(), err
+}
+
+func (r *HookRun) isUnderWay() bool {
+	return !r.hasEnded() && r.since("creationTimestamp") < r.ps.Target.Settings.Timeout
+}
+
+// earlierStillRuns keeps two runs of a migration with a generateName from overlapping.
+func (r *HookRun) earlierStillRuns(ctx context.Context) (bool, error) {
+	withoutSuffix := func(id resource.ID) resource.ID {
+		id.Name = id.Name[:max(len(id.Name)-nameSuffix, 0)]
+		return id
+	}
+	for _, id := range r.started {
+		if !r.Unnamed || withoutSuffix(id) != withoutSuffix(r.ID) {
+			continue
+		}
+		earlier := &HookRun{Hook: r.Hook, ID: id, ps: r.ps}
+		if err := earlier.read(ctx); err != nil {
+			return false, err
+		} else if earlier.live != nil && resource.Annotation(earlier.live, hookRunAnnotation) != r.stamp && earlier.isUnderWay() {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 var jobTTL = fields.Keys("spec", "ttlSecondsAfterFinished")

@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/pathplan"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -90,7 +91,7 @@ func (ps *pass) startHooks(ctx context.Context, r *desired.Release) error {
 	hr := ps.hooksOf(r)
 	if before := hr.progress(); before.Change != r.Change {
 		hr.set(state.Hooks{
-			Change: r.Change, Run: before.Run + 1, Nonce: newNonce(),
+			Change: r.Change, Run: before.Run + 1, Nonce: newNonce(), Started: before.Started,
 			Install: pathplan.IsInstall(ps.Path(), r.Name), Rollback: ps.Target.Pin != "" && ps.View().RollbackOf(ps.Name) != nil,
 		})
 	}
@@ -129,7 +130,7 @@ func (ps *pass) afterApply(ctx context.Context, unhealthy health.Unhealthy) *man
 			return stop
 		}
 		progress := hr.progress()
-		progress.Complete, progress.Done = true, nil
+		progress.Complete, progress.Done, progress.Started = true, nil, nil
 		hr.set(progress)
 	}
 	ps.noteInstalled()
@@ -236,6 +237,9 @@ func (hr hookRunner) runHook(ctx context.Context, h desired.Hook, phase desired.
 	case err != nil:
 		return hr.hookError(h, err)
 	case !finished:
+		if err := hr.noteStarted(ctx, run); err != nil {
+			return hr.failed(err)
+		}
 		return hr.awaitHook(run)
 	}
 	step, progress := h.Step(event), hr.progress()
@@ -262,6 +266,18 @@ func (hr hookRunner) runHook(ctx context.Context, h desired.Hook, phase desired.
 		return stop
 	}
 	return hr.hookFailed(progress.Failure)
+}
+
+// noteStarted lets a later run find a task that has a name of its own, and wait for it.
+func (hr hookRunner) noteStarted(ctx context.Context, run *apply.HookRun) error {
+	const kept = 50
+	progress := hr.progress()
+	if !run.Unnamed || !run.Ran() || slices.Contains(progress.Started, run.ID) {
+		return nil
+	}
+	progress.Started = slices.Concat([]resource.ID{run.ID}, progress.Started[:min(len(progress.Started), kept-1)])
+	hr.set(progress)
+	return hr.storeInventory(ctx)
 }
 
 // clearAfterFailure deletes the hooks that succeeded before it, as Helm does. Another try creates again what its tasks need.

@@ -54,6 +54,8 @@ type Hooks struct {
 	Done []string `json:"done,omitempty"`
 	// Failure says which hook failed, and why.
 	Failure string `json:"failure,omitempty"`
+	// Started lists the last tasks with a generateName that were seen running, until a change is complete.
+	Started []resource.ID `json:"started,omitempty"`
 	// Nonce tells these runs from those of an earlier release with the same objects.
 	Nonce string `json:"nonce,omitempty"`
 	// FailedAt is the commit at which a hook of a removal failed.

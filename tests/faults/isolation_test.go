@@ -98,3 +98,16 @@ func TestCommandsTellWhetherADaemonRunsWhateverItsClock(t *testing.T) {
 		})
 	}
 }
+
+func TestReadersJudgeAnUnlockByTheDaemonsClock(t *testing.T) {
+	e := New(t)
+	proxy := interpose(e)
+	daemon := e.Start()
+	e.Deploy(Files{"holdfast.yaml": Config("path: app"), "app/a.yaml": ConfigMap("a", "one")})
+	e.Succeed("unlock", "app", "--for", "1h", "--reason", "a test")
+	e.Commit(Files{"app/a.yaml": ConfigMap("a", "two")})
+	assert.Contains(t, e.Holdfast("diff").Stdout, "unlocked")
+	proxy.set(skewLease(t, 2*time.Hour))
+	e.Eventually(func(c *assert.CollectT) { assert.Contains(c, e.Holdfast("diff").Stdout, "1 to update") })
+	daemon.Stop()
+}
