@@ -328,3 +328,17 @@ func TestHookWithAGeneratedNameWaitsForItsEarlierRun(t *testing.T) {
 	endGeneratedJob(e, "migrate-", endGeneratedJob(e, "migrate-", "", "Succeeded"), "Succeeded")
 	e.AwaitReady(revision)
 }
+
+func TestReleaseThatSharesAnObjectIsStillInstalled(t *testing.T) {
+	e := New(t)
+	e.Commit(Files{"holdfast.yaml": Config("path: base"), "base/a.yaml": ConfigMap("shared", "1")})
+	require.Zero(t, e.Sync().Code)
+	e.Commit(Files{
+		"holdfast.yaml": Config("path: base", "path: app"), "app/Chart.yaml": chartFile("app", ""),
+		"app/templates/all.yaml": Documents(ConfigMap("shared", "1"), valueMap("own", "'{{ .Release.IsInstall }}'"),
+			annotated("helm.sh/hook: pre-install", ConfigMap("installed", "1"))),
+	})
+	require.Zero(t, e.Sync().Code)
+	assert.Equal(t, "true", e.Field("configmap/own", ".data.value"))
+	assert.True(t, e.Exists("configmap/installed"))
+}

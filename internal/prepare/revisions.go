@@ -192,6 +192,10 @@ func (ps pass) exists(ctx context.Context, release *desired.Release, inHelm bool
 	objects := slices.DeleteFunc(slices.Clone(release.Objects), func(m *desired.Manifest) bool {
 		return plan.IsContainer(m.ID) || m.UnknownKind != nil
 	})
+	// What it only shares with another path was there before it.
+	if own := slices.DeleteFunc(slices.Clone(objects), func(m *desired.Manifest) bool { return ps.isShared(release, m) }); len(own) > 0 {
+		objects = own
+	}
 	known := slices.ContainsFunc(objects, func(m *desired.Manifest) bool { return ps.Path().Object(m.ID).IsApplied() })
 	if known || !ps.renderer.access.Secrets || len(objects) == 0 {
 		return known || inHelm, nil
@@ -207,6 +211,16 @@ func (ps pass) exists(ctx context.Context, release *desired.Release, inHelm bool
 		}
 	})
 	return slices.Contains(found, true), cmp.Or(cmp.Or(errs...), ctx.Err())
+}
+
+// isShared reports whether another path, which is not the one that the release moves from, has the object just as it is declared.
+func (ps pass) isShared(release *desired.Release, m *desired.Manifest) bool {
+	owner, obj := ps.View().Find(m.ID)
+	if owner == nil || owner.Name == ps.Name || owner.IsUnlisted() || !obj.IsApplied() || obj.Leaving {
+		return false
+	}
+	_, moves := owner.Notes.Releases[release.Name]
+	return !moves && obj.Record.Digest == m.Digest
 }
 
 // originsOf returns that of each of the render's releases. Values may be secret, so the digests are keyed.
