@@ -30,7 +30,8 @@ func (s Site) unblockMembers(ctx context.Context, state []liveObject) ([]error, 
 	var removals sync.WaitGroup
 	for i, member := range members {
 		instance := resource.Instance{Namespace: s.Namespace, Cluster: member.Name}
-		if !slices.ContainsFunc(state, func(object liveObject) bool { return object.GetLabels()[resource.StateLabel] == instance.Label() }) {
+		isIts := func(object liveObject) bool { return object.GetLabels()[resource.StateLabel] == instance.Label() }
+		if !slices.ContainsFunc(state, isIts) {
 			continue
 		}
 		removals.Go(func() {
