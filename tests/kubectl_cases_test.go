@@ -57,7 +57,8 @@ func TestNullsAreLeftOutAndAnEmptiedBlockStaysEmpty(t *testing.T) {
 
 func TestLeftoverOfAnotherChoiceGivesWay(t *testing.T) {
 	e := New(t)
-	e.KubectlWith(workload("Deployment", "web", "minReadySeconds: 7", "volumes: [{name: data, persistentVolumeClaim: {claimName: old}}]", ""),
+	e.KubectlWith(workload("Deployment", "web", "minReadySeconds: 7",
+		"volumes: [{name: data, persistentVolumeClaim: {claimName: old}}]", ""),
 		"create", "-f", "-")
 	running(e, "drift: revert", workload("StatefulSet", "db", "serviceName: db", "", ""))
 	files := Files{"app/all.yaml": Documents(workload("StatefulSet", "db", "serviceName: db, updateStrategy: {type: OnDelete}", "", ""),

@@ -73,7 +73,8 @@ func (s *sample) template(more ...string) string {
 		s.maybe("ports", "[{containerPort: 80, name: web}]", "[{containerPort: 81, name: web}]",
 			"[{containerPort: 80, name: web}, {containerPort: 80, name: metrics}]", `[{containerPort: 80, name: web, protocol: ""}]`,
 			"[{containerPort: 53, name: tcp}, {containerPort: 53, name: udp, protocol: UDP}]"),
-		s.maybe("resources", "{}", "{limits: {cpu: 1, memory: 1Gi}}", "{limits: {cpu: null, memory: 2Gi}}", "{requests: {cpu: 0.5}, limits: {}}"),
+		s.maybe("resources", "{}", "{limits: {cpu: 1, memory: 1Gi}}", "{limits: {cpu: null, memory: 2Gi}}",
+			"{requests: {cpu: 0.5}, limits: {}}"),
 		s.maybe("livenessProbe", "{httpGet: {port: 80}}", "{tcpSocket: {port: 80}, periodSeconds: 5}", "{exec: {command: [check]}}"),
 		s.maybe("lifecycle", "{}", "{preStop: {exec: {command: [drain]}}}", "{preStop: {sleep: {seconds: 5}}}"))
 	return "template: " + mapping("metadata: {labels: {app: "+s.name+"}}", "spec: "+mapping(append(more,
@@ -130,7 +131,8 @@ func (s *sample) configMap() []string {
 }
 
 func (s *sample) secret() []string {
-	return []string{s.maybe("type", "Opaque"), s.pick("values", "data: {a: b25l}", "stringData: {a: one}", "data: {a: b25l}, stringData: null")}
+	return []string{s.maybe("type", "Opaque"), s.pick("values", "data: {a: b25l}", "stringData: {a: one}",
+		"data: {a: b25l}, stringData: null")}
 }
 
 func (s *sample) account() []string {

@@ -66,7 +66,8 @@ func TestRandomManifestsEndAsTheyDoWithKubectl(t *testing.T) {
 		if failure := e.AwaitOutcome("app", revision); failure != "" {
 			for _, match := range regexp.MustCompile(`(?m)^app/all.yaml: \w+ \w+/(\w+): .*`).FindAllStringSubmatch(failure, -1) {
 				name := match[1]
-				require.True(t, strings.HasPrefix(name, "create") && refused[name], "%s\nfrom %s\nto   %s", match[0], before[name], after[name])
+				require.True(t, strings.HasPrefix(name, "create") && refused[name], "%s\nfrom %s\nto   %s", match[0], before[name],
+					after[name])
 				t.Logf("step %d: kubectl is refused too: %s\nfrom %s\nto   %s", step, match[0], before[name], after[name])
 				e.KubectlWith(after[name], "delete", "-f", "-")
 			}

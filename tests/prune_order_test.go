@@ -73,7 +73,8 @@ func TestPrunesGoBackwardsThroughDependsOnAndAStuckFinalizerCanBePassed(t *testi
 func TestRenamedServiceGetsItsNodePortOnceThatIsApproved(t *testing.T) {
 	e := New(t)
 	service := func(name string) string {
-		return strings.Replace(strings.Replace(Service(name), "spec: {", "spec: {type: NodePort, ", 1), "port: 80", "port: 80, nodePort: 30015", 1)
+		return strings.Replace(strings.Replace(Service(name), "spec: {", "spec: {type: NodePort, ", 1), "port: 80",
+			"port: 80, nodePort: 30015", 1)
 	}
 	running(e, "drift: revert", service("old"), Service("unrelated"), ConfigMap("stays", "1"))
 	revision := e.Commit(Files{"app/all.yaml": Documents(service("new"), ConfigMap("stays", "1"))})

@@ -28,7 +28,7 @@ func (j *job) send(ctx context.Context, live fields.Object, w *plan.Write) ([]by
 			}
 		}
 		reply, err := j.account.Apply(ctx, j.kind, j.id, w.Payload, j.dryRun, hidden)
-		if kube.CannotMerge(err) || j.dryRun && managedFields != nil && apierrors.IsInvalid(err) {
+		if kube.CannotMerge(err) || j.dryRun && managedFields != nil && apierrors.IsInvalid(err) && !kube.IsImmutable(err) {
 			return j.replace(ctx, w)
 		}
 		return reply, err

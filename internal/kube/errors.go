@@ -33,7 +33,8 @@ func IsSchemaMismatch(err error) bool {
 
 // CannotMerge reports whether server-side apply refused a list that any other write takes: one that repeats a key, or lacks it.
 func CannotMerge(err error) bool {
-	return IsSchemaMismatch(err) && (strings.Contains(err.Error(), "duplicate entries") || strings.Contains(err.Error(), "associative list"))
+	return IsSchemaMismatch(err) && (strings.Contains(err.Error(), "duplicate entries") ||
+		strings.Contains(err.Error(), "associative list"))
 }
 
 // immutableWordings are the ways in which Kubernetes' validation says that a field cannot change.

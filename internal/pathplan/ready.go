@@ -167,7 +167,8 @@ func (a Attempt) InTheWay(outcome managed.Outcome, held []status.Hold) managed.O
 		return hold.Reason == status.InTheWay || slices.Contains(ids, hold.ID)
 	}), held...)
 	if len(held) > 0 {
-		outcome.Ready.Message += fmt.Sprintf("\nthe cause may be what has left Git and is not pruned yet (%s); to delete that first, run `%s`",
+		outcome.Ready.Message += fmt.Sprintf(
+			"\nthe cause may be what has left Git and is not pruned yet (%s); to delete that first, run `%s`",
 			plan.Enumerate(ids), a.View.Command("approve", a.Path.Name))
 	}
 	return outcome

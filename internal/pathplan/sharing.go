@@ -57,7 +57,8 @@ func share(v *managed.View, p, owner *managed.Path, m *desired.Manifest) error {
 // SharedObjects returns what the path's inventory is to note as shared, once its declaration is being deployed.
 func SharedObjects(v *managed.View, p *managed.Path) (shared []resource.ID) {
 	for id := range p.Declaration.Objects {
-		if !p.Object(id).Exists() && v.Object(id).IsApplied() && (!p.IsConfined() || p.MayShare[id] || slices.Contains(p.Notes.Shared, id)) {
+		if !p.Object(id).Exists() && v.Object(id).IsApplied() &&
+			(!p.IsConfined() || p.MayShare[id] || slices.Contains(p.Notes.Shared, id)) {
 			shared = append(shared, id)
 		}
 	}

@@ -59,7 +59,8 @@ func (d *decider) dropInTheWay(w *Write) {
 		if slices.ContainsFunc(d.InTheWay, path.Is) {
 			old, _ := fields.Get(merged, path)
 			removal := fields.Difference{Path: path, Op: fields.Removed, Old: old}
-			w.Without, d.Step.Changes = append(w.Without, path), append(d.Step.Changes, d.Declared.inGit(d.wanted).Show(removal, sealed, nil))
+			w.Without, d.Step.Changes = append(w.Without, path),
+				append(d.Step.Changes, d.Declared.inGit(d.wanted).Show(removal, sealed, nil))
 		}
 	}
 }

@@ -75,7 +75,8 @@ func (d *decider) compose(payload fields.Object, subject drift.Subject, sorted s
 		at := d.differ.Ownership.Locate(d.Live, c.Path)
 		if members, isList := c.Old.([]any); isList && c.Op == fields.Changed && !c.Reordered {
 			handover.TakeMembers(at, members)
-		} else if c.Op == fields.Removed && (at.Parts || len(at.Unit) == len(c.Path) || !fields.Has(d.wanted, at.Unit)) && !d.staysLive(c.Path) {
+		} else if c.Op == fields.Removed && (at.Parts || len(at.Unit) == len(c.Path) || !fields.Has(d.wanted, at.Unit)) &&
+			!d.staysLive(c.Path) {
 			handover.Take(at, func(writer *fields.Writer) bool { return writer.Subresource != "status" })
 		}
 	}

@@ -102,7 +102,8 @@ func (s sequence) order(batches [][]removal) {
 			if r.Step.Action == plan.Delete && before != "" && !s.replaced(id) {
 				r.Step.Action, r.Held, r.Step.Reason = plan.Hold, status.WaitingForDeletion, r.Step.Reason+", but "+before
 			}
-			passed := r.Step.Action == plan.Release || r.Step.Action == plan.Unchanged && r.approved || s.foreseen && r.Step.Action != plan.Hold
+			passed := r.Step.Action == plan.Release || r.Step.Action == plan.Unchanged && r.approved || s.foreseen &&
+				r.Step.Action != plan.Hold
 			if passed || len(finalizersOf(id, r.live)) == 0 {
 				continue
 			}

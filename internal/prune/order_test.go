@@ -66,7 +66,13 @@ func TestDeletionsGoBackwardsAndWaitForWhatAnOperatorMustFinalize(t *testing.T) 
 		for _, batch := range batches {
 			var names []string
 			for _, r := range batch {
-				names = append(names, r.Step.ID.Name+map[bool]string{true: "(awaited)"}[r.awaited]+map[bool]string{true: "(waits)"}[r.Held != ""])
+				name := r.Step.ID.Name
+				if r.awaited {
+					name += "(awaited)"
+				} else if r.Held != "" {
+					name += "(waits)"
+				}
+				names = append(names, name)
 			}
 			got = append(got, strings.Join(names, " "))
 		}

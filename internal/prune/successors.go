@@ -31,7 +31,7 @@ func (p *Pruner) ClearWay(ctx context.Context, of *apply.Pass, leaving []managed
 	if suspects = ps.candidates(ctx, suspects); len(suspects) == 0 {
 		return nil
 	}
-	wait := status.Hold{Reason: status.InTheWay, Message: "the path does not apply, and it may be why " + plan.Enumerate(refused) + " is refused"}
+	wait := status.Hold{Reason: status.InTheWay, Message: "it may be why " + plan.Enumerate(refused) + " is refused"}
 	base := ps.Path().Notes.Base
 	defer setBase(of, base) // The path's other deletions are still to be measured against it.
 	return ps.prune(ctx, suspects, wait).Held
@@ -43,7 +43,8 @@ func inTheWay(leaving []managed.Object, failures managed.Failures) (suspects []m
 	refusals := map[schema.GroupKind]string{}
 	for _, id := range slices.SortedFunc(maps.Keys(failures), resource.Compare) {
 		err := failures[id].Err
-		if _, answered := errors.AsType[*apierrors.StatusError](err); answered && !kube.IsTransient(err) && takenWords.MatchString(err.Error()) {
+		if _, answered := errors.AsType[*apierrors.StatusError](err); answered && !kube.IsTransient(err) &&
+			takenWords.MatchString(err.Error()) {
 			refusals[id.GroupKind()] += " " + err.Error()
 			refused = append(refused, id)
 		}
