@@ -75,7 +75,8 @@ func (d *decider) compose(payload fields.Object, subject drift.Subject, sorted s
 		at := d.differ.Ownership.Locate(d.Live, c.Path)
 		if members, isList := c.Old.([]any); isList && c.Op == fields.Changed && !c.Reordered {
 			handover.TakeMembers(at, members)
-		} else if c.Op == fields.Removed && (at.Parts || len(at.Unit) == len(c.Path) || !fields.Has(d.wanted, at.Unit)) && !d.staysLive(c.Path) {
+		} else if c.Op == fields.Removed && (at.Parts || len(at.Unit) == len(c.Path) || !fields.Has(d.wanted, at.Unit)) &&
+			!d.staysLive(c.Path) {
 			handover.Take(at, func(writer *fields.Writer) bool { return writer.Subresource != "status" })
 		}
 	}
@@ -103,6 +104,8 @@ func carry(dst, src fields.Object, f drift.Finding) {
 		fields.CarryOrder(dst, src, f.Path)
 	case f.Verdict == drift.Drifted && !f.Parts && !f.Left:
 		fields.Carry(dst, src, f.Unit)
+	case f.Inserts():
+		fields.CarryInserted(dst, src, f.Path)
 	default:
 		fields.Carry(dst, src, f.Path)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/pathplan"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
@@ -101,7 +102,8 @@ func (s sequence) order(batches [][]removal) {
 			if r.Step.Action == plan.Delete && before != "" && !s.replaced(id) {
 				r.Step.Action, r.Held, r.Step.Reason = plan.Hold, status.WaitingForDeletion, r.Step.Reason+", but "+before
 			}
-			passed := r.Step.Action == plan.Release || r.Step.Action == plan.Unchanged && r.approved || s.foreseen && r.Step.Action != plan.Hold
+			passed := r.Step.Action == plan.Release || r.Step.Action == plan.Unchanged && r.approved || s.foreseen &&
+				r.Step.Action != plan.Hold
 			if passed || len(finalizersOf(id, r.live)) == 0 {
 				continue
 			}
@@ -118,9 +120,9 @@ func (r removal) finalizing() status.Hold {
 }
 
 // deletedFor is how long ago the object was deleted, or zero.
-func (r removal) deletedFor() time.Duration {
+func (r removal) deletedFor(cluster *kube.Client) time.Duration {
 	if at := (&unstructured.Unstructured{Object: r.live}).GetDeletionTimestamp(); at != nil {
-		return time.Since(at.Time)
+		return cluster.Since(at.Time)
 	}
 	return 0
 }

@@ -24,6 +24,8 @@ type Notes struct {
 	Base int `json:"base,omitempty"`
 	// Lost lists the entries that were rebuilt from the cluster and that Git has not declared since.
 	Lost []resource.ID `json:"lost,omitempty"`
+	// Shared lists the objects of other paths that this one declared too when it was last deployed.
+	Shared []resource.ID `json:"shared,omitempty"`
 	// FailedJobs lists those that have failed since they were applied, and may be gone.
 	FailedJobs []resource.ID `json:"failedJobs,omitempty"`
 	// Generation is helm.generation as it was when generated values were last stored, or nil if none ever were.
@@ -52,6 +54,8 @@ type Hooks struct {
 	Done []string `json:"done,omitempty"`
 	// Failure says which hook failed, and why.
 	Failure string `json:"failure,omitempty"`
+	// Started lists the last tasks with a generateName that were seen running, until a change is complete.
+	Started []resource.ID `json:"started,omitempty"`
 	// Nonce tells these runs from those of an earlier release with the same objects.
 	Nonce string `json:"nonce,omitempty"`
 	// FailedAt is the commit at which a hook of a removal failed.
