@@ -35,6 +35,7 @@ func TestFluxIsWatchedWithoutWritesAndTakenOverWithoutRestarts(t *testing.T) {
 		withChartLabel(Deployment("{{ .Release.Name }}", "{{ .Values.image }}"), "{{ .Chart.Version | replace `+` `_` }}"))
 	applyAsFlux(e, "kustomize", "apps", Deployment("plain", "web:2"))
 	applyAsFlux(e, "kustomize", "apps", valueMap("settings", "north"))
+	applyAsFlux(e, "kustomize", "signed", valueMap("artifact", "1.0.0"))
 	applyAsFlux(e, "helm", "ranged", withChartLabel(Deployment("ranged", "web:3"), "1.0.0"))
 	applyAsFlux(e, "helm", "oci", withChartLabel(Deployment("oci", "web:4"), "1.0.0_"+digest[:12]))
 	deployments := []string{"plain", "ranged", "oci"}
@@ -47,10 +48,13 @@ func TestFluxIsWatchedWithoutWritesAndTakenOverWithoutRestarts(t *testing.T) {
 	}
 	before, began := running(), time.Now()
 
+	apps := fluxFolder("apps", `wait: true, images: [{name: web, newTag: "2"}], postBuild: {substitute: {REGION: north}}`)
+	signed := Documents(
+		fluxObject("OCIRepository", "signed", "verify: {provider: cosign}, ref: {tag: 1.0.0}, url: '"+remotes.oci+"/web'"),
+		fluxObject("Kustomization", "signed", "targetNamespace: $NS, path: web/plain, sourceRef: {kind: OCIRepository, name: signed}"))
 	revision := e.Commit(Files{
-		"holdfast.yaml": "paths:\n  - {path: cluster, expand: true}\n",
-		"cluster/all.yaml": Documents(remotes.sources(),
-			fluxFolder("apps", `wait: true, images: [{name: web, newTag: "2"}], postBuild: {substitute: {REGION: north}}`)),
+		"holdfast.yaml":    "paths:\n  - {path: cluster, expand: true}\n",
+		"cluster/all.yaml": Documents(remotes.sources(), apps), "cluster/signed.yaml": signed,
 		"apps/all.yaml": Documents(Deployment("plain", "web:1"), valueMap("settings", "${REGION}"),
 			fluxObject("HelmRelease", "ranged", fluxRangedChart+", values: {image: 'web:3'}, driftDetection: {mode: enabled}"),
 			fluxObject("HelmRelease", "oci", fluxChartRef+", values: {image: 'web:4'}")),
@@ -58,19 +62,22 @@ func TestFluxIsWatchedWithoutWritesAndTakenOverWithoutRestarts(t *testing.T) {
 	allowed := remotes.charts + "," + remotes.oci
 	observer := e.Start("--read-only", "--allow-remote", allowed)
 	cluster := e.AwaitReady(revision)
-	require.Len(t, cluster.Paths, 4)
+	require.Len(t, cluster.Paths, 5)
 	for _, path := range cluster.Paths {
 		assert.Empty(t, Lines(path.Drifted), path.Path)
 	}
-	apps := "ks:" + e.NS + "/apps"
+	child := "ks:" + e.NS + "/"
 	e.Patch("configmap/settings", "kubectl-patch", `{"data": {"value": "south"}}`)
-	e.AwaitDrift(apps, "ConfigMap settings: data.value: north -> south")
+	e.AwaitDrift(child+"apps", "ConfigMap settings: data.value: north -> south")
 	observer.Stop()
 	assert.Empty(t, e.Writes(began))
 
 	e.Start("--allow-remote", allowed)
-	assert.Contains(t, e.AwaitOutcome(apps, e.Commit(Files{"README.md": "Nothing is taken without adopt."})), "Flux manages it")
-	e.Deploy(Files{"holdfast.yaml": "paths:\n  - {path: cluster, expand: true, adopt: true}\n"})
+	revision = e.Commit(Files{"README.md": "Nothing is taken without adopt, and nothing that should be signed at all."})
+	assert.Contains(t, e.AwaitOutcome(child+"apps", revision), "Flux manages it")
+	assert.Contains(t, e.AwaitOutcome(child+"signed", revision), "spec.verify of OCIRepository")
+	e.Deploy(Files{"holdfast.yaml": "paths:\n  - {path: cluster, expand: true, adopt: true}\n" +
+		"  - {path: '" + child + "signed', apply: never}\n"})
 	for _, name := range deployments {
 		assert.Contains(t, e.Field("deployment/"+name, ".metadata.managedFields[*].manager"), "holdfast")
 		e.AwaitField("deployment/"+name, ".status.observedGeneration", e.Field("deployment/"+name, ".metadata.generation"))

@@ -113,11 +113,11 @@ func (c *child) templateChart(template chartTemplate, interval time.Duration) (p
 
 // helmChart reads the spec of a HelmChart, which stands at the field. Its source is in the namespace.
 func (c *child) helmChart(field string, spec sourcev1.HelmChartSpec, namespace string) (part recipe.Part, err error) {
-	switch {
-	case spec.Chart == "":
+	if spec.Chart == "" {
 		return part, errors.New(field + ".chart is missing; add the chart's name or folder")
-	case spec.Verify != nil:
-		return part, unsupported(field+".verify", "Holdfast checks no signature of a chart, so pin a digest in an OCIRepository instead")
+	}
+	if spec.Verify != nil {
+		c.refuseUnverified(field + ".verify of its chart")
 	}
 	part.Chart.ValuesFiles, part.Chart.IgnoreMissingValuesFiles = spec.ValuesFiles, spec.IgnoreMissingValuesFiles
 	part.Chart.FilesReplaceDefaults = true

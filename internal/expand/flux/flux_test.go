@@ -277,7 +277,6 @@ func TestWhatIsWrongOrUnsupportedFailsByName(t *testing.T) {
 		object("GitRepository shop/sparse", "url: '"+ourURL+"', sparseCheckout: [apps]"),
 		object("GitRepository shop/password", "url: 'https://me:hunter2@example.com/a'"),
 		object("GitRepository shop/file", "url: 'file:///etc'"),
-		object("OCIRepository shop/signed", "url: 'oci://example.com/a', verify: {provider: cosign}"),
 		object("ArtifactGenerator shop/g", `artifacts: [{name: tar, copy: [{from: "@a/b.tgz", to: "@artifact/", strategy: Extract}]}]`),
 	)
 	from := func(kind, name string) unit.Object {
@@ -310,7 +309,6 @@ func TestWhatIsWrongOrUnsupportedFailsByName(t *testing.T) {
 		"spec.sparseCheckout without the folder .":     from("GitRepository", "sparse"),
 		"a password in spec.url":                       from("GitRepository", "password"),
 		"spec.url is not usable":                       from("GitRepository", "file"),
-		"shop/signed: spec.verify is not supported":    from("OCIRepository", "signed"),
 		"copy.strategy: Extract is not supported":      from("ExternalArtifact", "tar"),
 	} {
 		err := w.try(t, o).Err
@@ -318,6 +316,19 @@ func TestWhatIsWrongOrUnsupportedFailsByName(t *testing.T) {
 			assert.NotContains(t, err.Error(), "hunter2")
 			assert.Less(t, len(err.Error()), 300)
 		}
+	}
+}
+
+func TestWhatShouldBeSignedIsNotApplied(t *testing.T) {
+	w := with(charts, object("OCIRepository shop/signed", "url: 'oci://example.com/a', verify: {provider: cosign}"),
+		object("GitRepository shop/signed", "url: 'https://example.com/a', verify: {secretRef: {name: keys}}"))
+	for _, o := range []unit.Object{
+		object("Kustomization shop/web", "sourceRef: {kind: OCIRepository, name: signed}"),
+		object("Kustomization shop/web", "sourceRef: {kind: GitRepository, name: signed}"),
+		object("HelmRelease shop/web", "chartRef: {kind: OCIRepository, name: signed}"),
+		object("HelmRelease shop/web", "chart: {spec: {chart: a, verify: {}, sourceRef: {kind: HelmRepository, name: charts}}}"),
+	} {
+		assert.ErrorContains(t, w.read(t, o).ErrIfApplied, "spec.verify of", "%s", o.JSON)
 	}
 }
 

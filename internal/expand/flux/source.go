@@ -92,7 +92,7 @@ func (c *child) gitRepository(ref reference, wanted string) (source recipe.Sourc
 	}
 	if !isThisRepository(ref, spec, c.world) || !ref.isBootstrap() && c.isOnAnotherBranch(gitRef(spec.Reference), wanted) {
 		if spec.Verification != nil {
-			return source, errVerify
+			c.refuseUnverified("spec.verify of " + ref.String())
 		}
 		source = recipe.Source{Kind: recipe.Git, URL: spec.URL, Ref: gitRef(spec.Reference), Interval: spec.Interval.Duration}
 		source.Login, err = c.login(ref, access{spec.URL, spec.Provider, spec.ServiceAccountName, spec.SecretRef, nil, spec.ProxySecretRef})
@@ -105,7 +105,10 @@ func (c *child) gitRepository(ref reference, wanted string) (source recipe.Sourc
 	return c.withIncludes(source, ref.namespace, spec.Include)
 }
 
-var errVerify = unsupported("spec.verify", "Holdfast checks no signature of another source, so pin a digest or a commit instead")
+// refuseUnverified keeps what should be signed from being deployed. To compare it does no harm.
+func (c *child) refuseUnverified(field string) {
+	c.ErrIfApplied = cmp.Or(c.ErrIfApplied, unsupported(field, "Holdfast checks no such signature, so pin a digest or a commit instead"))
+}
 
 // isThisRepository is false for another branch or tag of ours, which is fetched like any other source.
 func isThisRepository(ref reference, spec sourcev1.GitRepositorySpec, world unit.World) bool {
@@ -164,7 +167,7 @@ func (c *child) ociRepository(ref reference) (recipe.Source, error) {
 
 func (c *child) ociSource(ref reference, spec sourcev1.OCIRepositorySpec) (source recipe.Source, err error) {
 	if spec.Verify != nil {
-		return source, errVerify
+		c.refuseUnverified("spec.verify of " + ref.String())
 	}
 	if err := checkURL(spec.URL, "oci"); err != nil {
 		return source, err
