@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -151,14 +152,16 @@ func mayBeStorage(listed, to *url.URL) bool {
 	return to.Scheme == "https" && (err != nil || address.Unmap().IsGlobalUnicast())
 }
 
-// isTokenService reports whether an HTTPS URL is in the registry's own domain, as auth.docker.io is for registry-1.docker.io.
+// isTokenService reports whether a URL is that of Docker Hub's, or is at the domain just above the registry, as gitlab.com is for
+// registry.gitlab.com. Whoever has that domain has the registry too. Any other host in it may be a stranger's, and would get the login.
 func isTokenService(registry string, to *url.URL) bool {
 	name := (&url.URL{Host: registry}).Hostname()
 	if _, err := netip.ParseAddr(name); err == nil || to.Scheme != "https" {
 		return false
+	} else if slices.Contains(dockerHub, name) {
+		return to.Host == "auth.docker.io"
 	}
-	_, isPublic := publicsuffix.PublicSuffix(name)
-	domain, err := publicsuffix.EffectiveTLDPlusOne(name)
-	other, _ := publicsuffix.EffectiveTLDPlusOne(to.Hostname())
-	return err == nil && isPublic && domain == other
+	_, above, _ := strings.Cut(name, ".")
+	_, notOwned := publicsuffix.EffectiveTLDPlusOne(above)
+	return notOwned == nil && strings.TrimSuffix(to.Host, ":443") == above
 }

@@ -223,10 +223,13 @@ func TestWhereAListedHostMaySendTheClient(t *testing.T) {
 		assert.Equal(t, want, mayBeStorage(parse("https://registry.example"), parse(to)), to)
 	}
 	for to, want := range map[string]bool{
-		"https://auth.example.com/token": true, "https://example.com/jwt": true,
-		"http://auth.example.com/token": false, "https://auth.example.org/token": false,
+		"registry.example.com:5000 https://example.com/jwt": true, "registry-1.docker.io https://auth.docker.io/token": true,
+		"registry.example.com http://example.com/jwt": false, "registry.example.com https://example.com:8200/jwt": false,
+		"ours.azurecr.io https://theirs.azurecr.io/token": false, "registry.example.com https://auth.docker.io/token": false,
+		"example.co.uk https://co.uk/token": false, "registry.apps.example.com https://team.apps.example.com/token": false,
 	} {
-		assert.Equal(t, want, isTokenService("registry.example.com:5000", parse(to)), to)
+		registry, service, _ := strings.Cut(to, " ")
+		assert.Equal(t, want, isTokenService(registry, parse(service)), to)
 	}
 }
 
