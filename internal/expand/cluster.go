@@ -80,6 +80,14 @@ func (c *cluster) may(user, verb string, id resource.ID) (bool, error) {
 	})
 }
 
+// mayApply takes both rights, since the cluster may have the object already.
+func (c *cluster) mayApply(user string, id resource.ID) (bool, error) {
+	if allowed, err := c.may(user, "create", newID(id.GroupKind(), id.Namespace, "")); !allowed {
+		return false, err
+	}
+	return c.may(user, "patch", id)
+}
+
 // read returns nothing for a kind that the cluster lacks.
 func (c *cluster) read(q query) ([]unit.Object, error) {
 	return ask(c, &c.objects, q, q.user, func(ctx context.Context, client *kube.Client) (objects []unit.Object, _ error) {

@@ -26,7 +26,7 @@ type Expander struct {
 	renders   renders
 	templates templates
 	// good holds what each path declared when the followed commit last rendered for it.
-	good atomic.Pointer[map[string]*outcome]
+	good atomic.Pointer[map[string]lastGood]
 }
 
 // Input is what one expansion works with.
@@ -78,7 +78,7 @@ func (e *Expander) Expand(ctx context.Context, in Input) (Tree, error) {
 	expanded.Paths = slices.DeleteFunc(slices.Clone(in.Config.Paths), func(p config.Path) bool { return p.Expand })
 	expanded.Elsewhere = map[string]config.Path{}
 	maps.Copy(expanded.Elsewhere, in.Config.Elsewhere)
-	tree, good := Tree{Config: &expanded}, map[string]*outcome{}
+	tree, good := Tree{Config: &expanded}, map[string]lastGood{}
 	var nodes []*node
 	for _, roots := range rootsByCluster(in) {
 		x := newExpansion(ctx, e, in)
@@ -102,7 +102,7 @@ func (e *Expander) Expand(ctx context.Context, in Input) (Tree, error) {
 			continue
 		}
 		if expanded.Paths = append(expanded.Paths, settings); n.declared != nil && !n.provisional {
-			good[settings.Path] = n.declared
+			good[settings.Path] = lastGood{n.declared, n.limits(), n.own}
 		}
 	}
 	slices.SortStableFunc(expanded.Paths, func(a, b config.Path) int { return cmp.Compare(a.Path, b.Path) })

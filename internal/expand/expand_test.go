@@ -36,6 +36,11 @@ func values(name, data string) string {
 
 // expanded reads a repository whose root is the folder root, with more lines in its configuration.
 func expanded(t *testing.T, more string, content files, known ...config.Path) map[string]config.Path {
+	return expandedBy(t, &Expander{}, more, content, known...)
+}
+
+// expandedBy takes the files for the newest commit.
+func expandedBy(t *testing.T, e *Expander, more string, content files, known ...config.Path) map[string]config.Path {
 	dir := t.TempDir()
 	content[config.DefaultFile], content["leaf/a.yaml"] = "paths:\n- path: root\n  expand: true\n"+more, values("leaf", "")
 	for name, text := range content {
@@ -48,8 +53,8 @@ func expanded(t *testing.T, more string, content files, known ...config.Path) ma
 	require.NoError(t, err)
 	renderer := render.New(render.Options{Offline: true})
 	defer renderer.Close()
-	tree, err := new(Expander).Expand(t.Context(), Input{
-		Snapshot: snapshot, Config: written, Renderer: renderer, Known: known,
+	tree, err := e.Expand(t.Context(), Input{
+		Snapshot: snapshot, Config: written, Renderer: renderer, Known: known, Following: true, URLs: []string{"https://git.example/r"},
 		Render: func(ctx context.Context, t *desired.Target) (render.Result, error) {
 			return renderer.Render(ctx, snapshot, t.Request)
 		},
@@ -85,6 +90,24 @@ func TestEachFaultFailsOnlyThePathAtFault(t *testing.T) {
 		"a variable grows with each render": {
 			files{"root/a.yaml": ks("a", "a", from), "a/a.yaml": values("v", `NAME: "x${NAME}"`)},
 			map[string]string{"root": "", "a": "keeps changing"},
+		},
+		"a root's own Kustomization is not supported": {
+			files{"root/a.yaml": ks("own", "./root/", "patchesStrategicMerge: []") + ks("web", "leaf")},
+			map[string]string{"root": "patchesStrategicMerge", "web": "since root cannot be read"},
+		},
+		"a root's own Application is not supported": {
+			files{"root/a.yaml": ks("web", "leaf") + "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: own}, " +
+				"spec: {destination: {name: in-cluster}, source: {repoURL: 'https://git.example/r', path: root, odd: 1}}}"},
+			map[string]string{"root": "spec.source.odd", "web": "since root cannot be read"},
+		},
+		"a team names a long text too often": {
+			files{
+				"root/a.yaml": ks("team", "team", "serviceAccountName: team") + ks("z", "z", "serviceAccountName: z"),
+				"team/a.yaml": values("v", "A: "+strings.Repeat("a", 900_000)) + ks("fat", "leaf",
+					"postBuild: {substituteFrom: ["+strings.Repeat("{kind: ConfigMap, name: v},", 400)+"]}"),
+				"z/a.yaml": ks("web", "leaf"),
+			},
+			map[string]string{"root": "", "team": "", "fat": "256 MiB", "z": "", "web": ""},
 		},
 		"two declarations differ": {
 			files{"root/a.yaml": ks("a", "a") + ks("web", "leaf"), "a/a.yaml": ks("web", "leaf", "force: true")},
@@ -145,6 +168,33 @@ func TestOnlyTheChildrenOfAPathThatFailsAreKept(t *testing.T) {
 		known("kept", "root", "ks:x/bad", "ks:x/unstored"), known("gone", "root", "ks:x/good"), known("orphan", "root", "ks:x/removed"))
 	assert.Contains(t, paths["kept"].Found().Error, "since ks:x/bad cannot be read")
 	assert.Len(t, paths, 4)
+}
+
+func TestAParentThatFailsLiftsNoLimitFromItsChildren(t *testing.T) {
+	const account, typo = "serviceAccountName: team", "intervall: 1m"
+	web := ks("web", "leaf")
+	for name, test := range map[string]struct {
+		before, after string
+		goesOn        bool
+	}{
+		"a child's account":    {ks("a", "a", account), ks("a", "a", account, typo), false},
+		"a child's suspension": {ks("a", "a", "suspend: true"), ks("a", "a", "suspend: true", typo), false},
+		"a root's account":     {ks("own", "root", account) + web, "kind: [", false},
+		"a root's suspension":  {ks("own", "root", "suspend: true") + web, "kind: [", false},
+		"no limit":             {ks("own", "root") + web, "kind: [", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := &Expander{}
+			before := expandedBy(t, e, "", files{"root/a.yaml": test.before, "a/a.yaml": web})["web"]
+			require.Empty(t, before.Found().Error)
+			after := expandedBy(t, e, "", files{"root/a.yaml": test.after, "a/a.yaml": web}, before)
+			assert.NotContains(t, after, "own")
+			assert.Equal(t, []any{before.ServiceAccount, before.Apply}, []any{after["web"].ServiceAccount, after["web"].Apply})
+			if test.goesOn {
+				assert.Empty(t, after["web"].Found().Error)
+			}
+		})
+	}
 }
 
 func TestSpellingsOfOneRepository(t *testing.T) {

@@ -25,12 +25,14 @@ type index struct {
 	byKind        map[schema.GroupKind][]resource.ID
 	clusterScoped map[schema.GroupKind]bool
 	outcomes      map[string][2]*outcome
+	// isRead says of each path whether what it declares is known.
+	isRead map[string]bool
 }
 
 func newIndex(nodes []*node) *index {
 	x := &index{
 		byID: map[resource.ID][]declared{}, byKind: map[schema.GroupKind][]resource.ID{},
-		clusterScoped: map[schema.GroupKind]bool{}, outcomes: map[string][2]*outcome{},
+		clusterScoped: map[schema.GroupKind]bool{}, outcomes: map[string][2]*outcome{}, isRead: map[string]bool{},
 	}
 	for _, n := range nodes {
 		outcomes := [2]*outcome{n.declared, n.bare}
@@ -47,7 +49,7 @@ func newIndex(nodes []*node) *index {
 				}
 			}
 		}
-		x.outcomes[n.Settings.Path] = outcomes
+		x.outcomes[n.Settings.Path], x.isRead[n.Settings.Path] = outcomes, n.declared != nil
 	}
 	for _, ids := range x.byKind {
 		slices.SortFunc(ids, resource.Compare)
@@ -59,7 +61,7 @@ func newIndex(nodes []*node) *index {
 func (x *index) differences(before *index) (names []string) {
 	for _, of := range []*index{x, before} {
 		for name := range of.outcomes {
-			if x.outcomes[name] != before.outcomes[name] {
+			if x.outcomes[name] != before.outcomes[name] || x.isRead[name] != before.isRead[name] {
 				names = append(names, name)
 			}
 		}

@@ -46,6 +46,16 @@ func (n *node) fail(err error) { n.Err = cmp.Or(n.Err, err) }
 
 func (n *node) fails() bool { return n.Err != nil || n.renderErr != nil }
 
+// limits are what a path's object can impose on all that lies below it.
+type limits struct {
+	account              config.ServiceAccount
+	isCompared, isUnsafe bool
+}
+
+func (n *node) limits() limits {
+	return limits{n.Settings.ServiceAccount, n.heritage.Apply == config.ApplyNever, n.ErrIfApplied != nil}
+}
+
 // hidesOthers is the error of the paths that cannot be told while this one fails.
 func (n *node) hidesOthers() error {
 	return fmt.Errorf("it stays as it is, since %s cannot be read; mend that path first", n.Settings.Path)
@@ -114,6 +124,13 @@ func (n *node) mask(text string) string {
 
 // read returns the units of one object of a render, as children of the parent.
 func (x *expansion) read(parent *node, from *outcome, object unit.Object) (children []*node) {
+	spent := x.budgetOf(parent)
+	if err := cmp.Or(x.ctx.Err(), spent.exceeded()); err != nil {
+		parent.transient = parent.transient || errors.Is(err, errTooSlow)
+		parent.fail(err)
+		return nil
+	}
+	defer func(start time.Time) { spent.time += time.Since(start) }(time.Now())
 	reader := readerOf(object.GroupKind())
 	w := x.newWorld(parent, from, object, parent.Settings.ServiceAccount)
 	reading := reader.Read(object, w)
@@ -134,6 +151,7 @@ func (x *expansion) read(parent *node, from *outcome, object unit.Object) (child
 				child.fail(errors.New("it is not declared when read with its own account; give that account the right to its values"))
 			}
 		}
+		spent.bytes += len(config.Expansion{Recipe: child.recipe}.Content())
 		children = append(children, child)
 	}
 	return children

@@ -1,10 +1,12 @@
 package expand
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/expand/unit"
@@ -28,6 +30,8 @@ func (x *expansion) root(settings config.Path) *node {
 	}
 	if own := x.ownUnit(n, visible); own != nil {
 		x.fold(n, own, visible)
+	} else if err := x.budgetOf(n).exceeded(); err != nil {
+		n.fail(err) // It may have a unit of its own among those that were not read.
 	} else if visible != nil {
 		x.take(n, bare)
 	}
@@ -57,14 +61,40 @@ func (x *expansion) ownUnit(root *node, bare *outcome) *node {
 			continue
 		}
 		for _, n := range x.read(&reader, bare, object) {
-			parts := n.recipe.Parts
-			if len(parts) == 1 && parts[0].Source.Kind == recipe.ThisRepository && path.Join(".", parts[0].Folder) == root.Settings.Path &&
+			if folder, found := x.onlyFolderOf(n); found && path.Join(".", folder) == root.Settings.Path &&
 				!n.Elsewhere && !n.Partial && !x.apart[n.Name] {
 				return n
 			}
 		}
 	}
 	return nil
+}
+
+// onlyFolderOf returns the folder of this repository that a unit renders. One that fails before it has a recipe is taken at
+// its object's word, or else a root would be rendered without the patches, values and account that this gives it.
+func (x *expansion) onlyFolderOf(n *node) (folder string, found bool) {
+	if parts := n.recipe.Parts; len(parts) > 0 || n.Err == nil {
+		if len(parts) != 1 {
+			return "", false
+		}
+		return parts[0].Folder, parts[0].Source.Kind == recipe.ThisRepository
+	}
+	type place struct{ RepoURL, Path string }
+	var object struct {
+		Spec struct {
+			Path    string
+			Source  place
+			Sources []place
+		}
+	}
+	_ = json.Unmarshal(n.object.JSON, &object) // The unit's error says what is wrong with it.
+	spec := object.Spec
+	if strings.HasPrefix(n.Name, string(config.Kustomization)) {
+		return spec.Path, true
+	} else if len(spec.Sources) == 1 {
+		spec.Source = spec.Sources[0]
+	}
+	return spec.Source.Path, x.isOurs(spec.Source.RepoURL)
 }
 
 // fold renders the root as its own unit says. The configuration's settings stay, but where the unit asks for less.
@@ -97,8 +127,10 @@ func (x *expansion) fold(root, own *node, bare *outcome) {
 	case root.declared != nil && !slices.ContainsFunc(root.declared.objects, isOwn):
 		x.apart[own.Name], root.declared, root.unsettled = true, nil, true
 		delete(x.latest, configured.Path)
-	case root.fails() && x.good[configured.Path] == nil:
-		// One of the children may declare what its own unit lacks.
-		root.declared, root.provisional = bare, true
+	case root.fails():
+		if x.restore(root); root.declared == nil {
+			// One of the children may declare what its own unit lacks.
+			root.declared, root.provisional = bare, true
+		}
 	}
 }

@@ -40,7 +40,7 @@ type expansion struct {
 	ours     []address
 	cluster  *cluster
 	known    map[string]config.Path
-	good     map[string]*outcome
+	good     map[string]lastGood
 
 	// nodes is the tree of the last round, parents first, and declared what its paths declare.
 	nodes    []*node
@@ -57,6 +57,7 @@ type expansion struct {
 	fetched []fetched
 	// failedTemplates holds the errors of jobs, by their digest.
 	failedTemplates map[string]error
+	budgets         map[string]*budget
 	due             time.Time
 }
 
@@ -64,7 +65,7 @@ func newExpansion(ctx context.Context, e *Expander, in Input) *expansion {
 	x := &expansion{
 		ctx: ctx, expander: e, in: in, cluster: &cluster{ctx: ctx, client: in.Client}, known: map[string]config.Path{},
 		jobs: map[string][]*job{}, latest: map[string]*outcome{}, hopeful: true,
-		apart: map[string]bool{}, failedTemplates: map[string]error{},
+		apart: map[string]bool{}, failedTemplates: map[string]error{}, budgets: map[string]*budget{},
 	}
 	x.declared.Store(newIndex(nil))
 	for _, url := range slices.Concat(in.URLs, in.Snapshot.URLs()) {
@@ -131,6 +132,9 @@ func (x *expansion) renderAll() (rendered bool) {
 // walk builds the tree from the renders so far. Paths with the daemon's rights come first, so that a team cannot take their names.
 func (x *expansion) walk(roots []config.Path) {
 	x.nodes, x.named, x.due = nil, map[string]*node{}, time.Time{}
+	for _, spent := range x.budgets {
+		spent.bytes = 0
+	}
 	for _, settings := range x.in.Config.Paths {
 		x.named[settings.Path] = &node{Unit: unit.Unit{Settings: settings}}
 	}
@@ -233,7 +237,23 @@ func (x *expansion) fallBack(n *node) {
 	case n.unsettled:
 		n.declared = x.latest[name]
 	case n.fails():
-		n.declared = x.good[name]
+		x.restore(n)
+	}
+}
+
+// lastGood is what a path declared at the last commit at which it did not fail, and on which terms.
+type lastGood struct {
+	declared *outcome
+	limits   limits
+	own      string
+}
+
+// restore has a path that fails stand for what it declared before, or for nothing if its limits are no longer the same.
+// They may be part of what cannot be read, and its children must not go on without them.
+func (x *expansion) restore(n *node) {
+	n.declared = nil
+	if good, found := x.good[n.Settings.Path]; found && good.limits == n.limits() {
+		n.declared, n.own = good.declared, good.own
 	}
 }
 
@@ -282,7 +302,7 @@ func (x *expansion) admit(parent, child *node) bool {
 		parent.children = append(parent.children, first)
 	case first.parent != nil && first.parent.Settings.User() == parent.Settings.User():
 		first.fail(fmt.Errorf("it is also declared, and differently, at %s; remove or rename one", place))
-		first.declared = x.good[name]
+		x.restore(first)
 	default:
 		parent.fail(fmt.Errorf("%s: the name %s is taken by a path with other rights; rename this one", place, name))
 	}

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -105,7 +106,7 @@ func (w *world) lookUp(id resource.ID, user string) (_ declared, found bool, _ e
 		}
 		if d.user != "" {
 			w.fickle = true
-			if allowed, err := w.x.cluster.may(d.user, "create", newID(id.GroupKind(), id.Namespace, "")); err != nil {
+			if allowed, err := w.x.cluster.mayApply(d.user, id); err != nil {
 				return declared{}, false, err
 			} else if !allowed {
 				continue
@@ -167,7 +168,28 @@ func (w *world) get(id resource.ID, user string) (declared, error) {
 	if len(objects) == 0 {
 		return declared{}, cmp.Or(err, unit.ErrNotFound)
 	}
-	return declared{Object: objects[0]}, nil
+	return declared{Object: objects[0]}, w.refuseLeftover(objects[0])
+}
+
+// refuseLeftover is for one of the tools' objects in the cluster. If Flux put it there for a path that cannot be read now, Git may
+// have a newer one, since nothing updates it after a takeover. To use it would take its children back to an earlier version.
+func (w *world) refuseLeftover(object unit.Object) error {
+	var live metav1.PartialObjectMetadata
+	if w.x.in.ReadOnly || readerOf(object.GroupKind()) == nil || json.Unmarshal(object.JSON, &live) != nil {
+		return nil
+	}
+	const label = "kustomize.toolkit.fluxcd.io/"
+	owner := unit.Name(config.Kustomization, live.Labels[label+"namespace"], live.Labels[label+"name"])
+	for _, name := range slices.Backward(slices.Concat(w.x.known[owner].Ancestors, []string{owner})) {
+		// A path may declare the source that it is itself rendered from.
+		isSelf := w.object.Kind == "Kustomization" && name == unit.Name(config.Kustomization, w.object.Namespace, w.object.Name)
+		if isRead, found := w.x.declared.Load().isRead[name]; isRead || isSelf {
+			break
+		} else if found {
+			return fmt.Errorf("the one in the cluster may be outdated, and %s, which declared it, cannot be read; mend that path first", name)
+		}
+	}
+	return nil
 }
 
 func (w *world) Data(kind schema.GroupKind, namespace, name string, named config.ServiceAccount) (unit.Data, error) {
@@ -180,6 +202,10 @@ func (w *world) Data(kind schema.GroupKind, namespace, name string, named config
 	if err != nil {
 		w.unknown = w.unknown || errors.Is(err, unit.ErrUnknown)
 		return unit.Data{}, err
+	}
+	spent := w.x.budgetOf(w.parent)
+	if spent.bytes += len(d.JSON); spent.bytes > maxReadingBytes {
+		return unit.Data{}, errTooHeavy
 	}
 	data := unit.Data{Sensitive: kind == resource.Secret}
 	if data.Values, err = valuesOf(d.Object); err != nil || d.from == nil {
@@ -281,8 +307,10 @@ func (w *world) Execute(job gotemplate.Job) (gotemplate.Result, error) {
 	return result, err
 }
 
-func (w *world) IsOurs(url string) bool {
-	return slices.ContainsFunc(w.x.ours, addressOf(url).isSameAs)
+func (w *world) IsOurs(url string) bool { return w.x.isOurs(url) }
+
+func (x *expansion) isOurs(url string) bool {
+	return slices.ContainsFunc(x.ours, addressOf(url).isSameAs)
 }
 
 func (w *world) Follows(ref string) bool {
@@ -307,7 +335,9 @@ func (w *world) Files(from recipe.Source) (fs.FS, error) {
 	}
 	i := slices.IndexFunc(x.fetched, func(f fetched) bool { return reflect.DeepEqual(f.source, from) })
 	if i < 0 {
+		start := time.Now()
 		files, err := x.in.Renderer.Fetch(x.ctx, from)
+		x.budgetOf(w.parent).time -= time.Since(start)
 		i, x.fetched = len(x.fetched), append(x.fetched, fetched{from, files, err})
 	}
 	switch f := x.fetched[i]; {

@@ -1,0 +1,43 @@
+package expand
+
+import (
+	"fmt"
+	"time"
+)
+
+// The readers run in the daemon's own process, and a short text can name a long one many times.
+const (
+	maxReadingTime  = 2 * time.Minute
+	maxReadingBytes = 256 << 20
+)
+
+var (
+	errTooSlow  = fmt.Errorf("reading the objects of its account's paths takes more than %s; declare fewer", maxReadingTime)
+	errTooHeavy = fmt.Errorf("the values and patches of its account's children take more than %d MiB; use fewer", maxReadingBytes>>20)
+)
+
+// budget is what the readers have spent on the objects of one account's paths, so that one team cannot use up another's.
+type budget struct {
+	// time is that of the whole expansion, less the waits for other sources. Bytes are those of one round.
+	time  time.Duration
+	bytes int
+}
+
+func (x *expansion) budgetOf(n *node) *budget {
+	user := n.Settings.User()
+	if x.budgets[user] == nil {
+		x.budgets[user] = &budget{}
+	}
+	return x.budgets[user]
+}
+
+// exceeded is nil while more may be read.
+func (b *budget) exceeded() error {
+	switch {
+	case b.bytes > maxReadingBytes:
+		return errTooHeavy
+	case b.time > maxReadingTime:
+		return errTooSlow
+	}
+	return nil
+}
