@@ -80,7 +80,7 @@ func TestRenamedServiceGetsItsNodePortOnceThatIsApproved(t *testing.T) {
 	revision := e.Commit(Files{"app/all.yaml": Documents(service("new"), ConfigMap("stays", "1"))})
 	path := e.AwaitPath("app", func(c *assert.CollectT, path status.Path) { assert.NotEmpty(c, path.Held) })
 	if assert.Len(t, path.Held, 1) {
-		assert.Equal(t, "old", path.Held[0].ID.Name)
+		assert.Equal(t, "old", path.Held[0].Name)
 		assert.Equal(t, status.InTheWay, path.Held[0].Reason)
 	}
 	assert.Contains(t, path.Condition(status.Ready).Message, "to delete that first, run `holdfast approve")

@@ -124,7 +124,7 @@ func (s Subject) judge(f Finding) Verdict {
 		return Drifted
 	case s.Rules.Controls(s.ID, s.Declared, f.Path), s.scaledByKEDA(f):
 		return Controlled
-	case IsData(s.ID, f.Path) && !declaresData(s.Declared):
+	case IsData(s.ID, f.Path) && !declaresData(s.Declared), s.isHiddenFromReplies(f):
 		return Foreign
 	case f.Path.Is(RestartedAt), s.Rules.Ignores(s.ID, f.Path), f.Writer != nil && s.Rules.IgnoresManager(f.Writer):
 		return Ignored
@@ -139,6 +139,12 @@ func (s Subject) judge(f Finding) Verdict {
 		return Drifted
 	}
 	return Foreign
+}
+
+// isHiddenFromReplies covers a default that the server stores for an ExternalName Service, and shows only in watch events.
+func (s Subject) isHiddenFromReplies(f Finding) bool {
+	return s.ID.Group == "" && s.ID.Kind == "Service" && resource.Text(s.Live, "spec", "type") == "ExternalName" &&
+		f.Path.Is(fields.Keys("spec", "internalTrafficPolicy"))
 }
 
 // scaledByKEDA covers a paused ScaledObject, which sets replicas with no autoscaler.

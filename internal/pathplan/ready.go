@@ -146,7 +146,7 @@ func (a Attempt) explainHolds(held []status.Hold) string {
 // awaitsDeletion is the condition of a path whose only holds keep its deletions in order.
 func (a Attempt) awaitsDeletion(pruned Pruned) status.Condition {
 	first := pruned.Held[max(slices.IndexFunc(pruned.Held, func(hold status.Hold) bool { return hold.Reason == status.Finalizing }), 0)]
-	message := first.ID.String() + ": " + first.Message
+	message := first.String() + ": " + first.Message
 	switch {
 	case !pruned.Overdue:
 		return status.Progressing(status.WaitingForDeletion, message)

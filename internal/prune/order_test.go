@@ -66,7 +66,7 @@ func TestDeletionsGoBackwardsAndWaitForWhatAnOperatorMustFinalize(t *testing.T) 
 		for _, batch := range batches {
 			var names []string
 			for _, r := range batch {
-				name := r.Step.ID.Name
+				name := r.Step.Name
 				if r.awaited {
 					name += "(awaited)"
 				} else if r.Held != "" {
