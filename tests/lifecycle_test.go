@@ -132,6 +132,17 @@ func TestUninstallWaitsForTheDaemonAndLeavesWorkloadsAndState(t *testing.T) {
 	assert.Equal(t, uid, e.UID("configmap/a"))
 }
 
+func TestInstallLetsAReadOnlyDaemonApplyOnlyIfToldTo(t *testing.T) {
+	e := New(t)
+	namespace := e.Instance.Namespace
+	e.Succeed(installArgs(e, "--apply", "--component", "read-only")...)
+	assertRefused(e, 1, "add --set read-only=false", installArgs(e, "--apply")...)
+	e.Succeed(installArgs(e, "--apply", "--set", "read-only=false")...)
+	assert.Equal(t, "cluster-admin", e.Field("clusterrolebinding/holdfast."+namespace, ".roleRef.name"))
+	assert.NotContains(t, e.Field("deployment/"+namespace+"/holdfast", ".spec.template.spec.containers[0].args"), "read-only")
+	assert.Equal(t, Absent, e.UID("clusterrole/holdfast-reader."+namespace))
+}
+
 func TestInstallAgainChangesSettingsAndNarrowsRights(t *testing.T) {
 	e := New(t)
 	namespace := e.Instance.Namespace

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,6 +22,8 @@ type write struct {
 	kind   kube.Kind
 	// live is nil for a new object.
 	live *liveObject
+	// promotes says that it is the binding of a read-only daemon that is told to apply, and so gets another role.
+	promotes bool
 }
 
 // Apply makes the installation equal to the objects from Manifests, and so deletes those of
@@ -53,6 +56,8 @@ func (s Site) Apply(ctx context.Context, cluster string, objects []*unstructured
 		if w.live, err = s.get(ctx, w.kind, id); err != nil {
 			return err
 		}
+		w.promotes = w.live != nil && w.kind.Kind == clusterBindings.Kind && isToldToApply(objects) &&
+			strings.HasPrefix(resource.Text(w.live.Object, "roleRef", "name"), readerRole)
 		if err := w.check(); err != nil {
 			return fmt.Errorf("%s %w", id, err)
 		}
@@ -80,7 +85,9 @@ func (w write) check() error {
 		return errors.New("is being deleted; try again when it is gone")
 	case !w.live.isOurs() && kind != resource.Namespace.Kind && kind != resource.ConfigMap.Kind:
 		return fmt.Errorf("exists without the label %s, so it is someone else's; remove it, or choose another --namespace", selector)
-	case role != wanted:
+	case role != wanted && strings.HasPrefix(role, readerRole) && !w.promotes:
+		return fmt.Errorf("grants %s, and would grant %s; %s", role, wanted, stayReadOnly)
+	case role != wanted && !w.promotes:
 		return fmt.Errorf("grants %s, and would grant %s; "+
 			"pass the same --component flags as before, or uninstall first, which keeps the state", role, wanted)
 	}
@@ -93,6 +100,15 @@ func (s Site) write(ctx context.Context, w write) error {
 		// Its Pod Security level would bind the pods of others.
 		s.reportf("left %s as it is", id)
 		return nil
+	}
+	if w.promotes {
+		// A binding's role cannot be changed. The dry run keeps the old binding for a user who may not grant the new one.
+		if _, err := s.Client.Apply(ctx, w.kind, id, w.object.Object, true); err != nil && !apierrors.IsInvalid(err) {
+			return fmt.Errorf("apply %s: %w; run the command again to finish", id, err)
+		} else if _, err := s.delete(ctx, []liveObject{*w.live}); err != nil {
+			return err
+		}
+		w.live = nil
 	}
 	data, err := s.Client.Apply(ctx, w.kind, id, w.object.Object, false)
 	if id.Kind == resource.Namespace.Kind && w.live != nil && apierrors.IsForbidden(err) {

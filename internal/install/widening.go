@@ -12,6 +12,18 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
+const (
+	// readerRole begins the name of the ClusterRole that the component read-only binds.
+	readerRole   = name + "-reader"
+	stayReadOnly = "pass the same --component and --set flags as before or, to have it apply, add --set read-only=false"
+)
+
+// isToldToApply reports whether the settings turn read-only off in so many words, which no forgotten flag does.
+func isToldToApply(objects []*unstructured.Unstructured) bool {
+	at := slices.IndexFunc(objects, isSettings)
+	return at >= 0 && resource.Text(objects[at].Object, "data", variable("read-only")) != "" && !isReadOnly(objects)
+}
+
 // checkNoWider keeps a forgotten flag from letting an installation do more than it could.
 func checkNoWider(installed []liveObject, writes []write) error {
 	var live, wanted []*unstructured.Unstructured
@@ -23,15 +35,16 @@ func checkNoWider(installed []liveObject, writes []write) error {
 			exists = exists || w.live.isOurs() && (isDaemon(w.object) || isSettings(w.object))
 		}
 	}
-	if isReadOnly(live) && !isReadOnly(wanted) {
-		return errors.New("the installed daemon is read-only, and this one would apply; " +
-			"pass the same --component and --set flags as before, or uninstall first, which keeps the state")
+	if isReadOnly(live) && !isReadOnly(wanted) && !isToldToApply(wanted) {
+		return errors.New("the installed daemon is read-only, and this one would apply; " + stayReadOnly)
 	}
-	for _, object := range wanted {
+	for _, w := range writes {
+		object := w.object
 		role := resource.Text(object.Object, "roleRef", "name")
-		if exists && object.GetKind() == clusterBindings.Kind && !slices.ContainsFunc(installed, func(binding liveObject) bool {
+		grantsIt := func(binding liveObject) bool {
 			return binding.kind == clusterBindings && resource.Text(binding.Object, "roleRef", "name") == role
-		}) {
+		}
+		if exists && !w.promotes && object.GetKind() == clusterBindings.Kind && !slices.ContainsFunc(installed, grantsIt) {
 			return fmt.Errorf("%s would grant %s, which the installed daemon lacks; "+
 				"pass the same --component flags as before, or uninstall first, which keeps the state", resource.IDOf(object), role)
 		}
