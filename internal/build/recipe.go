@@ -133,6 +133,9 @@ func (b *builder) postBuild(content fields.Object, file string, line int) (_ fie
 		for _, variable := range madeUp {
 			b.notef(file, line, "the variable %s is not defined here, so it has a stand-in", b.unlessSecret(variable))
 		}
+		if len(b.details.Sensitive) > 0 {
+			b.details.Sensitive = append(b.details.Sensitive, b.part.variables.Reshaped(content, substituted, b.details.Sensitive)...)
+		}
 		content = substituted
 	}
 	if kind != resource.CRD.Kind || b.part.Tool != recipe.Helm || !slices.Contains(b.details.KeptCRDs, name) {

@@ -80,6 +80,40 @@ func (v *Variables) Text(text string) (string, error) {
 	return envsubst.Eval(text, func(name string) (string, bool) { return v.values[name], true })
 }
 
+// Reshaped returns the texts in which a secret that Substitute put into a value no longer stands as it was. YAML takes the quotes
+// off a variable or makes a list of it, and a function such as ${NAME:0:8} cuts it.
+func (v *Variables) Reshaped(before, after any, secrets []string) (texts []string) {
+	switch before := before.(type) {
+	case fields.Object:
+		now, _ := after.(fields.Object)
+		for key, value := range before {
+			texts = append(texts, v.Reshaped(value, now[key], secrets)...)
+		}
+	case []any:
+		now, _ := after.([]any)
+		for i := range min(len(before), len(now)) {
+			texts = append(texts, v.Reshaped(before[i], now[i], secrets)...)
+		}
+	case string:
+		if !strings.Contains(before, "${") {
+			return nil
+		}
+		now, _ := after.(string)
+		// Only the names count, and Substitute has reported what is wrong with the text.
+		_, _ = envsubst.Eval(before, func(name string) (string, bool) {
+			isLost := func(secret string) bool {
+				return strings.Contains(v.values[name], secret) && !strings.Contains(now, secret)
+			}
+			if texts == nil && slices.ContainsFunc(secrets, func(secret string) bool { return secret != "" && isLost(secret) }) {
+				texts = fields.Texts(after)
+			}
+			return v.values[name], true
+		})
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts)
+}
+
 func (v *Variables) evaluate(text string) (string, error) {
 	template, err := envsubst.Parse(text)
 	if err != nil {
