@@ -9,6 +9,8 @@ import (
 const (
 	maxReadingTime  = 2 * time.Minute
 	maxReadingBytes = 256 << 20
+	// maxKeptTemplateBytes bounds a result that outlives its expansion.
+	maxKeptTemplateBytes = 1 << 20
 )
 
 var (

@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/expand/unit"
+	"github.com/holdfast-gitops/holdfast/internal/gotemplate"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
 	"github.com/holdfast-gitops/holdfast/render"
 )
@@ -55,17 +56,17 @@ type expansion struct {
 	apart map[string]bool
 
 	fetched []fetched
-	// failedTemplates holds the errors of jobs, by their digest.
-	failedTemplates map[string]error
-	budgets         map[string]*budget
-	due             time.Time
+	// executed holds what came of the jobs of templates, by their digest.
+	executed map[string]answer[gotemplate.Result]
+	budgets  map[string]*budget
+	due      time.Time
 }
 
 func newExpansion(ctx context.Context, e *Expander, in Input) *expansion {
 	x := &expansion{
 		ctx: ctx, expander: e, in: in, cluster: &cluster{ctx: ctx, client: in.Client}, known: map[string]config.Path{},
 		jobs: map[string][]*job{}, latest: map[string]*outcome{}, hopeful: true,
-		apart: map[string]bool{}, failedTemplates: map[string]error{}, budgets: map[string]*budget{},
+		apart: map[string]bool{}, executed: map[string]answer[gotemplate.Result]{}, budgets: map[string]*budget{},
 	}
 	x.declared.Store(newIndex(nil))
 	for _, url := range slices.Concat(in.URLs, in.Snapshot.URLs()) {

@@ -297,11 +297,18 @@ func (w *world) Execute(job gotemplate.Job) (gotemplate.Result, error) {
 	x, key := w.x, digest.Of(encoded)
 	if result, found := x.expander.templates.cache().Get(key); found {
 		return result.(gotemplate.Result), nil
-	} else if err := x.failedTemplates[key]; err != nil {
-		return nil, err
+	} else if done, found := x.executed[key]; found {
+		return done.value, done.err
 	}
 	result, err := x.in.Renderer.Execute(x.ctx, job)
-	if x.failedTemplates[key] = err; err == nil {
+	size := 0
+	for _, row := range result {
+		for _, output := range row {
+			size += len(output.Text)
+		}
+	}
+	x.budgetOf(w.parent).bytes += size
+	if x.executed[key] = (answer[gotemplate.Result]{result, err}); err == nil && size <= maxKeptTemplateBytes {
 		x.expander.templates.cache().Add(key, result)
 	}
 	return result, err
