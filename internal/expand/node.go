@@ -161,6 +161,7 @@ func (x *expansion) newChild(w *world, u unit.Unit) *node {
 	parent := w.parent
 	n := &node{Unit: u, parent: parent, object: w.object, unsettled: w.hoped, transient: w.fickle, sensitive: w.sensitive}
 	n.Notes = nil
+	n.fail(w.unanswered)
 	for _, note := range u.Notes {
 		n.Notes = append(n.Notes, placeOf(w.object)+": "+note)
 	}

@@ -45,6 +45,8 @@ type world struct {
 	unknown bool
 	// live says that the cluster was read, and fickle that this or another source was, so that an error may pass with no commit.
 	live, fickle bool
+	// unanswered is why the cluster did not tell whether a declaration counts. A reader may have taken that for its absence.
+	unanswered error
 }
 
 func (x *expansion) newWorld(parent *node, from *outcome, object unit.Object, account config.ServiceAccount) *world {
@@ -107,6 +109,7 @@ func (w *world) lookUp(id resource.ID, user string) (_ declared, found bool, _ e
 		if d.user != "" {
 			w.fickle = true
 			if allowed, err := w.x.cluster.mayApply(d.user, id); err != nil {
+				w.unanswered = fmt.Errorf("asking whether %s may declare %s: %w", d.Path, id, err)
 				return declared{}, false, err
 			} else if !allowed {
 				continue
@@ -115,6 +118,7 @@ func (w *world) lookUp(id resource.ID, user string) (_ declared, found bool, _ e
 		if kind := id.GroupKind(); user != "" && (kind == resource.Secret || kind == resource.ConfigMap) {
 			w.live, w.fickle = true, true
 			if allowed, err := w.x.cluster.may(user, "get", id); !allowed {
+				w.unanswered = cmp.Or(w.unanswered, err)
 				return declared{}, false, cmp.Or(err, fmt.Errorf("%s may not read it; grant that right, or name another", user))
 			}
 		}
