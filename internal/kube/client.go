@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -81,6 +82,13 @@ func (c *cluster) As(user string) (*Client, error) {
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return preconditioned{next} })
 	if user != "" {
 		config.Impersonate = rest.ImpersonationConfig{UserName: user}
+		server, _, err := rest.DefaultServerUrlFor(config)
+		if err != nil {
+			return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
+		}
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return reviewed{next, user, strings.TrimSuffix(server.Path, "/")}
+		})
 	}
 	restClient, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {

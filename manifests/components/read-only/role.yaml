@@ -8,3 +8,7 @@ rules:
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [list, watch]
+  # These store nothing. They tell what a path's serviceAccount may read, where to impersonate it would allow writes.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
