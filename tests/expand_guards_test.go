@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast-gitops/holdfast/internal/status"
+	"github.com/holdfast-gitops/holdfast/internal/testbed/githubserver"
 	. "github.com/holdfast-gitops/holdfast/tests/internal/harness"
 )
 
@@ -47,8 +48,9 @@ func TestAChildIsPinnedAndItsDriftAcceptedWithoutItsSecrets(t *testing.T) {
 	committed := git(e, "show", proposed(e, github).head)
 	assert.Contains(t, committed, "hand")
 	for place, text := range map[string]string{
-		"commit": committed, "log": daemon.Log(), "status": e.Holdfast("status", "-o", "json").Stdout, "issues": fmt.Sprint(github.Issues()),
-		"state": e.Kubectl("get", "configmaps", "--namespace", e.Instance.Namespace, "-o", "yaml"),
+		"commit": committed, "log": daemon.Log(), "issues": fmt.Sprint(github.Issues()),
+		"status": e.Holdfast("status", "-o", "json").Stdout,
+		"state":  e.Kubectl("get", "configmaps", "--namespace", e.Instance.Namespace, "-o", "yaml"),
 	} {
 		assert.NotContains(t, strings.ToLower(text), "hunter2", place)
 	}
@@ -111,4 +113,26 @@ func TestAReadOnlyInstallComparesTheChildrenOfTenants(t *testing.T) {
 	})
 	setValue(e, "web", "live")
 	e.AwaitDrift(childName(e, "web"))
+}
+
+func TestAPreviewSaysThatItCannotCheckAChildWhichOnlyTheClusterReveals(t *testing.T) {
+	e := New(t)
+	github := startGitHub(e)
+	e.Kubectl("create", "secret", "generic", "here", "--from-literal", "name=prod",
+		"--from-literal", "server=https://kubernetes.default.svc")
+	e.Kubectl("label", "secret", "here", "argocd.argoproj.io/secret-type=cluster")
+	application := func(name, folder string) string {
+		return "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: " + name + ", namespace: $NS}, spec: {" +
+			"destination: {name: prod, namespace: $NS}, syncPolicy: {automated: {}}, " +
+			"source: {repoURL: '" + e.Repo.URL() + "', path: " + folder + "}}}"
+	}
+	e.Start()
+	e.Deploy(Files{
+		"holdfast.yaml": Config("path: root, expand: true"), "root/web.yaml": application("web", "web"),
+		"root/db.yaml": application("db", "db"), "web/all.yaml": ConfigMap("web", "1"), "db/all.yaml": ConfigMap("db", "1"),
+	})
+	e.AwaitField("configmap/web", ".data.value", "1")
+	_, comment := openPull(e, github, githubserver.Issue{}, Files{"root/web.yaml": application("web", "typo")}).awaitPreview("success")
+	assert.Contains(t, comment, "only the cluster can tell what this makes of Application")
+	assert.NotContains(t, comment, "/db")
 }

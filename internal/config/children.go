@@ -60,6 +60,8 @@ type Expansion struct {
 	StandIns bool
 	// Revisions are those of the other sources that it is rendered from.
 	Revisions []recipe.Revision
+	// Declares has a digest of each of the tools' objects in its render, by what a child's Origin would be. It is nil with a cluster.
+	Declares map[string]string
 }
 
 // Object has the fields of render.Object.

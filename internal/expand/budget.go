@@ -2,7 +2,10 @@ package expand
 
 import (
 	"fmt"
+	"io/fs"
 	"time"
+
+	"github.com/holdfast-gitops/holdfast/source"
 )
 
 // The readers run in the daemon's own process, and a short text can name a long one many times.
@@ -42,4 +45,36 @@ func (b *budget) exceeded() error {
 		return errTooSlow
 	}
 	return nil
+}
+
+// maxListed bounds the names that one search of a source's files meets. Links to folders can make a pattern match without end.
+const maxListed = 500_000
+
+var errTooManyNames = fmt.Errorf("it lists more than %d files and folders; narrow its pattern, or remove links that loop", maxListed)
+
+// listed is a source's files for one search.
+type listed struct {
+	*source.Snapshot
+	world *world
+	names int
+}
+
+// ReadDir also fails the child past the limit, since fs.Glob passes over errors.
+func (l *listed) ReadDir(name string) ([]fs.DirEntry, error) {
+	if l.names > maxListed {
+		l.world.unanswered = errTooManyNames
+		return nil, errTooManyNames
+	}
+	entries, err := fs.ReadDir(l.Snapshot, name)
+	l.names += len(entries)
+	return entries, err
+}
+
+// Stat finds nothing past the limit, so that a search ends at once.
+func (l *listed) Stat(name string) (fs.FileInfo, error) {
+	if l.names > maxListed {
+		l.world.unanswered = errTooManyNames
+		return nil, errTooManyNames
+	}
+	return l.Snapshot.Stat(name)
 }

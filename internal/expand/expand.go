@@ -94,6 +94,9 @@ func (e *Expander) Expand(ctx context.Context, in Input) (Tree, error) {
 	expanded.Paths = nil
 	for _, n := range nodes {
 		settings := n.finish()
+		if in.Client == nil && n.declared != nil && settings.Expansion != nil {
+			settings.Expansion.Declares = n.declared.digests()
+		}
 		if settings.IsChild() {
 			children = append(children, settings.Path)
 		}

@@ -3,6 +3,7 @@ package expand
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -195,6 +196,19 @@ func TestAParentThatFailsLiftsNoLimitFromItsChildren(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPatternOverLinksThatLoopEnds(t *testing.T) {
+	dir := t.TempDir()
+	for i := range 100 {
+		require.NoError(t, os.Symlink(".", filepath.Join(dir, fmt.Sprint(i))))
+	}
+	snapshot, err := source.WorkTree(dir, source.Limits{})
+	require.NoError(t, err)
+	w := &world{}
+	_, err = fs.Glob(&listed{Snapshot: snapshot, world: w}, strings.Repeat("*/", 25)+"z")
+	require.NoError(t, err)
+	assert.ErrorIs(t, w.unanswered, errTooManyNames)
 }
 
 func TestSpellingsOfOneRepository(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/digest"
 	"github.com/holdfast-gitops/holdfast/internal/expand/argo"
 	"github.com/holdfast-gitops/holdfast/internal/expand/flux"
 	"github.com/holdfast-gitops/holdfast/internal/expand/unit"
@@ -148,6 +149,17 @@ func newOutcome(t *desired.Target, result render.Result, decrypted bool) *outcom
 		}
 	}
 	return o
+}
+
+// digests is config.Expansion's Declares.
+func (o *outcome) digests() map[string]string {
+	digests := map[string]string{}
+	for _, object := range o.objects {
+		if readerOf(object.GroupKind()) != nil {
+			digests[originOf(object)] = digest.Of(object.JSON)
+		}
+	}
+	return digests
 }
 
 // sensitiveIn returns the render's sensitive texts that stand in one of its objects.

@@ -45,7 +45,7 @@ type world struct {
 	unknown bool
 	// live says that the cluster was read, and fickle that this or another source was, so that an error may pass with no commit.
 	live, fickle bool
-	// unanswered is why the cluster did not tell whether a declaration counts. A reader may have taken that for its absence.
+	// unanswered is why a declaration could not be judged, or a folder listed. A reader may have taken that for its absence.
 	unanswered error
 }
 
@@ -190,7 +190,7 @@ func (w *world) refuseLeftover(object unit.Object) error {
 		if isRead, found := w.x.declared.Load().isRead[name]; isRead || isSelf {
 			break
 		} else if found {
-			return fmt.Errorf("the one in the cluster may be outdated, and %s, which declared it, cannot be read; mend that path first", name)
+			return fmt.Errorf("the one in the cluster may be outdated, and %s, which declared it, cannot be read; mend that first", name)
 		}
 	}
 	return nil
@@ -342,7 +342,7 @@ type fetched struct {
 func (w *world) Files(from recipe.Source) (fs.FS, error) {
 	x := w.x
 	if from.Kind == recipe.ThisRepository {
-		return x.in.Snapshot, nil
+		return &listed{Snapshot: x.in.Snapshot, world: w}, nil
 	}
 	i := slices.IndexFunc(x.fetched, func(f fetched) bool { return reflect.DeepEqual(f.source, from) })
 	if i < 0 {
@@ -359,6 +359,6 @@ func (w *world) Files(from recipe.Source) (fs.FS, error) {
 		return nil, f.err
 	default:
 		x.due = earliest(x.due, f.Due)
-		return f.Snapshot, nil
+		return &listed{Snapshot: f.Snapshot, world: w}, nil
 	}
 }

@@ -74,10 +74,20 @@ func (pl *planner) expandWithStandIns(ctx context.Context, merged *source.Snapsh
 		_, inChange := x.proposed.Find(child.Path)
 		if _, hasRoot := x.proposed.Find(child.Root()); hasRoot && !inBase && !inChange {
 			child.Expansion = &config.Expansion{Error: child.Path + ": a preview cannot tell what declares it"}
-			x.base.Paths, x.proposed.Paths = append(x.base.Paths, child), append(x.proposed.Paths, child)
+			if x.base.Paths = append(x.base.Paths, child); x.editsOriginOf(child) {
+				child.Expansion = &config.Expansion{Error: child.Path + ": only the cluster can tell what this makes of " + child.Origin}
+			}
+			x.proposed.Paths = append(x.proposed.Paths, child)
 		}
 	}
 	return x, nil
+}
+
+// editsOriginOf reports whether the change touches the object that declares a child, which must then not pass for unaffected.
+func (x expansions) editsOriginOf(child config.Path) bool {
+	before, _ := x.base.Find(child.Parent)
+	after, _ := x.proposed.Find(child.Parent)
+	return before.Found().Declares[child.Origin] != after.Found().Declares[child.Origin]
 }
 
 func (x expansions) isAsInBase(proposed config.Path) bool {
