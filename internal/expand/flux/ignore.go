@@ -17,6 +17,9 @@ import (
 // maxAlternatives limits the rules that the regular expressions of one target become.
 const maxAlternatives = 64
 
+// maxIgnoreRules bounds those of one child, which are stored with its settings.
+const maxIgnoreRules = 1000
+
 var (
 	plainKey       = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
 	pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
@@ -24,6 +27,9 @@ var (
 
 // ignore adds one of Flux's rules to ignoreFields. It refuses one that could only be made wider or narrower.
 func (c *child) ignore(field string, pointers []string, target *kustomize.Selector) error {
+	if len(c.Settings.IgnoreFields) > maxIgnoreRules {
+		return fmt.Errorf("it has more than %d rules for ignored fields; use fewer", maxIgnoreRules)
+	}
 	var patterns []fields.Pattern
 	for _, pointer := range pointers {
 		pattern, err := fields.ParsePattern(fieldPath(pointer))

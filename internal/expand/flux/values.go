@@ -1,6 +1,7 @@
 package flux
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
+	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
 // setSyntax escapes what Helm's --set would read as lists and separators.
@@ -40,6 +42,8 @@ func (c *child) readValues(spec helmv2.HelmReleaseSpec, chart *recipe.Chart) {
 					field, from.GetValuesKey(), ref))
 			}
 			chart.Parameters = append(chart.Parameters, parameter)
+		case hasUnsafeAliases(text):
+			c.fail(fmt.Errorf("%s: %s of %s is malformed, or its aliases give too much; correct it", field, from.GetValuesKey(), ref))
 		case yaml.Unmarshal(text, &values) != nil:
 			c.fail(fmt.Errorf("%s: %s of %s is not a YAML mapping; correct it, or add a targetPath", field, from.GetValuesKey(), ref))
 		default:
@@ -55,6 +59,19 @@ func (c *child) readValues(spec helmv2.HelmReleaseSpec, chart *recipe.Chart) {
 		}
 		chart.Values = append(chart.Values, spec.Values.Raw)
 	}
+}
+
+// hasUnsafeAliases keeps a short text from taking the daemon's memory.
+func hasUnsafeAliases(text []byte) bool {
+	if !bytes.Contains(text, []byte("&")) || !bytes.Contains(text, []byte("*")) {
+		return false
+	}
+	for document := range yamldoc.Documents("values", text) {
+		if document.Root == nil && len(document.Problems) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func parameterOf(from helmv2.ValuesReference, value string) recipe.Parameter {
