@@ -111,7 +111,8 @@ func TestEachFaultFailsOnlyThePathAtFault(t *testing.T) {
 			map[string]string{"root": "", "team": "", "fat": "256 MiB", "z": "", "web": ""},
 		},
 		"values have aliases that give too much": {
-			files{"root/a.yaml": values("v", "values.yaml: '{a: &a "+strings.Repeat("a", 100_000)+", b: ["+strings.Repeat("*a,", 2000)+"]}'") +
+			files{"root/a.yaml": values("v", "values.yaml: '{a: &a "+strings.Repeat("a", 100_000)+
+				", b: ["+strings.Repeat("*a,", 2000)+"]}'") +
 				"{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: fat, namespace: x}, spec: {" +
 				"valuesFrom: [{kind: ConfigMap, name: v}], chart: {spec: {chart: leaf, " +
 				"sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}}}}}"},
