@@ -53,7 +53,10 @@ func (t Target) PinnedAt(revision string) *Target {
 func (t *Target) AsOf(pinned *config.Config, file string) *Target {
 	as := *t
 	as.Newest = t
-	if settings, found := pinned.Find(t.Settings.Path); found {
+	if settings, found := pinned.Find(t.Settings.Path); t.Settings.IsChild() && found && isNarrowed(settings, t.Settings) {
+		// Its variables and values were read with the account that it had then.
+		as.Settings.Expansion = &config.Expansion{Error: t.Settings.Path + ": the pinned commit gives it other rights; choose a later one"}
+	} else if found {
 		as.Settings = t.Settings.RenderedAs(settings)
 	} else if t.Settings.IsChild() {
 		as.Settings.Expansion = &config.Expansion{Error: t.Settings.Path + ": the pinned commit does not declare this path; choose another"}
@@ -64,6 +67,9 @@ func (t *Target) AsOf(pinned *config.Config, file string) *Target {
 	as.Request.Skip = slices.Compact(slices.Sorted(slices.Values(slices.Concat(as.Request.Skip, t.Request.Skip))))
 	return &as
 }
+
+// isNarrowed reports whether the path may have had rights before that it lacks now.
+func isNarrowed(before, now config.Path) bool { return now.User() != "" && now.User() != before.User() }
 
 // Revision is the newest commit, or "" if there is none.
 func (t *Target) Revision() string { return t.Snapshot.Revision() }
