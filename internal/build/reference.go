@@ -13,6 +13,9 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 )
 
+// maxQuotedName is not part of the pattern fileName, where it would cost each process 8 MB.
+const maxQuotedName = 200
+
 var (
 	webURL = regexp.MustCompile(`(?i)^https?:`)
 	// gitURL matches every form that kustomize would clone.
@@ -20,7 +23,7 @@ var (
 	// gitMarker tells a repository from a file among web URLs.
 	gitMarker = regexp.MustCompile(`^[^/]*//[^?]*(//|\.git(/|\?|$)|/_git/)`)
 	// fileName is what a reference must look like for a message to repeat it.
-	fileName = regexp.MustCompile(`^[\pL\pN_./\\ -]{1,200}$`)
+	fileName = regexp.MustCompile(`^[\pL\pN_./\\ -]+$`)
 	// shortURL is a Git URL without a scheme, and so without a password.
 	shortURL = regexp.MustCompile(`^(?:[\w-]+@)?([\w.-]+[:/][\w./-]+)(\?|$)`)
 )
@@ -77,7 +80,7 @@ func (k *kustomizer) resolve(c *kustomization, reference, written string) (Answe
 	}
 	// A literal listed as a file by mistake must not be repeated.
 	name := "the path given here"
-	if reference == written && fileName.MatchString(reference) {
+	if reference == written && len(reference) <= maxQuotedName && fileName.MatchString(reference) {
 		name = reference
 	}
 	if path.IsAbs(reference) || !fs.ValidPath(place.Name) {
