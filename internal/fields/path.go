@@ -83,6 +83,9 @@ func (p Path) Within(ancestor Path) bool {
 // Is reports whether both paths address the same field.
 func (p Path) Is(other Path) bool { return len(p) == len(other) && p.Within(other) }
 
+// Overlaps reports whether one of the two paths lies within the other.
+func (p Path) Overlaps(other Path) bool { return p.Within(other) || other.Within(p) }
+
 // String prints the path so that ParsePattern reads it back.
 func (p Path) String() string {
 	var out strings.Builder

@@ -26,10 +26,9 @@ func isStricter(p, than *managed.Path) bool {
 // IsShared reports whether another path has applied the object just as p declares it, and keeps it.
 // A confined path shares only what its account has been found to have the right to.
 func IsShared(v *managed.View, p *managed.Path, m *desired.Manifest) bool {
-	return (!p.IsConfined() || p.MayShare[m.ID]) && isKeptFor(v, p, m)
-}
-
-func isKeptFor(v *managed.View, p *managed.Path, m *desired.Manifest) bool {
+	if p.IsConfined() && !p.MayShare[m.ID] {
+		return false
+	}
 	owner, obj := v.Find(m.ID)
 	if owner == nil || owner.Name == p.Name || owner.Observed || obj.Leaving || !obj.IsApplied() || obj.Record.Digest != m.Digest {
 		return false

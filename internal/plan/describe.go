@@ -6,7 +6,6 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/drift"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -157,7 +156,7 @@ func (d *decider) commitChanges() []fields.Change {
 // kubectl's record shows that it was declared, or an atomic list loses an item.
 func (d *decider) firstApplyDifferences() []fields.Difference {
 	payload := drift.Content(d.Write.Payload)
-	lastApplied, _ := resource.Decode([]byte(resource.Annotation(d.Live, resource.LastApplied))) // It is optional.
+	lastApplied := d.lastApplied()
 	irreplaceable := drift.Irreplaceable(d.id, d.wanted)
 	return slices.DeleteFunc(d.differ.Diff(drift.Content(d.Live), payload), func(difference fields.Difference) bool {
 		if difference.Op != fields.Removed {

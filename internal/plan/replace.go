@@ -42,9 +42,7 @@ func (w *Write) Leftovers() (leftovers []fields.Path) {
 }
 
 func (d *decider) mayDisplace(merged fields.Object, field fields.Path, kept []drift.Finding) bool {
-	overlaps := func(other fields.Path) bool { return other.Within(field) || field.Within(other) }
-	return !d.staysLive(field) && !slices.ContainsFunc(drift.Irreplaceable(d.id, d.wanted), overlaps) &&
-		!slices.ContainsFunc(kept, func(f drift.Finding) bool { return overlaps(f.Path) }) &&
+	return !d.mustStay(field) && !slices.ContainsFunc(kept, func(f drift.Finding) bool { return field.Overlaps(f.Path) }) &&
 		!slices.ContainsFunc(d.differ.Ownership.Locate(merged, field).Writers, func(w *fields.Writer) bool {
 			return drift.IsController(w, d.id) && !isOtherTool(w)
 		})

@@ -29,7 +29,7 @@ func (d *decider) takeOver(handover *fields.Handover, payload fields.Object) {
 // disownDefaults leaves to nobody the defaults that a writer other than an applier is listed for. If we took them, they would
 // be worked out anew, and some would change: a pull policy stays as it was when the image's tag changes.
 func (d *decider) disownDefaults(handover *fields.Handover, payload fields.Object, from func(*fields.Writer) bool) {
-	lastApplied, _ := resource.Decode([]byte(resource.Annotation(d.Live, resource.LastApplied))) // It is optional.
+	lastApplied := d.lastApplied()
 	for _, extra := range d.differ.Diff(drift.Content(payload), drift.Content(d.Live)) {
 		undeclared := fields.FirstMissing(lastApplied, extra.Path)
 		if extra.Op != fields.Added || extra.Path.EndsInItem() || undeclared == nil {
@@ -61,14 +61,24 @@ func (d *decider) takeLists(handover *fields.Handover, payload fields.Object) {
 // takeUnset makes the write remove what the object's creator put where Git has a null, as kubectl does.
 func (d *decider) takeUnset(handover *fields.Handover) {
 	for _, path := range d.Declared.Unset {
-		isKept := func(kept fields.Path) bool { return path.Within(kept) || kept.Within(path) }
-		if !fields.Has(d.Live, path) || d.staysLive(path) || slices.ContainsFunc(drift.Irreplaceable(d.id, d.wanted), isKept) {
+		if !fields.Has(d.Live, path) || d.mustStay(path) {
 			continue
 		}
 		if at := d.differ.Ownership.Locate(d.Live, path); len(at.Unit) == len(path) {
 			handover.Take(at, d.isCreator)
 		}
 	}
+}
+
+// mustStay reports whether to remove the field would take a controller's value, or one that Git could not bring back.
+func (d *decider) mustStay(field fields.Path) bool {
+	return d.staysLive(field) || slices.ContainsFunc(drift.Irreplaceable(d.id, d.wanted), field.Overlaps)
+}
+
+// lastApplied is the manifest that kubectl has noted on the live object, or nil.
+func (d *decider) lastApplied() fields.Object {
+	manifest, _ := resource.Decode([]byte(resource.Annotation(d.Live, resource.LastApplied)))
+	return manifest
 }
 
 // podSpecs are the places of a pod's spec in Kubernetes' own workloads.
