@@ -26,13 +26,14 @@ func functions() template.FuncMap {
 		delete(funcs, name)
 	}
 	maps.Copy(funcs, template.FuncMap{
-		"normalize": Normalize, "slugify": slugify, "keys": sortedKeys, "values": sortedValues,
+		"normalize": Normalize, "slugify": slugify, "keys": SortedKeys, "values": SortedValues,
 		"toYaml": toYAML, "fromYaml": fromYAML[map[string]any], "fromYamlArray": fromYAML[[]any],
 	})
 	return funcs
 }
 
-func sortedKeys(dicts ...map[string]any) []string {
+// SortedKeys is Sprig's keys in a fixed order, so that a template gives the same text each time.
+func SortedKeys(dicts ...map[string]any) []string {
 	keys := []string{}
 	for _, dict := range dicts {
 		keys = append(keys, slices.Sorted(maps.Keys(dict))...)
@@ -40,9 +41,10 @@ func sortedKeys(dicts ...map[string]any) []string {
 	return keys
 }
 
-func sortedValues(dict map[string]any) []any {
+// SortedValues is Sprig's values in the order of SortedKeys.
+func SortedValues(dict map[string]any) []any {
 	values := []any{}
-	for _, key := range sortedKeys(dict) {
+	for _, key := range SortedKeys(dict) {
 		values = append(values, dict[key])
 	}
 	return values

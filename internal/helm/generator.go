@@ -3,7 +3,6 @@ package helm
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path"
 	"reflect"
 	"slices"
@@ -12,6 +11,8 @@ import (
 	"time"
 
 	"github.com/Masterminds/sprig/v3"
+
+	"github.com/holdfast-gitops/holdfast/internal/gotemplate"
 )
 
 // The template functions that give another result each time. A value of one in keyedByArguments
@@ -127,7 +128,7 @@ type calls struct {
 func (c *calls) functions() template.FuncMap {
 	c.asked, c.made = nil, nil
 	clear(c.tracker.counts)
-	functions := template.FuncMap{trackFunction: c.tracker.enter, "keys": sortedKeys, "values": sortedValues}
+	functions := template.FuncMap{trackFunction: c.tracker.enter, "keys": gotemplate.SortedKeys, "values": gotemplate.SortedValues}
 	originals := sprig.TxtFuncMap()
 	originals["now"] = func() time.Time { return time.Now().UTC().Add(c.clockShift) }
 	for _, name := range slices.Concat(keyedBySite, keyedByArguments) {
@@ -265,20 +266,3 @@ func (c *calls) discard() bool {
 }
 
 func (c *calls) keep() { c.used = append(c.used, c.asked...) }
-
-// Sprig's keys and values come in Go's random order of maps.
-func sortedKeys(all ...map[string]any) []string {
-	keys := []string{}
-	for _, entries := range all {
-		keys = append(keys, slices.Sorted(maps.Keys(entries))...)
-	}
-	return keys
-}
-
-func sortedValues(entries map[string]any) []any {
-	values := []any{}
-	for _, key := range sortedKeys(entries) {
-		values = append(values, entries[key])
-	}
-	return values
-}

@@ -20,9 +20,9 @@ func (d *Draft) discover(repo *repository, scope string, expands bool) {
 		taken := expands && f.kind != config.TypeTerraform
 		if f.kind == config.TypePlain {
 			taken = taken || slices.ContainsFunc(f.manifests, func(file string) bool { return repo.used[file] }) ||
-				slices.ContainsFunc(plain, func(parent string) bool { return within(parent, f.name) })
+				slices.ContainsFunc(plain, func(parent string) bool { return config.Contains(parent, f.name) })
 		}
-		if taken || f.part || repo.used[f.name] && f.name != scope || !within(scope, f.name) {
+		if taken || f.part || repo.used[f.name] && f.name != scope || !config.Contains(scope, f.name) {
 			continue
 		}
 		e := &Entry{Origin: origins[f.kind], Settings: Settings{
@@ -61,7 +61,7 @@ func (r *repository) enclosing(name, scope string) *folder {
 func (r *repository) buildsBelow(name string) (builds []*folder) {
 	for _, f := range r.folders {
 		if (f.kind == config.TypeKustomize || f.kind == config.TypeHelm) && below(name, f.name) &&
-			!slices.ContainsFunc(builds, func(outer *folder) bool { return within(outer.name, f.name) }) {
+			!slices.ContainsFunc(builds, func(outer *folder) bool { return config.Contains(outer.name, f.name) }) {
 			builds = append(builds, f)
 		}
 	}

@@ -64,8 +64,8 @@ func (d *Draft) standAside(repo *repository, scope string) {
 		"then replace apply: never with adopt: true")
 	var outside []string
 	for _, c := range repo.candidates(".") {
-		if slices.ContainsFunc(c.targets, func(target string) bool { return within(target, scope) || within(scope, target) }) &&
-			!within(scope, c.name) {
+		overlapsScope := func(target string) bool { return config.Contains(target, scope) || config.Contains(scope, target) }
+		if slices.ContainsFunc(c.targets, overlapsScope) && !config.Contains(scope, c.name) {
 			outside = append(outside, c.name)
 		}
 	}

@@ -62,19 +62,21 @@ func (r *repository) candidates(scope string) []*candidate {
 		}
 	}
 	slices.SortFunc(all, func(a, b *candidate) int { return cmp.Or(rank[a]-rank[b], cmp.Compare(a.name, b.name)) })
-	return slices.DeleteFunc(all, func(c *candidate) bool { return !within(scope, c.name) })
+	return slices.DeleteFunc(all, func(c *candidate) bool { return !config.Contains(scope, c.name) })
 }
 
 // liesInTargetOf passes over the target ".", which is mostly that of another repository.
 func (c *candidate) liesInTargetOf(other *candidate) bool {
-	return other != c && slices.ContainsFunc(other.targets, func(target string) bool { return target != "." && within(target, c.name) })
+	return other != c && slices.ContainsFunc(other.targets, func(target string) bool {
+		return target != "." && config.Contains(target, c.name)
+	})
 }
 
 // declarers returns the outermost folders whose render has the object.
 func (r *repository) declarers(o object) []string {
 	if o.is(fluxKustomizeGroup, "Kustomization") {
 		// This is how flux bootstrap has a cluster's folder deploy itself.
-		if target := o.targets()[0]; within(target, o.file) && (target != "." || o.name() == "flux-system") {
+		if target := o.targets()[0]; config.Contains(target, o.file) && (target != "." || o.name() == "flux-system") {
 			return []string{target}
 		}
 	}
@@ -197,7 +199,7 @@ func (d *Draft) reviewTree(repo *repository, r root, file string) {
 		for _, part := range cmp.Or(node.Recipe, &recipe.Recipe{}).Parts {
 			folder := fromRoot(part.Folder)
 			if r.tool == flux && part.Tool == recipe.Flux && part.Source.Kind == recipe.ThisRepository &&
-				within(folder, file) && repo.kindOf(folder) != config.TypeKustomize {
+				config.Contains(folder, file) && repo.kindOf(folder) != config.TypeKustomize {
 				d.notef("Flux would take this file for a manifest; before you commit, add the line /%s to .sourceignore", file)
 			}
 		}
@@ -217,7 +219,7 @@ func (d *Draft) noteRest(repo *repository, scope string, reads map[string]bool) 
 	}
 	var rest []string
 	for _, f := range repo.folders {
-		if within(scope, f.name) && !read[f.name] && !f.part && !repo.used[f.name] && f.kind != config.TypeTerraform &&
+		if config.Contains(scope, f.name) && !read[f.name] && !f.part && !repo.used[f.name] && f.kind != config.TypeTerraform &&
 			!slices.ContainsFunc(rest, func(outer string) bool { return strings.HasPrefix(f.name, outer+"/") }) {
 			rest = append(rest, f.name)
 		}

@@ -99,13 +99,8 @@ func (d *Draft) notef(format string, args ...any) {
 	d.Notes = appendNew(d.Notes, fmt.Sprintf(format, args...))
 }
 
-// within reports whether name is the folder or lies in it.
-func within(folder, name string) bool {
-	return folder == "." || name == folder || strings.HasPrefix(name, folder+"/")
-}
-
 // below is within, without the folder itself.
-func below(folder, name string) bool { return name != folder && within(folder, name) }
+func below(folder, name string) bool { return name != folder && config.Contains(folder, name) }
 
 // fromRoot cleans a name that starts from the repository's root, as Flux and Argo CD write it.
 func fromRoot(name string) string { return path.Clean(strings.TrimLeft(name, "/")) }
