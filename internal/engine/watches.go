@@ -113,14 +113,13 @@ func (e *Engine) checkObjects() {
 
 func (e *Engine) checkObject(id resource.ID) {
 	defer e.checks.Done(id)
-	wasMissing := e.View().Object(id).IsMissing()
 	e.writer.Check(e.ctx, id)
-	e.noticeHealth(id, wasMissing)
+	e.noticeHealth(id)
 }
 
-// noticeHealth wakes a path whose object has gone, come back or turned unhealthy. Changes to healthy ones cost it nothing.
-func (e *Engine) noticeHealth(id resource.ID, wasMissing bool) {
-	if p, obj := e.View().Find(id); p != nil && (obj.IsMissing() != wasMissing || !p.AwaitsHealth && p.LooksUnhealthy(obj)) {
+// noticeHealth wakes a path whose object has turned unhealthy. Changes to healthy ones cost it nothing.
+func (e *Engine) noticeHealth(id resource.ID) {
+	if p, obj := e.View().Find(id); p != nil && !p.AwaitsHealth && p.LooksUnhealthy(obj) {
 		e.Update(func(c *managed.Change) { c.Wake(p.Name) })
 	}
 }

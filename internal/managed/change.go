@@ -91,6 +91,9 @@ func (c *Change) put(obj Object) (before Object) {
 	p.objects = p.objects.Set(obj.ID, new(obj))
 	c.release(before.Watch, obj.Watch)
 	c.release(before.Autoscalers, obj.Autoscalers)
+	if before.IsMissing() != obj.IsMissing() {
+		c.Wake(obj.Path) // Its Ready condition depends on that.
+	}
 	return before
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/internal/testbed/memstate"
 )
 
@@ -99,4 +100,21 @@ func TestPathWritesNothingFromACommitsArrivalUntilItsRender(t *testing.T) {
 	assert.True(t, awaits())
 	s.Render("app", configMap("web", "a"))
 	assert.False(t, awaits())
+}
+
+func TestPathIsWokenWhoeverLearnsThatAnObjectHasGoneOrComeBack(t *testing.T) {
+	s := memstate.New(t)
+	s.Deploy(config.Defaults("app"), configMap("web", "a"))
+	wakes := func(drift *status.Drift) bool {
+		s.Update(func(c *managed.Change) {
+			obj := c.Object(id("web"))
+			obj.Drift, c.Edit("app").Due = drift, false
+			c.Put(obj)
+		})
+		return s.Path("app").Due
+	}
+	assert.False(t, wakes(&status.Drift{}), "an edit")
+	assert.True(t, wakes(&status.Drift{Deleted: true}), "the deletion")
+	assert.False(t, wakes(&status.Drift{Deleted: true}), "the same deletion")
+	assert.True(t, wakes(nil), "its revert")
 }
