@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/holdfast-gitops/holdfast/internal/logging"
+	"github.com/holdfast-gitops/holdfast/internal/secretfile"
 )
 
 // usageError is a mistake in the command line.
@@ -32,6 +33,10 @@ func flagsFromEnvironment(flags *pflag.FlagSet) error {
 	})
 	return errors.Join(problems...)
 }
+
+// liveSecret returns a function that gives a variable, or what the file that NAME_FILE names holds at that time.
+// Secrets are never flags, since those show in every process list.
+func liveSecret(name string) (func() string, error) { return secretfile.Text(secretfile.Env(name)) }
 
 // secret reads a variable, or the file that NAME_FILE names. Secrets are never
 // flags, since those show in every process list.
@@ -111,5 +116,6 @@ func (f *logFlags) logger() (*zap.Logger, error) {
 	if err != nil {
 		return nil, usageError{err}
 	}
+	zap.ReplaceGlobals(logger) // Files of secrets are opened by code that has no logger.
 	return logger, nil
 }
