@@ -28,10 +28,11 @@ func (d *daemon) standBy(ctx context.Context) (stop func()) {
 			var err error
 			select {
 			case <-d.triggers:
-				_, err = d.Engine.Store.Ask(ctx, state.Request{Action: state.Fetch})
+				_, err = d.Engine.Store.Ask(ctx, state.Request{Action: state.Fetch, Delivery: passedOn()})
 			case event := <-d.events:
 				// If this process becomes the leader meanwhile, the delivery must still arrive.
-				_, err = d.Engine.Store.File(context.WithoutCancel(ctx), state.Request{Action: state.Deliver, Event: &event})
+				request := state.Request{Action: state.Deliver, Event: &event, Delivery: passedOn()}
+				_, err = d.Engine.Store.File(context.WithoutCancel(ctx), request)
 			case <-ctx.Done():
 				return
 			}

@@ -76,10 +76,12 @@ func (cs *commits) fetch(ctx context.Context, since time.Time) error {
 	defer cs.mu.Unlock()
 	snapshot, err := cs.cluster.Fetch(ctx, since)
 	if unsigned, ok := errors.AsType[*source.UnsignedError](err); ok {
+		cs.cluster.Store.NoteFetch()
 		cs.noteBranch()
 		cs.reject(unsigned.Revision, err)
 		return nil
 	} else if err == nil {
+		cs.cluster.Store.NoteFetch()
 		err = cs.catchUpOnOverrides(ctx)
 	}
 	if err == nil {

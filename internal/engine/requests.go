@@ -43,6 +43,9 @@ func (e *Engine) answer(ctx context.Context, configMap *corev1.ConfigMap) error 
 	} else if request.Answer != nil {
 		return e.expire(ctx, configMap.Name, request.Answer)
 	}
+	if request.Delivery != nil {
+		e.Store.NoteDelivery(*request.Delivery)
+	}
 	switch request.Action {
 	case state.Unlock, state.Lock, state.Suspend, state.Pause, state.Pin, state.Rollback, state.Resume:
 		if request.Action == state.Lock || request.Action == state.Resume {

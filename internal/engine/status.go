@@ -10,7 +10,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/retry"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -18,7 +17,7 @@ import (
 )
 
 // Status returns the present status. The caller may keep it.
-func (e *Engine) Status() status.Cluster { return e.View().Status() }
+func (e *Engine) Status() status.Cluster { return e.status.statusOf(e.View()) }
 
 // Objects lists what a path owns or compares, with its health. It makes no request.
 func (e *Engine) Objects(path string) []managed.ObjectHealth { return e.View().Listing(path) }
@@ -40,7 +39,7 @@ func (e *Engine) publishStatus() {
 	troubles := trouble.NewTracker(e.State, e.Journal)
 	defer troubles.Stop()
 	e.Follow(e.ctx, func(v *managed.View) {
-		current := v.Status()
+		current := e.status.statusOf(v)
 		// One sync has no chat, and would keep the next daemon from telling it.
 		if !e.options.Once {
 			troubles.Note(v, current)
@@ -82,12 +81,12 @@ func (e *Engine) storeStatus() {
 
 // statusWriter keeps an older status from being stored over a newer one.
 type statusWriter struct {
-	cluster *installation.Cluster
-	mu      sync.Mutex
+	descriptions
+	writing sync.Mutex
 }
 
 func (w *statusWriter) write(ctx context.Context) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.cluster.Store.WriteStatus(ctx, w.cluster.View().Status())
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	return w.cluster.Store.WriteStatus(ctx, w.statusOf(w.cluster.View()))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/health"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
@@ -14,6 +15,10 @@ import (
 type ObjectHealth struct {
 	resource.ID
 	File string
+	// Revision is the commit that it was last applied from, if it has been.
+	Revision string
+	// Images are those of the live object, or where that is not watched, of the applied one.
+	Images []string
 	// Health is empty for an object that is not watched.
 	Health  health.State
 	Message string
@@ -30,15 +35,11 @@ func ScopeToCompare(kind kube.Kind, id resource.ID) kube.Scope {
 
 // Listing lists what a path owns or, if it is only observed, compares, in order. It makes no request.
 func (v *View) Listing(name string) (objects []ObjectHealth) {
-	add := func(id resource.ID, file string, watch *kube.Watch) {
-		verdict := healthIn(watch, id, health.RulesOf(v.Path(name).Settings))
-		objects = append(objects, ObjectHealth{ID: id, File: file, Health: verdict.State, Message: v.Secrets.MaskQuotes(verdict.Message)})
-	}
 	switch p := v.Path(name); {
 	case p == nil:
 	case !p.Observed:
 		for obj := range p.Objects() {
-			add(obj.ID, cmp.Or(obj.Record, &plan.Record{}).File, obj.Watch)
+			objects = append(objects, v.listed(p, cmp.Or(obj.Record, &plan.Record{ID: obj.ID}), obj.Watch))
 		}
 	// What was last compared outlasts a Helm release that is uninstalled.
 	case p.Observation.Compared != nil && p.Observation.Objects > 0:
@@ -49,20 +50,35 @@ func (v *View) Listing(name string) (objects []ObjectHealth) {
 					watch = w
 				}
 			}
-			add(id, m.File, watch)
+			objects = append(objects, v.listed(p, &plan.Record{ID: id, File: m.File, Hidden: m.Hidden}, watch))
 		}
 	}
 	slices.SortFunc(objects, func(a, b ObjectHealth) int { return resource.Compare(a.ID, b.ID) })
 	return objects
 }
 
-func healthIn(watch *kube.Watch, id resource.ID, rules health.Rules) health.Verdict {
-	if watch == nil {
-		return health.Verdict{}
-	} else if !watch.IsCurrent() {
-		return health.Verdict{State: health.Unknown, Message: "its watch is interrupted"}
-	} else if item := watch.Get(id); item != nil {
-		return rules.Judge(item.Object())
+func (v *View) listed(p *Path, record *plan.Record, watch *kube.Watch) ObjectHealth {
+	object := ObjectHealth{ID: record.ID, File: record.File, Revision: record.Revision}
+	var live fields.Object
+	if watch != nil {
+		live = watch.Get(record.ID).Object()
 	}
-	return health.Verdict{State: health.Missing}
+	switch {
+	case watch == nil:
+		live, _ = resource.Decode(record.Baseline) // Without a record there are no images.
+	case !watch.IsCurrent():
+		object.Health, object.Message = health.Unknown, "its watch is interrupted"
+	case live == nil:
+		object.Health = health.Missing
+	default:
+		verdict := health.RulesOf(p.Settings).Judge(live)
+		object.Health, object.Message = verdict.State, v.Secrets.MaskQuotes(verdict.Message)
+	}
+	if len(record.Hidden) > 0 && live != nil {
+		live = v.Sealer.For(record.ID.Key()).Hiding(record.Hidden).Seal(live, fields.LongText)
+	}
+	for _, image := range health.Images(live) {
+		object.Images = append(object.Images, v.Secrets.Mask(image))
+	}
+	return object
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -34,14 +33,8 @@ func newIdentity() string {
 
 // Holder returns who holds the lease, or "" if nobody has renewed it lately.
 func (s *Store) Holder(ctx context.Context) (string, error) {
-	lease, err := s.leases.Leases(s.Instance.Namespace).Get(ctx, s.Instance.Name("writer"), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return "", nil
-	}
-	if err != nil {
-		return "", fmt.Errorf("read the lease in namespace %s: %w", s.Instance.Namespace, err)
-	}
-	return s.holderOf(lease), nil
+	writer, err := s.Writer(ctx)
+	return writer.Holder, err
 }
 
 // Holders returns who holds each of the namespace's leases that were renewed lately, by the lease's name.
@@ -81,11 +74,8 @@ func renewedAt(lease *coordinationv1.Lease) time.Time {
 // WritersTime is now by the clock of the lease's last holder, which has dated the state, to within a few seconds.
 // It is the server's or this machine's time where the lease does not tell.
 func (s *Store) WritersTime(ctx context.Context) time.Time {
-	lease, err := s.leases.Leases(s.Instance.Namespace).Get(ctx, s.Instance.Name("writer"), metav1.GetOptions{})
-	if err != nil || lease.Spec.RenewTime == nil {
-		return s.clock.Now()
-	}
-	return lease.Spec.RenewTime.Add(s.Since(renewedAt(lease)))
+	writer, _ := s.Writer(ctx)
+	return writer.Now
 }
 
 // Since is time.Since for a time that the API server has stamped. It is good to a second, once a lease has been read.
@@ -97,7 +87,7 @@ func (s *Store) Since(stamped time.Time) time.Duration { return s.clock.Now().Su
 func (s *Store) Lead(ctx context.Context, work func(held context.Context) error) error {
 	lock := &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: s.Instance.Namespace, Name: s.Instance.Name("writer")},
-		Client:     s.leases,
+		Client:     pulsingLeases{s.leases.Leases(s.Instance.Namespace), &s.pulse},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: s.identity},
 		Labels:     map[string]string{resource.StateLabel: s.Instance.Label()},
 	}

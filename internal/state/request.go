@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/internal/terraform"
 	"github.com/holdfast-gitops/holdfast/webhook"
 )
@@ -70,6 +71,8 @@ type Request struct {
 	User    string         `json:"-"`
 	Event   *webhook.Event `json:"event,omitempty"`
 	Entries []audit.Entry  `json:"entries,omitempty"`
+	// Delivery is what made a standby file the request.
+	Delivery *status.Delivery `json:"delivery,omitempty"`
 	// Plans holds a scan's Terraform reports, by path.
 	Plans  map[string]terraform.Scanned `json:"plans,omitempty"`
 	Answer *Answer                      `json:"answer,omitempty"`

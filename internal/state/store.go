@@ -64,6 +64,7 @@ type Store struct {
 	identity string
 	fence    *fence
 	clock    *kube.Clock
+	pulse    pulse
 	// key is what Sealer read or stored.
 	key []byte
 

@@ -27,6 +27,8 @@ type Cluster struct {
 	Layout *config.Layout `json:"layout,omitempty"`
 	// Revision is the newest commit seen.
 	Revision string `json:"revision,omitempty"`
+	// Commits describes Revision and those that the paths name, by their full hashes. It lacks what Git's cache has never had.
+	Commits map[string]Commit `json:"commits,omitempty"`
 	// History leads from that commit to its nearest ancestors, or lags a moment behind it.
 	History History `json:"history,omitempty"`
 	// ConfigError says why Revision deploys nothing at all.
