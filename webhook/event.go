@@ -26,8 +26,9 @@ type Event struct {
 	// Fork says that the commit is not known to be from Repo itself.
 	Fork bool `json:"fork,omitempty"`
 
-	// Command is the first line of a new comment on an issue, which starts with /holdfast.
+	// Command is the first line of a new comment, which starts with /holdfast. OnPull says that Number is then a pull request's.
 	Command   string `json:"command,omitempty"`
+	OnPull    bool   `json:"onPull,omitempty"`
 	CommentID int64  `json:"commentID,omitempty"`
 	Author    string `json:"author,omitempty"`
 	// IssueBody and IssueClosed say how the issue stood when the comment was made.
@@ -53,6 +54,7 @@ type payload struct {
 	Issue struct {
 		Number      int
 		State, Body string
+		PullRequest *struct{} `json:"pull_request"`
 	}
 	Comment struct {
 		ID   int64
@@ -113,6 +115,7 @@ func (p payload) event(kind string) (event Event, matters bool) {
 	words := strings.Fields(line)
 	event.Command, event.CommentID, event.Author = strings.Join(words, " "), p.Comment.ID, p.Comment.User.Login
 	event.Number, event.IssueBody, event.IssueClosed = p.Issue.Number, p.Issue.Body, p.Issue.State == "closed"
+	event.OnPull = p.Issue.PullRequest != nil
 	return event, p.Action == "created" && len(words) > 0 && strings.EqualFold(words[0], "/holdfast")
 }
 

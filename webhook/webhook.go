@@ -29,6 +29,8 @@ const (
 type Options struct {
 	// Secret is the one set on GitHub. Without it the handler answers 404.
 	Secret []byte
+	// SecretFunc, if set, replaces Secret for one that changes. It is asked at each delivery, and may be called concurrently.
+	SecretFunc func() []byte
 	// MaxBytes caps a body. The default is 25 MiB.
 	MaxBytes int64
 	// Ref is the full name of the ref whose pushes count, such as
@@ -47,10 +49,10 @@ type Options struct {
 // A body must be held until its signature is known. All requests together may
 // hold twice MaxBytes beyond their first 64 KiB; further ones get 503.
 func NewHandler(options Options) http.Handler {
-	if len(options.Secret) == 0 {
-		return http.NotFoundHandler()
+	if options.SecretFunc == nil {
+		secret := bytes.Clone(options.Secret)
+		options.SecretFunc = func() []byte { return secret }
 	}
-	options.Secret = bytes.Clone(options.Secret)
 	if options.MaxBytes <= 0 {
 		options.MaxBytes = defaultMaxBytes
 	}
@@ -63,16 +65,21 @@ type handler struct {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	secret := h.SecretFunc()
+	if len(secret) == 0 {
+		http.NotFound(w, r)
+		return
+	}
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
 	}
-	status, message := h.answer(w, r)
+	status, message := h.answer(w, r, secret)
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.WriteHeader(status)
 	_, _ = io.WriteString(w, message+"\n") // GitHub shows it beside the delivery
 }
 
-func (h *handler) answer(w http.ResponseWriter, r *http.Request) (status int, message string) {
+func (h *handler) answer(w http.ResponseWriter, r *http.Request, secret []byte) (status int, message string) {
 	// Not every ResponseWriter has deadlines; those of net/http do.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readTimeout))
 	if r.Method != http.MethodPost {
@@ -84,7 +91,7 @@ func (h *handler) answer(w http.ResponseWriter, r *http.Request) (status int, me
 		return http.StatusUnauthorized, "X-Hub-Signature-256 is missing or malformed: set the webhook's secret on GitHub"
 	}
 
-	mac := hmac.New(sha256.New, h.Secret)
+	mac := hmac.New(sha256.New, secret)
 	body, release, err := h.readBody(w, r, mac)
 	defer release()
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/forge/github"
 	"github.com/holdfast-gitops/holdfast/source"
 )
@@ -68,8 +69,8 @@ func (f *githubFlags) authorize(remote *source.Options) (err error) {
 	return err
 }
 
-// reporting returns nil where there are no credentials, or nothing says that the repository is on GitHub.
-func (f *githubFlags) reporting(repoURL string, log *zap.Logger) (*github.Options, error) {
+// target returns nil where there are no credentials, or nothing says that the repository is on GitHub.
+func (f *githubFlags) target(repoURL string, log *zap.Logger) (*forge.Target, error) {
 	token, err := secret("GITHUB_TOKEN")
 	if token == "" && f.app == nil {
 		log.Info("GITHUB_TOKEN is not set, so nothing is reported to GitHub")
@@ -86,5 +87,24 @@ func (f *githubFlags) reporting(repoURL string, log *zap.Logger) (*github.Option
 	if _, err := github.New(*options); err != nil {
 		return nil, usageError{err}
 	}
-	return options, nil
+	return &forge.Target{
+		Access: forge.Access{Repo: options.Repo, API: options.API},
+		New: func(access forge.Access) (forge.Client, error) {
+			options := *options
+			options.Transport = access.Transport
+			return github.New(options)
+		},
+	}, nil
+}
+
+// check refuses the flags that are wrong whatever the secrets are.
+func (f *githubFlags) check(repoURL string) error {
+	if f.api+f.repo == "" {
+		return nil
+	}
+	repo, api := f.locate(repoURL)
+	if _, err := github.New(github.Options{Repo: repo, API: api, Token: "unused"}); err != nil {
+		return usageError{err}
+	}
+	return nil
 }

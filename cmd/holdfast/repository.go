@@ -124,7 +124,7 @@ func (f *renderFlags) rendererWith(keys []render.AgeKey) (_ *render.Renderer, er
 type syncFlags struct {
 	renderFlags
 	remote                         source.Options
-	github                         githubFlags
+	forge                          forgeFlags
 	sshKeyFile, caFile, verifyKeys string
 	repositorySize                 size
 	concurrency                    int
@@ -144,7 +144,7 @@ func (f *syncFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.remote.Timeout, "git-timeout", 5*time.Minute, "time limit of one fetch")
 	flags.Var(&f.repositorySize, "max-repo-size", "limit on the files of one commit")
 	flags.StringVar(&f.verifyKeys, "verify-keys", "", "file of OpenPGP or SSH public keys; only commits signed by one deploy")
-	f.github.register(flags)
+	f.forge.register(flags)
 	flags.IntVar(&f.concurrency, "concurrency", installation.DefaultConcurrency, "objects written at once")
 	flags.BoolVar(&f.changeSource, "change-source", false, "take over state that belongs to another repository, ref or --config")
 }
@@ -177,7 +177,7 @@ func (f *syncFlags) openWith(open func(source.Options) (*source.Remote, error)) 
 	options.SSHKey, errs[3] = readFile("--ssh-key-file", f.sshKeyFile)
 	options.CABundle, errs[4] = readFile("--git-ca-file", f.caFile)
 	options.VerifyKeys, errs[5] = readFile("--verify-keys", f.verifyKeys)
-	errs[6] = f.github.authorize(&options)
+	errs[6] = f.forge.authorize(&options)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}

@@ -48,6 +48,7 @@ func (c *runCommand) command() *cobra.Command {
 Secrets come from the environment, or from the file that <NAME>_FILE names:
   GITHUB_TOKEN               reports to GitHub, and fetches from it
   HOLDFAST_GITHUB_APP_KEY    does the same as the App of --github-app-id
+  GITLAB_TOKEN, GITEA_TOKEN  do the same for GitLab, and for Gitea or Forgejo; see --forge
   HOLDFAST_GIT_TOKEN         fetches over HTTPS from any host
   HOLDFAST_SSH_KEY           fetches over SSH, with HOLDFAST_SSH_KEY_PASSPHRASE
   HOLDFAST_WEBHOOK_SECRET    turns on POST /webhook
@@ -74,7 +75,7 @@ Secrets come from the environment, or from the file that <NAME>_FILE names:
 	flags.StringVar(&c.options.Listen, "listen", ":8080", "address for /webhook, /healthz, /readyz and /metrics")
 	flags.StringVar(&c.options.Dashboard.Listen, "ui-listen", daemon.DefaultDashboard, "address of the read-only dashboard, or off")
 	flags.StringSliceVar(&c.options.Dashboard.Hosts, "ui-hosts", nil, "host names that the dashboard answers to, besides localhost")
-	flags.BoolVar(&c.options.Review.Previews, "previews", true, "preview pull requests on GitHub")
+	flags.BoolVar(&c.options.Review.Previews, "previews", true, "preview pull requests, or merge requests on GitLab")
 	flags.BoolVar(&c.options.Review.Forks, "preview-forks", false, "also render and dry-run pull requests from forks")
 	flags.StringVar(&c.eventsURL, "events-url", "", "URL that gets every event as signed JSON")
 	flags.StringVar(&c.options.Admission.Listen, "admission-listen", "",
@@ -126,12 +127,12 @@ func (c *runCommand) run(ctx context.Context) error {
 		return err
 	}
 	options.WebhookSecret, options.MaxWebhookBytes = []byte(webhookSecret), int64(c.webhookSize)
-	if options.GitHub, err = c.sync.github.reporting(remote.URL(), log); err != nil {
+	if options.Forge, err = c.sync.forge.target(remote.URL(), log); err != nil {
 		return err
 	}
-	if options.GitHub != nil {
+	if options.Forge != nil {
 		proposals := &options.Review
-		proposals.Repo, proposals.Ref, proposals.Poll, proposals.Logger = options.GitHub.Repo, remote.Ref(), options.Poll, log
+		proposals.Repo, proposals.Ref, proposals.Poll, proposals.Logger = options.Forge.Repo, remote.Ref(), options.Poll, log
 		if err := c.openProposals(proposals, remote); err != nil {
 			return err
 		}

@@ -7,14 +7,12 @@ import (
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/holdfast-gitops/holdfast/internal/forge/github"
 )
 
 // check refuses the flags of run that are wrong whatever the secrets and files are. It reads neither.
 func (c *runCommand) check(inPod bool) error {
 	if c.options.Poll <= 0 {
-		return usage("--poll must be above zero, since GitHub does not repeat a lost delivery")
+		return usage("--poll must be above zero, since a lost delivery is not repeated")
 	}
 	if c.historyAge <= 0 || c.historySize < 16<<10 {
 		return usage("--history-max-age must be above zero, and --history-max-size at least 16Ki")
@@ -83,11 +81,8 @@ func (c *runCommand) checkParts() error {
 			return usage("--%s must be an http or https URL", name)
 		}
 	}
-	if flags := c.sync.github; flags.api+flags.repo != "" {
-		repo, api := flags.locate(c.sync.remote.URL)
-		if _, err := github.New(github.Options{Repo: repo, API: api, Token: "unused"}); err != nil {
-			return usageError{err}
-		}
+	if err := c.sync.forge.check(c.sync.remote.URL); err != nil {
+		return err
 	}
 	rendering := c.sync.renderFlags
 	rendering.registryConfig, rendering.options.CacheDir = "", ""

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/holdfast-gitops/holdfast/internal/engine"
-	"github.com/holdfast-gitops/holdfast/internal/forge/github"
 	"github.com/holdfast-gitops/holdfast/internal/report"
 	"github.com/holdfast-gitops/holdfast/internal/retry"
 	"github.com/holdfast-gitops/holdfast/internal/review"
@@ -22,7 +20,7 @@ import (
 type cluster struct {
 	*term
 	options engine.Options
-	// These are set while it is served, the last two only where GitHub is configured.
+	// These are set while it is served, the last two only where a forge is configured.
 	engine   atomic.Pointer[engine.Engine]
 	reporter atomic.Pointer[report.Reporter]
 	reviewer atomic.Pointer[review.Reviewer]
@@ -51,13 +49,13 @@ func (c *cluster) prompt(at time.Time, polled bool) {
 func (c *cluster) serve(ctx, held context.Context, start func(context.Context, *engine.Engine, *sync.WaitGroup)) error {
 	options := c.options
 	options.OnEntry, options.OnRequest = c.tell, c.answer
-	github, err := c.newReporter(ctx)
+	reporter, err := c.newReporter(ctx)
 	if err != nil {
 		return err
-	} else if github != nil {
-		options.OnStatus = github.Update
-		c.reporter.Store(github)
-		c.reviewer.Store(review.New(c.reviewOptions(), github))
+	} else if reporter != nil {
+		options.OnStatus = reporter.Update
+		c.reporter.Store(reporter)
+		c.reviewer.Store(review.New(c.reviewOptions(), reporter))
 		defer c.reporter.Store(nil)
 		defer c.reviewer.Store(nil)
 	}
@@ -68,8 +66,8 @@ func (c *cluster) serve(ctx, held context.Context, start func(context.Context, *
 	c.engine.Store(e)
 	defer c.engine.Store(nil)
 	var helpers sync.WaitGroup
-	if github != nil {
-		helpers.Go(func() { github.Run(ctx) })
+	if reporter != nil {
+		helpers.Go(func() { reporter.Run(ctx) })
 		helpers.Go(func() { c.reviewer.Load().Run(ctx, e) })
 	}
 	helpers.Go(func() { unmanaged.Track(ctx, e.Cluster) })
@@ -78,22 +76,20 @@ func (c *cluster) serve(ctx, held context.Context, start func(context.Context, *
 	if err := e.Stop(held); err != nil && held.Err() == nil {
 		options.Logger.Warn("cannot store the last state; the next start makes up for it", zap.Error(err))
 	}
-	if helpers.Wait(); github != nil {
+	if helpers.Wait(); reporter != nil {
 		last, cancel := context.WithTimeout(held, reportTime)
 		defer cancel()
-		_ = github.Flush(last) // The next start catches up.
+		_ = reporter.Flush(last) // The next start catches up.
 	}
 	return nil
 }
 
-// newReporter returns nil where GitHub is not configured.
+// newReporter returns nil where no forge is configured.
 func (c *cluster) newReporter(ctx context.Context) (*report.Reporter, error) {
-	if c.GitHub == nil {
+	if c.Forge == nil {
 		return nil, nil
 	}
-	access := *c.GitHub
-	access.Transport = c.options.Store.GuardTransport(http.DefaultTransport)
-	client, err := github.New(access)
+	client, err := c.Forge.Open(c.options.Store.GuardTransport)
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +150,8 @@ func (c *cluster) follow(ctx context.Context, e *engine.Engine) {
 func (c *cluster) answer(ctx context.Context, e *engine.Engine, request state.Request) *state.Answer {
 	switch reviewer := c.reviewer.Load(); {
 	case (request.Action == state.Accept || request.Action == state.ProposeRollback) && reviewer == nil:
-		return &state.Answer{Refusals: []string{"the daemon has no access to GitHub; give it GITHUB_TOKEN or a GitHub App"}}
+		return &state.Answer{Refusals: []string{"the daemon has no access to GitHub, GitLab or Gitea; " +
+			"give it GITHUB_TOKEN or a GitHub App, or --forge with GITLAB_TOKEN or GITEA_TOKEN"}}
 	case request.Action == state.Accept:
 		return new(reviewer.Accept(ctx, e, request))
 	case request.Action == state.ProposeRollback:

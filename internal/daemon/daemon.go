@@ -1,4 +1,4 @@
-// Package daemon wires the engine to its triggers, its HTTP routes and GitHub.
+// Package daemon wires the engine to its triggers, its HTTP routes and the forge.
 package daemon
 
 import (
@@ -15,7 +15,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/admission"
 	"github.com/holdfast-gitops/holdfast/internal/engine"
-	"github.com/holdfast-gitops/holdfast/internal/forge/github"
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/notify"
 	"github.com/holdfast-gitops/holdfast/internal/report"
@@ -37,8 +37,8 @@ type Options struct {
 	// WebhookSecret turns the webhook's route on.
 	WebhookSecret   []byte
 	MaxWebhookBytes int64
-	// GitHub is nil where nothing is reported there.
-	GitHub *github.Options
+	// Forge is nil where nothing is reported.
+	Forge  *forge.Target
 	Review review.Options
 	// Chat and Events are nil where they are not configured.
 	Chat   *notify.Chat

@@ -16,7 +16,7 @@ import (
 func (d *daemon) serve(listener net.Listener) (stop func()) {
 	routes := http.NewServeMux()
 	deliveries := webhook.Options{Secret: d.WebhookSecret, MaxBytes: d.MaxWebhookBytes, Ref: d.Engine.Remote.Ref(), Trigger: d.trigger}
-	if d.GitHub != nil {
+	if d.Forge != nil {
 		deliveries.OnEvent = d.queueEvent
 	}
 	routes.Handle("/webhook", webhook.NewHandler(deliveries))

@@ -10,12 +10,15 @@ import (
 // Client is the API of one repository. It neither retries nor waits, and it makes one request at a time: only the
 // methods that make none may be called concurrently. A request that fails gives an *Error.
 type Client interface {
-	// Name is the repository's, such as "owner/name".
+	// Host and Name make no request. The name is the repository's, such as "owner/name".
+	Host() Host
 	Name() string
 	// Quota makes no request. It is zero until a reply tells of one, which a server without limits never does.
 	Quota() Quota
 	Repository(ctx context.Context) (Repository, error)
 	MayWrite(ctx context.Context, user string) (bool, error)
+	// Lacks returns the permissions that the credentials do not have, and changes nothing. Without Metadata, it gives only that.
+	Lacks(ctx context.Context) ([]Permission, error)
 
 	// Statuses returns the commit's latest status for each context.
 	Statuses(ctx context.Context, sha string) ([]Status, error)
@@ -29,11 +32,9 @@ type Client interface {
 	WriteIssue(ctx context.Context, issue Issue) (Issue, error)
 
 	// EachComment visits the comments on an issue or pull request, oldest first, for as long as visit returns true.
-	EachComment(ctx context.Context, number int, visit func(Comment) bool) error
-	// OwnComment returns the first that the client's user wrote and that matches, or the zero one.
-	OwnComment(ctx context.Context, number int, matches func(body string) bool) (Comment, error)
+	EachComment(ctx context.Context, on Thread, visit func(Comment) bool) error
 	// WriteComment creates a comment if id is 0, and edits it otherwise.
-	WriteComment(ctx context.Context, number int, id int64, body string) (Comment, error)
+	WriteComment(ctx context.Context, on Thread, id int64, body string) (Comment, error)
 
 	OpenPulls(ctx context.Context, base string) ([]Pull, error)
 	// Pull returns nil for one that is closed.
@@ -79,10 +80,20 @@ type Status struct {
 type Issue struct {
 	Number                   int
 	Title, Body, Author, URL string
+	// WriteIssue adds Labels and Assignees to those that the issue has. Names that the host
+	// does not take are left out, and do not keep the issue from being written.
+	// Its result lists those that were taken. A read gives none.
+	Labels, Assignees []string
 	// Completed says that it is closed because it was solved.
 	Open, Completed bool
 	// WrittenAt is set by WriteIssue alone, by the host's clock.
 	WrittenAt time.Time
+}
+
+// Thread is an issue or a pull request, as a place for comments. A host may have one of each with the same number.
+type Thread struct {
+	Number int
+	Pull   bool
 }
 
 // Comment is one on an issue or a pull request.
@@ -90,6 +101,19 @@ type Comment struct {
 	ID                int64
 	Author, Body, URL string
 	CreatedAt         time.Time
+	// Own says that the client's user wrote it.
+	Own bool
+}
+
+// OwnComment returns the first comment that the client's user wrote and that matches, or the zero one.
+func OwnComment(ctx context.Context, client Client, on Thread, matches func(body string) bool) (found Comment, err error) {
+	err = client.EachComment(ctx, on, func(comment Comment) bool {
+		if comment.Own && matches(comment.Body) {
+			found = comment
+		}
+		return found.ID == 0
+	})
+	return found, err
 }
 
 // Pull is a change that is proposed for a branch. That of a merge queue has no Number.

@@ -14,7 +14,9 @@ import (
 
 // Command is a comment that starts with /holdfast.
 type Command struct {
+	// Issue is the number of the issue, or with OnPull of the pull request.
 	Issue  int
+	OnPull bool
 	ID     int64
 	Author string
 	// Line is the command, with single spaces.
@@ -44,6 +46,8 @@ func (w Authorization) Seen(path status.Path) status.Path {
 	return listedIn(w.seen, path, path.ShowValues.Exposure(w.private))
 }
 
+func (c Command) thread() forge.Thread { return forge.Thread{Number: c.Issue, Pull: c.OnPull} }
+
 func (c Command) marker() string { return fmt.Sprintf("<!-- holdfast:reply comment=%d -->", c.ID) }
 
 // Authorize asks the forge about a command.
@@ -58,7 +62,7 @@ func (r *Reporter) Authorize(ctx context.Context, command Command) (Authorizatio
 		}
 		i := slices.IndexFunc(w.known.issues, func(known issue) bool { return known.Number == command.Issue })
 		// The issue of a failure shows nothing that a command could cover.
-		if i < 0 || w.known.issues[i].marker.topic != driftTopic {
+		if command.OnPull || i < 0 || w.known.issues[i].marker.topic != driftTopic {
 			return Authorization{}, nil
 		}
 		known := w.known.issues[i]
@@ -81,7 +85,7 @@ func (w *worker) authorize(ctx context.Context, command Command, known issue) (A
 	now.Body = tidyBody(now.Body)
 	var made time.Time
 	void := false
-	err = w.client.EachComment(ctx, command.Issue, func(comment forge.Comment) bool {
+	err = w.client.EachComment(ctx, command.thread(), func(comment forge.Comment) bool {
 		if comment.ID == command.ID && comment.Author == command.Author {
 			line, _, _ := strings.Cut(strings.TrimSpace(comment.Body), "\n")
 			made, void = comment.CreatedAt, strings.Join(strings.Fields(line), " ") != command.Line
@@ -112,9 +116,9 @@ func (r *Reporter) Reply(ctx context.Context, command Command, text string, deta
 	body := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 	t := task{name: fmt.Sprintf("answer comment %d", command.ID), needs: issuePermission, content: body}
 	t.run = func(ctx context.Context) error {
-		known, err := r.worker.client.OwnComment(ctx, command.Issue, func(other string) bool { return tidyBody(other) == body })
+		known, err := forge.OwnComment(ctx, r.worker.client, command.thread(), func(other string) bool { return tidyBody(other) == body })
 		if err == nil && known.ID == 0 {
-			_, err = r.worker.client.WriteComment(ctx, command.Issue, 0, body)
+			_, err = r.worker.client.WriteComment(ctx, command.thread(), 0, body)
 		}
 		return err
 	}

@@ -62,10 +62,11 @@ var previewMarker = regexp.MustCompile(`\A<!-- holdfast:preview cluster=(\w+) ow
 // writePreview starts no comment for a change that means nothing to the cluster.
 func (w *worker) writePreview(ctx context.Context, cluster string, pull forge.Pull, preview plan.Preview) (url string, err error) {
 	own := newMarker(driftTopic, cluster, "", w.known.clusterID)
+	thread := forge.Thread{Number: pull.Number, Pull: true}
 	known, looked := w.previews[pull.Number]
 	delete(w.previews, pull.Number)
 	if !looked {
-		known, err = w.client.OwnComment(ctx, pull.Number, func(body string) bool {
+		known, err = forge.OwnComment(ctx, w.client, thread, func(body string) bool {
 			match := previewMarker.FindStringSubmatch(body)
 			if match != nil && match[1] == own.cluster && !sameOwner(match[2], own.owner) {
 				w.logOnce(zap.WarnLevel, fmt.Sprintf("another cluster named %q previews pull requests too, "+
@@ -85,9 +86,9 @@ func (w *worker) writePreview(ctx context.Context, cluster string, pull forge.Pu
 		body := fmt.Sprintf("<!-- holdfast:preview cluster=%s owner=%s -->\n", own.cluster, own.owner) +
 			previewBody(cluster, pull, preview, private)
 		if id := known.ID; known.Body != body {
-			known, err = w.client.WriteComment(ctx, pull.Number, id, body)
+			known, err = w.client.WriteComment(ctx, thread, id, body)
 			if id != 0 && forge.ReasonFor(err) == forge.NotFound {
-				known, err = w.client.WriteComment(ctx, pull.Number, 0, body) // Someone deleted it.
+				known, err = w.client.WriteComment(ctx, thread, 0, body) // Someone deleted it.
 			}
 		}
 		if err != nil {

@@ -123,6 +123,9 @@ func (r *Reporter) Flush(ctx context.Context) error {
 	}
 }
 
+// Host returns the client's.
+func (r *Reporter) Host() forge.Host { return r.worker.client.Host() }
+
 // Quota returns the client's.
 func (r *Reporter) Quota() forge.Quota { return r.worker.client.Quota() }
 
