@@ -10,9 +10,12 @@ import (
 // Client is the API of one repository. It neither retries nor waits, and it makes one request at a time: only the
 // methods that make none may be called concurrently. A request that fails gives an *Error.
 type Client interface {
-	// Host and Name make no request. The name is the repository's, such as "owner/name".
+	// Host, Name and Credentials make no request.
 	Host() Host
+	// Name is the repository's, such as "owner/name". It is the present one once Repository has been called.
 	Name() string
+	// Credentials differs once the token or key has been replaced. It may be the secret itself.
+	Credentials() string
 	// Quota makes no request. It is zero until a reply tells of one, which a server without limits never does.
 	Quota() Quota
 	Repository(ctx context.Context) (Repository, error)

@@ -35,8 +35,8 @@ type Host struct {
 	Locators string
 	// PullRefs is the folder of refs in which each pull request has NUMBER/head.
 	PullRefs string
-	// CommitPath stands between the repository's URL and a commit's hash.
-	CommitPath string
+	// CommitPath and PullPath stand between the repository's URL and a commit's hash or a pull request's number.
+	CommitPath, PullPath string
 	// LimitsWritesHourly says that the host caps the writes of an hour, and not only those of a minute.
 	LimitsWritesHourly bool
 	// Grant says what to do to give the credentials a permission.

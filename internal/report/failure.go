@@ -32,41 +32,49 @@ func (w *worker) handleFailure(t task, history *taskHistory, cause error) {
 	failed := &forge.Error{Reason: forge.Transient}
 	errors.As(cause, &failed)
 	now, reason, repo, err := time.Now(), failed.Reason, w.client.Name(), fmt.Errorf("%s: %w", t.name, cause)
+	host := w.client.Host()
 	if reason != forge.Transient && reason != forge.RateLimited {
 		defer func() { t.end(cmp.Or(w.blockOf(t, now).cause, err)) }()
 	}
 	switch {
 	case reason == forge.Transient:
 		if w.outage == nil {
-			w.log.Warn("GitHub does not answer; syncing goes on, and reports will catch up", zap.Error(err))
+			w.log.Warn(host.Name+" does not answer; syncing goes on, and reports will catch up", zap.Error(err))
 		}
 		w.failures++
 		history.failures++
 		w.outage, w.pausedUntil = err, now.Add(w.pacing.Backoff.After(w.failures))
 		history.retryAt = now.Add(w.pacing.Backoff.After(history.failures))
 	case reason == forge.RateLimited:
-		w.log.Warn("GitHub's rate limit is reached; reports wait", zap.Duration("wait", failed.RetryAfter))
+		w.log.Warn(host.Name+"'s rate limit is reached; reports wait", zap.Duration("wait", failed.RetryAfter))
 		w.failures++
 		w.outage, w.pausedUntil = err, now.Add(max(failed.RetryAfter, w.pacing.Backoff.After(w.failures)))
 	case reason == forge.Unauthorized:
-		w.block(err, "GitHub rejects the token, so nothing is reported; "+
-			"put a valid one in GITHUB_TOKEN or GITHUB_TOKEN_FILE, or correct the App's key, and restart",
+		w.block(err, host.Name+" rejects the token, so nothing is reported; "+renewal(host),
 			metadataPermission, statusPermission, issuePermission, pullPermission, contentsPermission)
 	case t.needs == metadataPermission:
 		w.block(err, "the token cannot see the repository "+repo+", so nothing is reported; "+
-			"check --github-repo, --github-api and the token's repository access", t.needs)
+			"check "+host.Locators+" and the token's repository access", t.needs)
 	case reason == forge.Gone && t.needs == issuePermission && (t.createsIssue || !t.writes()):
 		w.logOnce(zap.WarnLevel, "issues are disabled in "+repo+", so drift and failures get none; "+
 			"enable them, or remove issue from notify")
 		w.blocks[t.needs] = block{until: now.Add(w.pacing.Recheck)}
 	case reason == forge.Forbidden || t.lists:
-		w.block(err, fmt.Sprintf("the token lacks a permission on %s; grant it %q, read and write", repo, t.needs), t.needs)
+		w.block(err, fmt.Sprintf("the token lacks a permission on %s; %s", repo, host.Grant(forge.Permission(t.needs))), t.needs)
 	default:
-		w.log.Warn("GitHub refuses one request; the others go on", zap.Error(err))
+		w.log.Warn(host.Name+" refuses one request; the others go on", zap.Error(err))
 		if t.writes() {
 			history.refusedContent, history.refusal, history.retryAt = t.content, err, now
 		}
 	}
+}
+
+func renewal(host forge.Host) string {
+	advice := fmt.Sprintf("put a valid one in %s or %[1]s_FILE", host.TokenVariable)
+	if host.Kind == forge.GitHub {
+		advice += ", or correct the App's key"
+	}
+	return advice
 }
 
 // block logs its advice once, however often the recheck fails.

@@ -71,6 +71,9 @@ func writeBudget() budget {
 	return budget{rate.NewLimiter(rate.Every(time.Minute/25), 50), rate.NewLimiter(rate.Every(time.Hour/340), 150)}
 }
 
+// withoutHourly leaves of a writeBudget what paces the writes of a minute.
+func (b budget) withoutHourly() budget { return b[:1] }
+
 // readBudget leaves room for the writes, at 5 points each, in GitHub's 900 points a minute.
 func readBudget() budget {
 	return budget{rate.NewLimiter(rate.Every(time.Minute/200), 300)}

@@ -52,6 +52,9 @@ type Reporter struct {
 // New makes no request. The client is the reporter's alone from here on.
 func New(client forge.Client, options Options) *Reporter {
 	reads, writes := readBudget(), writeBudget()
+	if !client.Host().LimitsWritesHourly {
+		writes = writes.withoutHourly()
+	}
 	if options.Hub != nil {
 		reads, writes = options.Hub.worker.reads, options.Hub.worker.writes
 	}
@@ -105,7 +108,7 @@ func (r *Reporter) Run(ctx context.Context) {
 }
 
 // Flush reports the latest value, without damping, whether or not Run is
-// running. It waits out rate limits and outages until ctx ends. What GitHub
+// running. It waits out rate limits and outages until ctx ends. What the host
 // refuses for good is returned as an error once the rest is done.
 func (r *Reporter) Flush(ctx context.Context) error {
 	// Run's timer is out of date after the work done here.
@@ -118,7 +121,7 @@ func (r *Reporter) Flush(ctx context.Context) error {
 		}
 		cause = cmp.Or(result.err, cause)
 		if retry.Sleep(ctx, time.Until(result.next)); ctx.Err() != nil {
-			return fmt.Errorf("reporting to GitHub did not finish: %w", errors.Join(ctx.Err(), cause))
+			return fmt.Errorf("reporting to %s did not finish: %w", r.Host().Name, errors.Join(ctx.Err(), cause))
 		}
 	}
 }

@@ -148,9 +148,9 @@ func (w *worker) run(ctx context.Context, t task) {
 		}
 		return
 	}
-	w.log.Debug("GitHub request done", zap.String("task", t.name))
+	w.log.Debug(w.client.Host().Name+" request done", zap.String("task", t.name))
 	if w.outage != nil {
-		w.log.Info("GitHub answers again; catching up")
+		w.log.Info(w.client.Host().Name + " answers again; catching up")
 	}
 	w.failures, w.outage = 0, nil
 	*history = taskHistory{writes: history.writes}

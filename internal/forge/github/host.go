@@ -9,7 +9,8 @@ import (
 func (c *client) Host() forge.Host {
 	return forge.Host{
 		Kind: forge.GitHub, Name: "GitHub", PullName: "pull request", TokenVariable: "GITHUB_TOKEN",
-		Locators: "--github-repo, --github-api", PullRefs: "refs/pull", CommitPath: "/commit/", LimitsWritesHourly: true,
+		Locators: "--github-repo, --github-api", PullRefs: "refs/pull",
+		CommitPath: "/commit/", PullPath: "/pull/", LimitsWritesHourly: true,
 		Grant: func(p forge.Permission) string {
 			if p == forge.Metadata {
 				return "give it access to the repository"

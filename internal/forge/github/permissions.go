@@ -26,3 +26,5 @@ func (c *client) Lacks(ctx context.Context) (lacking []forge.Permission, err err
 	}
 	return lacking, nil
 }
+
+func (c *client) Credentials() string { return c.token }
