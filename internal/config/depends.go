@@ -74,7 +74,7 @@ func (p *parser) unknownTarget(target reference, names []string) {
 		return
 	}
 	p.problemf(target.line, "dependsOn names %q, which is not a configured path; list it under paths, or name another, such as %q",
-		target.name, nearest(target.name, names))
+		target.name, Nearest(target.name, names))
 }
 
 // FindCycle returns one cycle, with its first path repeated at the end, or nil.

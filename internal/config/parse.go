@@ -204,11 +204,11 @@ func (p *parser) reference(key string, node *yaml.Node) (reference, bool) {
 }
 
 func (p *parser) unknownKey(key *yaml.Node, known []string) {
-	p.problemf(key.Line, "unknown key %.64q; the nearest known key is %q", key.Value, nearest(key.Value, known))
+	p.problemf(key.Line, "unknown key %.64q; the nearest known key is %q", key.Value, Nearest(key.Value, known))
 }
 
-// nearest returns the candidate with the fewest edits from word, ignoring case.
-func nearest(word string, candidates []string) string {
+// Nearest returns the candidate with the fewest edits from word, ignoring case.
+func Nearest(word string, candidates []string) string {
 	const enough = 64 // the distance takes quadratic time
 	fold := func(text string) string { return strings.ToLower(text[max(0, len(text)-enough):]) }
 	best, least := "", enough+1

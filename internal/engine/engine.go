@@ -97,6 +97,7 @@ func Start(ctx context.Context, options Options) (*Engine, error) {
 	e.running.Go(e.traceHistory)
 	if !options.Once {
 		e.running.Go(e.followSources)
+		e.running.Go(e.storeCompared)
 	}
 	e.running.Go(func() { e.Journal.Run(e.ctx) })
 	return e, nil

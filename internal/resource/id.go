@@ -81,10 +81,3 @@ func Compare(a, b ID) int {
 		cmp.Compare(a.Group, b.Group),
 	)
 }
-
-// IsNamed reports whether KIND/NAME or KIND/NAMESPACE/NAME means the object. The kind's case does not matter.
-func (id ID) IsNamed(text string) bool {
-	kind, name, _ := strings.Cut(text, "/")
-	return (strings.EqualFold(kind, id.Kind) || strings.EqualFold(kind, id.GroupKind().String())) &&
-		(name == id.Name || name == id.Namespace+"/"+id.Name)
-}

@@ -49,6 +49,7 @@ const (
 	terraformRecord recordType = "terraform"
 	scanRecord      recordType = "scan"
 	commandsRecord  recordType = "commands"
+	comparedRecord  recordType = "compared"
 )
 
 // Store reads and writes one instance's state. Only the holder of the lease may

@@ -91,6 +91,7 @@ type Path struct {
 	Template string `json:"template,omitempty"`
 	// Sources are the other repositories, artifacts and charts that a child is rendered from.
 	Sources []recipe.Revision `json:"sources,omitempty"`
+	Order
 	Comparison
 	// Overrides lists the unlocks, the suspension, the pause, and the pin or rollback in force.
 	Overrides []Override `json:"overrides,omitempty"`
@@ -104,6 +105,12 @@ type Path struct {
 
 	Notify     []config.Channel  `json:"-"`
 	ShowValues config.ShowValues `json:"-"`
+}
+
+// Order is what a path's settings make it wait for.
+type Order struct {
+	DependsOn []string `json:"dependsOn,omitempty"`
+	Waves     []string `json:"waves,omitempty"`
 }
 
 // Comparison is what a path has from being compared apart from a sync.
