@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"mime"
@@ -11,11 +12,28 @@ import (
 	"strings"
 )
 
+// The kinds of deliveries that are used, by GitHub's names.
+const (
+	kindPush    = "push"
+	kindPull    = "pull_request"
+	kindGroup   = "merge_group"
+	kindComment = "issue_comment"
+)
+
+var errNotJSON = errors.New("the payload is not the JSON of such an event")
+
+// delivery is what a payload says: the ref of a push, or else an event.
+type delivery struct {
+	ref     string
+	event   Event
+	matters bool
+}
+
 // Event is a delivery about a pull request, a merge queue or a command. It may be late or repeated.
 type Event struct {
-	// Kind is "pull_request", "merge_group" or "issue_comment".
+	// Kind is "pull_request", "merge_group" or "issue_comment", whatever the host calls it.
 	Kind string `json:"kind"`
-	// Repo is "owner/name". An organisation's webhook delivers for all its repositories.
+	// Repo is "owner/name", on GitLab with all its groups. An organisation's webhook delivers for all its repositories.
 	Repo string `json:"repo"`
 	// Number is that of the pull request or issue.
 	Number int `json:"number,omitempty"`
@@ -36,10 +54,11 @@ type Event struct {
 	IssueClosed bool   `json:"issueClosed,omitempty"`
 }
 
-// payload is what is read of any delivery.
+// payload is what is read of any delivery of GitHub's, or of Gitea's, which has the same form.
 type payload struct {
 	Ref, Action string
 	Repository  repository
+	IsPull      bool `json:"is_pull"`
 	PullRequest struct {
 		Number     int
 		Base, Head struct {
@@ -67,30 +86,36 @@ type repository struct {
 	Name string `json:"full_name"`
 }
 
-// deliver acts on a body whose signature is valid.
-func (h *handler) deliver(kind, contentType string, body []byte) (status int, message string) {
+// deliver acts on a body that is genuine.
+func (h *handler) deliver(header http.Header, body []byte) (status int, message string) {
+	fromGitLab := gitlabKind(header.Get("X-Gitlab-Event"))
+	kind := cmp.Or(fromGitLab, header.Get("X-GitHub-Event"), header.Get("X-Gitea-Event"), header.Get("X-Forgejo-Event"))
 	switch {
 	case kind == "":
 		return http.StatusBadRequest, "X-GitHub-Event is missing"
 	case kind == "ping":
 		return http.StatusOK, "pong"
-	case kind != "push" && (h.OnEvent == nil || !slices.Contains([]string{"pull_request", "merge_group", "issue_comment"}, kind)):
+	case kind != kindPush && (h.OnEvent == nil || !slices.Contains([]string{kindPull, kindGroup, kindComment}, kind)):
 		return http.StatusOK, "ignored: this event is not used"
 	}
-	p, err := decode(contentType, body)
+	var d delivery
+	var err error
+	if fromGitLab != "" {
+		d, err = readGitLab(kind, body)
+	} else {
+		d, err = readGitHub(kind, header.Get("Content-Type"), body)
+	}
 	switch {
 	case err != nil:
 		return http.StatusBadRequest, err.Error()
-	case kind != "push":
-		event, matters := p.event(kind)
-		if !matters {
-			return http.StatusOK, "ignored: there is nothing to do for it"
-		}
-		h.OnEvent(event)
+	case kind != kindPush && !d.matters:
+		return http.StatusOK, "ignored: there is nothing to do for it"
+	case kind != kindPush:
+		h.OnEvent(d.event)
 		return http.StatusAccepted, "queued"
-	case p.Ref == "":
+	case d.ref == "":
 		return http.StatusBadRequest, "the payload is not the JSON of a push, with a ref"
-	case !h.follows(p.Ref):
+	case !h.follows(d.ref):
 		return http.StatusOK, "ignored: the push is to a ref that is not followed"
 	}
 	if h.Trigger != nil {
@@ -99,24 +124,38 @@ func (h *handler) deliver(kind, contentType string, body []byte) (status int, me
 	return http.StatusAccepted, "fetching"
 }
 
-func (p payload) event(kind string) (event Event, matters bool) {
-	event = Event{Kind: kind, Repo: p.Repository.Name}
+func readGitHub(kind, contentType string, body []byte) (delivery, error) {
+	p, err := decode(contentType, body)
+	if err != nil || kind == kindPush {
+		return delivery{ref: p.Ref}, err
+	}
+	event := Event{Kind: kind, Repo: p.Repository.Name}
 	switch kind {
-	case "pull_request":
+	case kindPull:
 		pull := p.PullRequest
 		event.Number, event.Base, event.Head = pull.Number, pull.Base.Ref, pull.Head.SHA
-		event.Fork = pull.Head.Repo.Name == "" || !strings.EqualFold(pull.Head.Repo.Name, event.Repo)
-		return event, slices.Contains([]string{"opened", "reopened", "synchronize", "edited", "ready_for_review"}, p.Action)
-	case "merge_group":
+		// On Gitea, anyone who may read can open a pull request that has no branch.
+		event.Fork = pull.Head.Repo.Name == "" || !strings.EqualFold(pull.Head.Repo.Name, event.Repo) ||
+			strings.HasPrefix(pull.Head.Ref, "refs/pull/")
+		actions := []string{"opened", "reopened", "synchronize", "synchronized", "edited", "ready_for_review"}
+		return delivery{event: event, matters: slices.Contains(actions, p.Action)}, nil
+	case kindGroup:
 		event.Base, event.Head = strings.TrimPrefix(p.MergeGroup.Base, "refs/heads/"), p.MergeGroup.Head
-		return event, p.Action == "checks_requested"
+		return delivery{event: event, matters: p.Action == "checks_requested"}, nil
 	}
-	line, _, _ := strings.Cut(strings.TrimSpace(p.Comment.Body), "\n")
-	words := strings.Fields(line)
-	event.Command, event.CommentID, event.Author = strings.Join(words, " "), p.Comment.ID, p.Comment.User.Login
+	event.Command, event.CommentID, event.Author = commandIn(p.Comment.Body), p.Comment.ID, p.Comment.User.Login
 	event.Number, event.IssueBody, event.IssueClosed = p.Issue.Number, p.Issue.Body, p.Issue.State == "closed"
-	event.OnPull = p.Issue.PullRequest != nil
-	return event, p.Action == "created" && len(words) > 0 && strings.EqualFold(words[0], "/holdfast")
+	event.OnPull = p.IsPull || p.Issue.PullRequest != nil
+	return delivery{event: event, matters: p.Action == "created" && event.Command != ""}, nil
+}
+
+// commandIn returns a comment's first line with single spaces, or "" if that is no command.
+func commandIn(comment string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(comment), "\n")
+	if words := strings.Fields(line); len(words) > 0 && strings.EqualFold(words[0], "/holdfast") {
+		return strings.Join(words, " ")
+	}
+	return ""
 }
 
 func (h *handler) follows(ref string) bool {
@@ -137,7 +176,7 @@ func decode(contentType string, body []byte) (p payload, err error) {
 		body = []byte(form.Get("payload"))
 	}
 	if json.Unmarshal(body, &p) != nil {
-		return p, errors.New("the payload is not the JSON of such an event")
+		return p, errNotJSON
 	}
 	return p, nil
 }

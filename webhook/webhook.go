@@ -1,4 +1,4 @@
-// Package webhook turns GitHub's deliveries into triggers.
+// Package webhook turns the deliveries of GitHub, GitLab, Gitea and Forgejo into triggers.
 //
 // A delivery is only a hint to fetch: deliveries come late, twice, out of order
 // or never, so nothing in one decides what is deployed.
@@ -6,14 +6,10 @@ package webhook
 
 import (
 	"bytes"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -27,7 +23,7 @@ const (
 
 // Options configures a handler.
 type Options struct {
-	// Secret is the one set on GitHub. Without it the handler answers 404.
+	// Secret is the one set on the host. Without it the handler answers 404.
 	Secret []byte
 	// SecretFunc, if set, replaces Secret for one that changes. It is asked at each delivery, and may be called concurrently.
 	SecretFunc func() []byte
@@ -43,8 +39,9 @@ type Options struct {
 	OnEvent func(Event)
 }
 
-// NewHandler returns the handler for GitHub's deliveries, as JSON or as a form.
-// Each must carry a valid X-Hub-Signature-256, and none is parsed before that.
+// NewHandler returns the handler for deliveries, as JSON or as a form. Each must prove that its sender knows the secret, and none
+// is parsed before that: by X-Hub-Signature-256, X-Gitea-Signature or X-Forgejo-Signature, or from GitLab by X-Gitlab-Token,
+// or by Webhook-Signature if the secret is a signing token.
 //
 // A body must be held until its signature is known. All requests together may
 // hold twice MaxBytes beyond their first 64 KiB; further ones get 503.
@@ -76,7 +73,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	status, message := h.answer(w, r, secret)
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.WriteHeader(status)
-	_, _ = io.WriteString(w, message+"\n") // GitHub shows it beside the delivery
+	_, _ = io.WriteString(w, message+"\n") // The host shows it beside the delivery
 }
 
 func (h *handler) answer(w http.ResponseWriter, r *http.Request, secret []byte) (status int, message string) {
@@ -85,13 +82,14 @@ func (h *handler) answer(w http.ResponseWriter, r *http.Request, secret []byte) 
 	if r.Method != http.MethodPost {
 		return http.StatusMethodNotAllowed, "deliveries are sent with POST"
 	}
-	digest, isSHA256 := strings.CutPrefix(r.Header.Get("X-Hub-Signature-256"), "sha256=")
-	signature, err := hex.DecodeString(digest)
-	if !isSHA256 || err != nil || len(signature) != sha256.Size {
-		return http.StatusUnauthorized, "X-Hub-Signature-256 is missing or malformed: set the webhook's secret on GitHub"
+	proof, refusal := proofIn(r.Header, secret)
+	if refusal != "" {
+		return http.StatusUnauthorized, refusal
 	}
-
-	mac := hmac.New(sha256.New, secret)
+	mac := io.Discard
+	if proof != nil {
+		mac = proof
+	}
 	body, release, err := h.readBody(w, r, mac)
 	defer release()
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
@@ -102,8 +100,8 @@ func (h *handler) answer(w http.ResponseWriter, r *http.Request, secret []byte) 
 		return http.StatusServiceUnavailable, err.Error()
 	case err != nil:
 		return http.StatusBadRequest, "the body did not arrive whole"
-	case !hmac.Equal(mac.Sum(nil), signature):
-		return http.StatusUnauthorized, "the signature does not match: give GitHub and HOLDFAST_WEBHOOK_SECRET the same secret"
+	case proof != nil && !proof.holds():
+		return http.StatusUnauthorized, "the signature does not match: give " + sender(r.Header) + " and HOLDFAST_WEBHOOK_SECRET the same secret"
 	}
-	return h.deliver(r.Header.Get("X-GitHub-Event"), r.Header.Get("Content-Type"), bytes.Join(body, nil))
+	return h.deliver(r.Header, bytes.Join(body, nil))
 }

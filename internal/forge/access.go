@@ -14,6 +14,7 @@ type Access struct {
 
 // Target is a repository for which clients can be made.
 type Target struct {
+	Kind Kind
 	Access
 	New func(Access) (Client, error)
 }

@@ -87,7 +87,7 @@ type Issue struct {
 	// does not take are left out, and do not keep the issue from being written.
 	// Its result lists those that were taken. A read gives none.
 	Labels, Assignees []string
-	// Completed says that it is closed because it was solved.
+	// Completed says that it is closed because it was solved. Only GitHub keeps that.
 	Open, Completed bool
 	// WrittenAt is set by WriteIssue alone, by the host's clock.
 	WrittenAt time.Time
