@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -22,7 +23,7 @@ const maxMergedBytes = 4 << 20
 var ErrNoMergeBase = errors.New("the commits have no common ancestor within 1,024 generations; rebase the branch")
 
 // Merge returns the files that merging the commit head into the commit base would
-// give, with head as their Revision. It does not follow renames. The files that both
+// give, with head as their Revision. It follows renamed files, as Git does. The files that both
 // changed in the same place are listed as conflicts, and have head's version there.
 func (r *Remote) Merge(ctx context.Context, base, head string) (merged *Snapshot, conflicts []string, err error) {
 	ours, err := r.At(ctx, base)
@@ -80,38 +81,43 @@ func (f *fetcher) mergeBase(ctx context.Context, base, head plumbing.Hash) (plum
 	return plumbing.ZeroHash, ErrNoMergeBase
 }
 
+// versions are those of one file of the merge. A zero entry is none.
+type versions struct{ was, our, their entry }
+
 func merge(ancestor, ours, theirs *Snapshot) (*Snapshot, []string, error) {
-	before, after := map[string]entry{}, map[string]entry{}
-	if err := differences(ancestor.files, theirs.files, ancestor.files.root(), theirs.files.root(), before, after); err != nil {
+	change, err := sideOf(ancestor, theirs)
+	if err != nil {
 		return nil, nil, err
 	}
-	o := newOverlay(ours.files)
-	var conflicts []string
+	changed := map[string]versions{}
+	for _, names := range []map[string]entry{change.before, change.after} {
+		for name := range names {
+			our, _ := ours.resolve(name, false)
+			changed[name] = versions{change.before[name], our, change.after[name]}
+		}
+	}
+	conflicts, err := followRenames(changed, ours, change)
+	if err != nil {
+		return nil, nil, err
+	}
 	// Removals go first, since a folder may take the place of a file.
-	removed := slices.DeleteFunc(slices.Sorted(maps.Keys(before)), func(name string) bool { _, stays := after[name]; return stays })
-	for _, name := range append(removed, slices.Sorted(maps.Keys(after))...) {
-		was, their := before[name], after[name]
-		our, _ := ours.resolve(name, false) // The zero entry stands for none.
-		if our.hash == their.hash {
+	var removed, others []string
+	for _, name := range slices.Sorted(maps.Keys(changed)) {
+		if changed[name].their.hash.IsZero() {
+			removed = append(removed, name)
+		} else {
+			others = append(others, name)
+		}
+	}
+	o := newOverlay(ours.files)
+	for _, name := range append(removed, others...) {
+		v := changed[name]
+		if present, _ := ours.resolve(name, false); present.hash == v.their.hash && v.our.hash == v.their.hash {
 			continue
 		}
-		var file *placed
-		if !their.hash.IsZero() {
-			file = &placed{their, func() ([]byte, error) { return theirs.files.read(their) }}
-		}
-		conflicted := our.hash != was.hash
-		if conflicted && isMergeable(was) && isMergeable(our) && isMergeable(their) {
-			a, errA := ancestor.files.read(was)
-			b, errB := ours.files.read(our)
-			c, errC := theirs.files.read(their)
-			if err := cmp.Or(errA, errB, errC); err != nil {
-				return nil, nil, err
-			}
-			if !bytes.Contains(c, []byte{0}) {
-				var text string
-				text, conflicted = linemerge.Merge(string(a), string(b), string(c))
-				file = fileWith(name, []byte(text))
-			}
+		file, conflicted, err := v.merge(name, ancestor, ours, theirs)
+		if err != nil {
+			return nil, nil, err
 		}
 		if o.put(name, file) != nil || conflicted {
 			conflicts = append(conflicts, name)
@@ -120,6 +126,27 @@ func merge(ancestor, ours, theirs *Snapshot) (*Snapshot, []string, error) {
 	merged := *ours
 	merged.revision, merged.files = theirs.revision, o
 	return &merged, conflicts, nil
+}
+
+// merge returns the file with both sides' changes, or nil for none.
+func (v versions) merge(name string, ancestor, ours, theirs *Snapshot) (file *placed, conflicted bool, _ error) {
+	if !v.their.hash.IsZero() {
+		renamed := v.their
+		renamed.name, renamed.path = path.Base(name), name
+		file = &placed{renamed, func() ([]byte, error) { return theirs.files.read(v.their) }}
+	}
+	conflicted = v.our.hash != v.was.hash && v.our.hash != v.their.hash
+	if !conflicted || !isMergeable(v.was) || !isMergeable(v.our) || !isMergeable(v.their) {
+		return file, conflicted, nil
+	}
+	a, errA := ancestor.files.read(v.was)
+	b, errB := ours.files.read(v.our)
+	c, errC := theirs.files.read(v.their)
+	if err := cmp.Or(errA, errB, errC); err != nil || bytes.Contains(c, []byte{0}) {
+		return file, true, err
+	}
+	text, conflicted := linemerge.Merge(string(a), string(b), string(c))
+	return fileWith(name, []byte(text)), conflicted, nil
 }
 
 func isMergeable(e entry) bool {

@@ -3,6 +3,7 @@ package source
 import (
 	"fmt"
 	"io/fs"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -75,4 +76,49 @@ func TestWithLeavesTheSnapshotAsItWas(t *testing.T) {
 	assert.Equal(t, contents{"a/b": "1", "c/d": "2"}, contentsOf(t, snapshot))
 	_, err = snapshot.With(map[string][]byte{"a/b/c": {}})
 	assert.ErrorContains(t, err, "a/b is a link or a file")
+}
+
+func TestMergeFollowsRenamesAsGitDoes(t *testing.T) {
+	text := func(name string, edited ...int) (content string) {
+		for i := range 12 {
+			content += fmt.Sprintln(name, "line", i, slices.Contains(edited, i))
+		}
+		return content
+	}
+	eachTransport(t, func(t *testing.T, f *fixture, options Options) {
+		first := contents{}
+		for _, name := range []string{"a", "b", "c", "d", "e", "f"} {
+			first["old/"+name] = text(name)
+		}
+		f.commit("First", first)
+		f.git("checkout", "-b", "change")
+		head := f.commit("Change", contents{
+			"old/a": text("a", 0), "old/b": text("b", 0), "theirs/c": text("c"), "theirs/renamed": text("d", 0), "both/e": text("e", 0),
+		}, "old/c", "old/d", "old/e")
+		f.git("checkout", "main")
+		base := f.commit("Meanwhile", contents{
+			"ours/a": text("a"), "ours/other": text("b", 9), "old/c": text("c", 9), "old/d": text("d", 9), "both/e": text("e", 9),
+		}, "old/a", "old/b", "old/e")
+		remote := open(t, options)
+		merged, conflicts, err := remote.Merge(t.Context(), base, head)
+		require.NoError(t, err)
+		assert.Empty(t, conflicts)
+
+		f.git("merge", "--no-ff", "-m", "Merge", "change")
+		f.commit("Push", nil)
+		assert.Equal(t, contentsOf(t, fetch(t, remote)), contentsOf(t, merged))
+
+		f.git("checkout", "-b", "queue/apart")
+		head = f.commit("Rename", contents{"here": text("f")}, "old/f")
+		f.git("checkout", "main")
+		merged, conflicts, err = remote.Merge(t.Context(), f.commit("Rename too", contents{"there": text("f")}, "old/f"), head)
+		require.NoError(t, err)
+		assert.Equal(t, []string{"old/f"}, conflicts)
+		assert.Contains(t, contentsOf(t, merged), "here")
+		assert.NotContains(t, contentsOf(t, merged), "there")
+
+		tips, err := remote.Tips(t.Context(), "queue/")
+		require.NoError(t, err)
+		assert.Equal(t, []string{head}, tips)
+	})
 }

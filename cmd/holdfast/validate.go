@@ -1,13 +1,16 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
+	"github.com/holdfast-gitops/holdfast/internal/scaffold"
 )
 
 // validity is the JSON output of validate.
@@ -26,7 +29,7 @@ func newValidate() *cobra.Command {
 		Short: "Check a work tree without a cluster",
 		Long: `Check the configuration, render every path, and look for unknown fields in
 Kubernetes' own kinds, objects declared twice and broken depends-on annotations.
-Exits with 1 if anything is wrong.
+Exits with 1 if anything is wrong. Manifests that no path covers get a note.
 
 ` + workTreeHelp,
 		Example: `  holdfast validate
@@ -40,6 +43,9 @@ Exits with 1 if anything is wrong.
 	format := addOutput(command.Flags(), "text", "json")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		rendered, notes, problems := flags.renderWorkTree(command.Context(), args)
+		if len(problems) == 0 {
+			notes = append(notes, flags.uncovered(command.Context(), args, rendered)...)
+		}
 		failure := errors.Join(append(problems, desired.Validate(command.Context(), rendered, flags.identity().Name == "")...)...)
 		result := validity{Valid: failure == nil, Paths: len(rendered), Errors: []string{}, Notes: append([]string{}, notes...)}
 		for _, path := range rendered {
@@ -57,6 +63,32 @@ Exits with 1 if anything is wrong.
 		return failure
 	}
 	return command
+}
+
+// uncovered returns a note for each folder or file of manifests that no path deploys.
+func (f *renderFlags) uncovered(ctx context.Context, args []string, rendered []desired.Rendered) (notes []string) {
+	tree, err := f.openWorkTree(args)
+	if err != nil || !tree.configured && f.configFile == "" {
+		return nil
+	}
+	configuration, err := config.LoadFor(tree, f.configFile, f.identity())
+	if err != nil {
+		return nil
+	}
+	coverage := scaffold.Coverage{Config: configuration, Read: map[string]bool{}}
+	for _, path := range rendered {
+		if path.Settings.IsChild() {
+			configuration.Paths = append(configuration.Paths, path.Settings)
+		} else if _, isListed := configuration.Find(path.Settings.Path); !isListed {
+			continue
+		}
+		coverage.Note(path.Inputs)
+	}
+	for _, name := range coverage.Uncovered(ctx, tree, func(file string) bool { return config.Contains(tree.folder, file) }) {
+		notes = append(notes, fmt.Sprintf("no path covers %s, so it is not deployed; add a path to %s, or list it in a kustomization",
+			name, config.FileName(f.configFile)))
+	}
+	return notes
 }
 
 func count(n int, noun string) string {

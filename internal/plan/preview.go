@@ -21,7 +21,14 @@ type Preview struct {
 	Base string
 	// Affected lists the paths whose files change.
 	Affected []string
-	Policy   []config.Change
+	// RestsOn lists the paths whose live state the result follows from.
+	RestsOn []string
+	// Policy lists what changes in the configuration, and Lifted what widens rights or lifts a guard.
+	Policy, Lifted []config.Change
+	// Caveats say what was not checked, beyond single objects.
+	Caveats []string
+	// Uncovered lists the change's folders and files of manifests that no path deploys.
+	Uncovered []string
 	// Conflicts lists the files that the base changed in the same place.
 	Conflicts []string
 	// InGit holds each updated object's changes from the base, which tell nothing of the cluster.
@@ -45,12 +52,12 @@ type Part struct {
 // AddCluster puts one cluster's preview into that of a fleet, with those that it is the same for.
 func (p *Preview) AddCluster(name string, own Preview) {
 	p.Base, p.MayPass, p.Conflicts = cmp.Or(p.Base, own.Base), p.MayPass || own.MayPass, own.Conflicts
-	for _, change := range own.Policy {
-		if !slices.ContainsFunc(p.Policy, func(other config.Change) bool { return reflect.DeepEqual(change, other) }) {
-			p.Policy = append(p.Policy, change)
-		}
+	p.Policy, p.Lifted, p.Caveats = union(p.Policy, own.Policy), union(p.Lifted, own.Lifted), union(p.Caveats, own.Caveats)
+	p.Affected, p.RestsOn = append(p.Affected, own.Affected...), union(p.RestsOn, own.RestsOn)
+	if p.Parts == nil {
+		p.Uncovered = slices.Clone(own.Uncovered)
 	}
-	p.Affected = append(p.Affected, own.Affected...)
+	p.Uncovered = slices.DeleteFunc(p.Uncovered, func(name string) bool { return !slices.Contains(own.Uncovered, name) })
 	for _, step := range own.Steps {
 		if step.Action == Fail {
 			step.Reason += " (cluster " + name + ")"
@@ -67,16 +74,30 @@ func (p *Preview) AddCluster(name string, own Preview) {
 	p.Parts = append(p.Parts, Part{[]string{name}, own})
 }
 
+func union[T any](all, more []T) []T {
+	for _, item := range more {
+		if !slices.ContainsFunc(all, func(other T) bool { return reflect.DeepEqual(item, other) }) {
+			all = append(all, item)
+		}
+	}
+	return all
+}
+
 // The reasons of steps that the server has not accepted, and that are no failure, start with these.
 const (
 	NotCheckable = "not checkable yet"
 	NotChecked   = "not checked by the server"
 )
 
+// IsUnchecked is true for such a step.
+func (s Step) IsUnchecked() bool {
+	return strings.HasPrefix(s.Reason, NotCheckable) || strings.HasPrefix(s.Reason, NotChecked)
+}
+
 // Unchecked counts such steps.
 func (p Preview) Unchecked() (count int) {
 	for _, step := range p.Steps {
-		if strings.HasPrefix(step.Reason, NotCheckable) || strings.HasPrefix(step.Reason, NotChecked) {
+		if step.IsUnchecked() {
 			count++
 		}
 	}

@@ -62,10 +62,16 @@ func (pl *planner) expandWithStandIns(ctx context.Context, merged *source.Snapsh
 		_, isReal := x.real[p.Path]
 		return p.IsChild() && !isReal && x.isAsInBase(p)
 	})
-	// So may the account that a child acts as.
+	// So may a child's settings, and the account that it acts as.
 	for i, child := range x.proposed.Paths {
 		deployed, isReal := x.real[child.Path]
-		if before, inBase := x.base.Find(child.Path); child.IsChild() && isReal && inBase && before.User() == child.User() {
+		before, inBase := x.base.Find(child.Path)
+		switch {
+		case !child.IsChild() || !isReal || !inBase:
+		case before.Equal(child):
+			deployed.Expansion, deployed.Helm.Values = child.Expansion, child.Helm.Values
+			x.proposed.Paths[i] = deployed
+		case before.User() == child.User():
 			x.proposed.Paths[i].ServiceAccount = deployed.ServiceAccount
 		}
 	}

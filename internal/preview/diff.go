@@ -53,7 +53,9 @@ func Diff(ctx context.Context, options installation.Options, snapshot *source.Sn
 // workTree is a change that its author previews with their own rights. All that differs from the cluster is part of it, drift too.
 type workTree struct{}
 
-func (workTree) touches(*managed.Path, resource.ID) bool { return true }
+func (workTree) touches(*pass, resource.ID) bool { return true }
+
+func (workTree) causes(*pass, plan.Step) bool { return true }
 
 func (workTree) excuses(*managed.Path) bool { return false }
 
@@ -78,4 +80,4 @@ func (workTree) unchanged(ps *pass, steps []plan.Step) []managed.Object {
 	return ps.Path().Select(func(obj managed.Object) bool { return !obj.Leaving && !planned[obj.ID] })
 }
 
-func (workTree) runsHooks(*managed.Path, *desired.Release) bool { return true }
+func (workTree) runsHooks(*pass, *desired.Release) bool { return true }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
@@ -15,8 +16,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/source"
 )
 
-// Merge returns what merging the commit head into the one in force would do, under the settings in force. The
-// remote and the renderer should not be the cluster's, so that no change that is merely proposed delays a sync.
+// Merge returns what merging the commit head into the one in force would do, under its own settings and the rights
+// in force. The remote and the renderer should not be the cluster's, so that no change that is merely proposed delays a sync.
 // An error is worth another try; what is wrong with the change is a step that fails.
 func Merge(
 	ctx context.Context, cluster *installation.Cluster, remote *source.Remote, renderer *render.Renderer, head string,
@@ -42,31 +43,31 @@ func Merge(
 	if preview.Conflicts = conflicts; err != nil {
 		return refuse(err)
 	}
-	pl, inForce := newPlanner(cluster.Fork(base, remote, renderer), prepare.Untrusted), settingsInForce(base, cluster.Identity(), merged)
+	pl := newPlanner(cluster.Fork(base, remote, renderer), prepare.Untrusted)
 	children, err := pl.expandWithStandIns(ctx, merged, proposed)
 	if err != nil {
 		return preview, err
 	}
-	proposed, inForce = children.proposed, append(inForce, children.inForce...)
-	preview.Policy = config.Changes(inForce, proposed.Paths)
+	inForce := settingsInForce(base, cluster.Identity(), merged)
+	inForce.Paths = append(inForce.Paths, children.inForce...)
+	preview.Policy, preview.Lifted = policyOf(inForce, children.proposed)
 	if err := pl.standAt(ctx, preview.Base); err != nil {
 		return preview, err
 	}
-	change, trusted := newProposal(proposed, inForce)
-	change.children = children
-	passes, err := change.render(ctx, pl, merged, trusted)
+	trusted, limits := withinRights(children.proposed, inForce)
+	change := newProposal(base, children, limits)
+	passes, affected, err := change.render(ctx, pl, merged, trusted)
 	if err != nil {
 		return preview, err
 	}
-	if preview.Plan = pl.plan(ctx, passes, change); ctx.Err() != nil {
+	if preview.Plan, preview.Affected = pl.plan(ctx, passes, change), affected; ctx.Err() != nil {
 		return preview, ctx.Err()
 	}
-	for _, ps := range passes {
-		preview.Affected, preview.MayPass = append(preview.Affected, ps.Name), preview.MayPass || ps.Path().RenderMayPass
-	}
+	preview.MayPass = slices.ContainsFunc(passes, func(ps *pass) bool { return ps.Path().RenderMayPass })
+	change.addCaveats(&preview, passes)
 	change.addExposure(&preview, base, pl.cluster.View())
 	pl.cluster.View().MaskSteps(preview.Steps)
-	return preview, pl.outage
+	return preview, cmp.Or(pl.outage, pl.addTrailers(ctx, &preview, head), pl.addUncovered(ctx, &preview, merged, children.proposed))
 }
 
 // standAt has every path stand at the base, so that a change is measured against what that declares, and not what a pin does.
@@ -85,20 +86,21 @@ func (pl *planner) standAt(ctx context.Context, base string) error {
 }
 
 // settingsInForce resolves the head's configuration against the merged folders, so that its patterns cover new ones.
-func settingsInForce(v *managed.View, identity config.Cluster, merged *source.Snapshot) (inForce []config.Path) {
+func settingsInForce(v *managed.View, identity config.Cluster, merged *source.Snapshot) *config.Config {
 	if v.Head != nil {
 		file := config.CleanPath(cmp.Or(v.ConfigFile, config.DefaultFile))
 		content, readErr := v.Head.ReadFile(file)
 		if mixed, err := merged.With(map[string][]byte{file: content}); err == nil && readErr == nil {
 			if configuration, err := config.LoadFor(mixed, v.ConfigFile, identity); err == nil {
-				return configuration.Paths
+				return configuration
 			}
 		}
 	}
+	inForce := &config.Config{}
 	for p := range v.Paths() {
 		// A path that never had an object has no stored settings.
 		if !p.Settings.IsChild() && (v.Head != nil && !p.Target.Dropped || v.Head == nil && len(p.Listed) > 0) {
-			inForce = append(inForce, p.Settings)
+			inForce.Paths = append(inForce.Paths, p.Settings)
 		}
 	}
 	return inForce

@@ -28,8 +28,10 @@ import (
 
 // change is what is being previewed: a work tree, or a pull request.
 type change interface {
-	// touches reports whether a step for the path's object is the change's doing.
-	touches(p *managed.Path, id resource.ID) bool
+	// touches reports whether the change may have the path write the object.
+	touches(ps *pass, id resource.ID) bool
+	// causes reports whether a step for an object is the change's doing.
+	causes(ps *pass, step plan.Step) bool
 	// excuses reports whether the path's failure to render says nothing about the change.
 	excuses(p *managed.Path) bool
 	// observed returns the steps of a path that is never applied.
@@ -39,7 +41,7 @@ type change interface {
 	// unchanged lists the objects to look for drift in, of those that have no step.
 	unchanged(ps *pass, steps []plan.Step) []managed.Object
 	// runsHooks reports whether the change has the hooks of a release run, given that they are due.
-	runsHooks(p *managed.Path, r *desired.Release) bool
+	runsHooks(ps *pass, r *desired.Release) bool
 }
 
 // planner makes the passes of one preview.
@@ -69,6 +71,8 @@ type pass struct {
 	preparer *prepare.Preparer
 	// fails says that the path's changes would not all go through.
 	fails bool
+	// unpinned says that the change ends the path's rollback.
+	unpinned bool
 }
 
 // passFor gives the path a target, and renders nothing yet.
@@ -112,6 +116,7 @@ func (pl *planner) plan(ctx context.Context, passes []*pass, of change) plan.Pla
 	for i, ps := range passes {
 		if ps.Target.Pin == "" && ps.preparer.EndsRollback(ctx, ps.Pass.Pass) {
 			pl.endPin(ps.Name)
+			ps.unpinned = true
 		}
 		steps[i] = pl.writes(ctx, ps, of)
 	}
@@ -133,7 +138,7 @@ func (pl *planner) plan(ctx context.Context, passes []*pass, of change) plan.Pla
 			steps[i] = slices.Concat(steps[i], removals, ps.deleteHooks(removals, of))
 		}
 		for _, step := range steps[i] {
-			if step.Kind == "" || step.Action == plan.Run || of.touches(ps.Path(), step.ID) {
+			if step.Kind == "" || step.Action == plan.Run || of.causes(ps, step) {
 				result.Add(next.KeptBack(step))
 			}
 		}
@@ -145,7 +150,7 @@ func (pl *planner) plan(ctx context.Context, passes []*pass, of change) plan.Pla
 // deleteHooks returns the steps of the hooks that go with the change's removals.
 func (ps *pass) deleteHooks(removals []plan.Step, of change) (steps []plan.Step) {
 	p := ps.Path()
-	removals = slices.DeleteFunc(slices.Clone(removals), func(step plan.Step) bool { return !of.touches(p, step.ID) })
+	removals = slices.DeleteFunc(slices.Clone(removals), func(step plan.Step) bool { return !of.causes(ps, step) })
 	for _, f := range pathplan.Farewells(p, ps.Store.Farewells(p.Name)) {
 		if f.IsRemoval(ps.View(), removals) {
 			steps = append(steps, f.Steps("", f.Awaited()...)...)
@@ -181,7 +186,11 @@ func (pl *planner) writes(ctx context.Context, ps *pass, of change) (steps []pla
 func (pl *planner) deploy(ctx context.Context, ps *pass, next pathplan.Steps, of change) (steps []plan.Step) {
 	p, failures, held := ps.Path(), managed.Failures{}, ps.preparer.Held(ps.Pass.Pass)
 	prune.NoteSize(ps.Pass, next)
-	queue, _ := ps.Reserve(ctx, slices.DeleteFunc(next.Changed, func(m *desired.Manifest) bool { return !of.touches(p, m.ID) }), failures)
+	isLeft := func(m *desired.Manifest) bool { return !of.touches(ps, m.ID) }
+	stillFails := slices.ContainsFunc(next.Changed, func(m *desired.Manifest) bool {
+		return isLeft(m) && p.Outcome.Failures[m.ID].Err != nil
+	})
+	queue, _ := ps.Reserve(ctx, slices.DeleteFunc(next.Changed, isLeft), failures)
 	for id, hold := range held {
 		steps = append(steps, plan.Step{Path: p.Name, ID: id, Action: plan.Hold, File: hold.File, Reason: hold.Err.Error()})
 	}
@@ -200,9 +209,13 @@ func (pl *planner) deploy(ctx context.Context, ps *pass, next pathplan.Steps, of
 		tried[i].File = m.File
 		steps = append(steps, ps.complete(tried[i], m.ID, errs[i]))
 	}
-	ps.fails = slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Action == plan.Fail || step.Action == plan.Hold })
+	for i, step := range steps {
+		steps[i] = ps.checkLocally(step)
+	}
+	ps.fails = stillFails ||
+		slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Action == plan.Fail || step.Action == plan.Hold })
 	for _, r := range next.Releases {
-		if of.runsHooks(p, r) {
+		if of.runsHooks(ps, r) {
 			steps = append(steps, r.Steps(desired.OccasionOf(pathplan.IsInstall(p, r.Name), pl.rollsBack), desired.ChangePhases...)...)
 		}
 	}

@@ -3,21 +3,17 @@ package preview
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
-	"strings"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/source"
 )
 
@@ -25,41 +21,28 @@ import (
 type proposal struct {
 	// base holds what each path declares without it.
 	base map[string]*desired.Declaration
-	// unknown is true for the paths that only the change's own configuration has.
-	unknown map[string]bool
+	// before is the view without it.
+	before *managed.View
+	// limits holds the paths that do not get the account that the change gives them.
+	limits map[string]limit
+	// reconfigured is true for the paths whose settings it changes.
+	reconfigured map[string]bool
 	// withStandIns holds the private paths whose base was rendered as the change is, and why that failed if it did.
 	withStandIns map[string]error
 	children     expansions
 }
 
-// newProposal also returns the proposed paths, with the settings in force for those that have any.
-func newProposal(proposed *config.Config, inForce []config.Path) (*proposal, *config.Config) {
-	change := &proposal{base: map[string]*desired.Declaration{}, unknown: map[string]bool{}, withStandIns: map[string]error{}}
-	known := map[string]config.Path{}
-	for _, settings := range inForce {
-		known[settings.Path] = settings
+func newProposal(before *managed.View, children expansions, limits map[string]limit) *proposal {
+	return &proposal{
+		base: map[string]*desired.Declaration{}, withStandIns: map[string]error{}, reconfigured: map[string]bool{},
+		before: before, children: children, limits: limits,
 	}
-	trusted := &config.Config{Paths: slices.Clone(proposed.Paths), Elsewhere: proposed.Elsewhere, Folders: proposed.Folders}
-	for i, settings := range trusted.Paths {
-		base, found := known[settings.Path]
-		if change.unknown[settings.Path] = !found; !found {
-			continue
-		}
-		// Which chart is rendered, and with which values, is content and no right.
-		base.Helm, base.Terraform, base.Substitute = settings.Helm, settings.Terraform, settings.Substitute
-		if base.ExpandSettings = settings.ExpandSettings; settings.IsChild() {
-			base.Namespace = settings.Namespace
-		}
-		if base.Type == "" && settings.Type == config.TypePlain {
-			base.Type = config.TypePlain // That is how a folder stops being a kustomization or chart.
-		}
-		trusted.Paths[i] = base
-	}
-	return change, trusted
 }
 
-// render brings every path to the merged commit, and returns a pass for each that the change affects.
-func (c *proposal) render(ctx context.Context, pl *planner, merged *source.Snapshot, trusted *config.Config) (affected []*pass, _ error) {
+// render brings every path to the merged commit. It returns a pass for each that the change may affect, and names those that it does.
+func (c *proposal) render(
+	ctx context.Context, pl *planner, merged *source.Snapshot, trusted *config.Config,
+) (planned []*pass, affected []string, _ error) {
 	passes, err := pl.passesFor(merged, c.children.asInForce(trusted), false)
 	for _, ps := range passes {
 		p, t := ps.Path(), ps.Target
@@ -72,6 +55,7 @@ func (c *proposal) render(ctx context.Context, pl *planner, merged *source.Snaps
 			continue
 		}
 		isAffected := ps.preparer.IsAffected(ps.Pass.Pass)
+		c.reconfigured[p.Name] = !t.Dropped && !p.Settings.Equal(t.Settings)
 		// Both sides get the same stand-ins, so that only what the change does shows.
 		if isAffected && (t.Settings.Expansion != nil || p.Settings.Expansion != nil) {
 			c.useStandIns(ctx, pl, ps)
@@ -79,17 +63,23 @@ func (c *proposal) render(ctx context.Context, pl *planner, merged *source.Snaps
 			c.base[p.Name], c.withStandIns[p.Name] = pl.renderer.Declare(ctx, p.Rendered)
 		}
 		if ps.prepare(ctx); ctx.Err() != nil {
-			return nil, ctx.Err()
-		} else if isAffected {
-			affected = append(affected, ps)
+			return nil, nil, ctx.Err()
+		}
+		switch {
+		case isAffected, c.reconfigured[p.Name] && p.RenderErr == nil:
+			planned, affected = append(planned, ps), append(affected, ps.Name)
 			pl.noteFailure(ps.Path().RenderErr)
+		case p.RenderErr == nil && slices.ContainsFunc(p.Outcome.Held, isLasting):
+			planned = append(planned, ps) // A trailer, or a change to another path, may release what it holds.
 		}
 	}
-	return affected, err
+	return planned, affected, err
 }
 
-// touches reports whether the change adds, edits or removes the path's object.
-func (c *proposal) touches(p *managed.Path, id resource.ID) bool {
+func isLasting(hold status.Hold) bool { return !hold.Reason.IsOrderly() }
+
+// edits reports whether the change adds, edits or removes the path's object.
+func (c *proposal) edits(p *managed.Path, id resource.ID) bool {
 	before, after := c.base[p.Name].Find(id), p.Declaration.Find(id)
 	if before == nil || after == nil {
 		return before != after || c.base[p.Name] == nil
@@ -97,13 +87,49 @@ func (c *proposal) touches(p *managed.Path, id resource.ID) bool {
 	return before.Digest != after.Digest
 }
 
+// reopens reports whether the change may have the path do what it has left undone so far.
+func (c *proposal) reopens(ps *pass) bool { return c.reconfigured[ps.Name] || ps.unpinned }
+
+func (c *proposal) touches(ps *pass, id resource.ID) bool {
+	return c.edits(ps.Path(), id) || c.reopens(ps)
+}
+
+// causes leaves out what stands without the change too, so that no path's old trouble fails it.
+func (c *proposal) causes(ps *pass, step plan.Step) bool {
+	p := c.before.Path(ps.Name)
+	if p == nil || c.edits(ps.Path(), step.ID) {
+		return true
+	}
+	held := slices.IndexFunc(p.Outcome.Held, func(hold status.Hold) bool { return hold.ID == step.ID })
+	isKnown := false
+	switch step.Action {
+	case plan.Skip:
+		return false
+	case plan.Delete, plan.Release:
+		return c.reopens(ps) || held >= 0 && isLasting(p.Outcome.Held[held])
+	case plan.Fail, plan.Hold:
+		isKnown = held >= 0 || p.Outcome.Failures[step.ID].Err != nil || p.Object(step.ID).Unknown != ""
+	case plan.Drift:
+		isKnown = p.Object(step.ID).HasDrift()
+	default:
+	}
+	return c.reopens(ps) && !isKnown
+}
+
 // excuses is true for what fails with stand-ins even without the change.
 func (c *proposal) excuses(p *managed.Path) bool { return c.withStandIns[p.Name] != nil }
 
-func (c *proposal) unchanged(*pass, []plan.Step) []managed.Object { return nil }
+// unchanged lists none unless the settings change, since only then does a merge act on drift.
+func (c *proposal) unchanged(ps *pass, steps []plan.Step) []managed.Object {
+	if !c.reconfigured[ps.Name] {
+		return nil
+	}
+	return workTree{}.unchanged(ps, steps)
+}
 
-func (c *proposal) runsHooks(p *managed.Path, r *desired.Release) bool {
-	return c.base[p.Name].ChangeOf(r.Name) != r.Change
+func (c *proposal) runsHooks(ps *pass, r *desired.Release) bool {
+	p := c.before.Path(ps.Name)
+	return c.base[ps.Name].ChangeOf(r.Name) != r.Change || ps.unpinned || c.reopens(ps) && p != nil && (p.StandsStill() || p.Observed)
 }
 
 // publicBase is nil where the path's declaration holds what the repository's readers may not see.
@@ -142,8 +168,9 @@ func (c *proposal) observed(_ context.Context, ps *pass) (steps []plan.Step) {
 
 func (c *proposal) try(ctx context.Context, ps *pass, m *desired.Manifest) (plan.Step, error) {
 	untried := plan.Step{Action: plan.CreateOrUpdate(ps.View().Object(m.ID).Record)}
-	if c.unknown[ps.Name] {
-		untried.Reason = "only rendered: the base branch does not configure this path"
+	limit := c.limits[ps.Name]
+	if limit.kind == withheld {
+		untried.Reason = plan.NotChecked + ": only rendered, since the base branch gives no path such rights"
 		return untried, nil
 	} else if len(m.Hidden) > 0 {
 		untried.Reason = plan.NotChecked + ": it holds encrypted or generated values, which a preview never sees"
@@ -156,52 +183,17 @@ func (c *proposal) try(ctx context.Context, ps *pass, m *desired.Manifest) (plan
 		untried.Reason = plan.NotChecked + ": it is rendered with values from the cluster or from Secrets, which a preview never sees"
 		return untried, nil
 	}
-	step, live, err := ps.DryRun(ctx, m, false)
+	step, live, err := ps.DryRun(ctx, m, c.reconfigured[ps.Name])
+	lacksRight := kube.MissingRight(err) != ""
 	if live != nil && ps.Store.Instance.PathOf(m.ID, live) == "" {
-		return withoutLiveValues(step, err)
+		step, err = withoutLiveValues(step, err)
+	}
+	switch {
+	case lacksRight && limit.kind == borrowed:
+		untried.Reason = plan.NotChecked + ": the account that the base branch gives may not write it"
+		return untried, nil
+	case lacksRight && limit.kind == kept:
+		err = fields.Reword(err, err.Error()+"; that is the base branch's account, so merge the change of serviceAccount first")
 	}
 	return step, err
-}
-
-var quoted = regexp.MustCompile(` "[^"]*"`)
-
-// withoutLiveValues is for an object that exists and is not ours, about which a proposal may learn nothing.
-func withoutLiveValues(step plan.Step, err error) (plan.Step, error) {
-	hidden := plan.Step{Action: plan.Update, Reason: "adopts an object that exists; its fields are not shown"}
-	if strings.HasPrefix(step.Reason, plan.NotChecked) {
-		hidden.Reason = plan.NotChecked + "; it " + hidden.Reason
-	}
-	refusal, byServer := errors.AsType[*apierrors.StatusError](err)
-	switch {
-	case err == nil:
-		return hidden, nil
-	case !byServer:
-		return hidden, fields.Reword(err, quoted.ReplaceAllString(err.Error(), ""))
-	}
-	reason := cmp.Or(string(refusal.Status().Reason), "no reason given")
-	text := fmt.Sprintf("it exists and is not managed, and the server refuses to change it (%s)", reason)
-	if details := refusal.Status().Details; details != nil && len(details.Causes) > 0 && details.Causes[0].Field != "" {
-		field, _, _ := strings.Cut(details.Causes[0].Field, "[") // A key may follow.
-		text += " at " + field
-	}
-	return hidden, fields.Reword(err, text+"; `holdfast diff` shows why")
-}
-
-// addExposure says what may be shown of each step, given the views without the change and with it.
-func (c *proposal) addExposure(preview *plan.Preview, before, after *managed.View) {
-	preview.InGit, preview.ShowValues = map[resource.ID][]fields.Change{}, map[resource.ID]config.ShowValues{}
-	isPrivate := func(declared *desired.Declaration) bool { return declared != nil && declared.Private }
-	for _, step := range preview.Steps {
-		to := after.Path(step.Path)
-		from := cmp.Or(after.Path(before.Object(step.ID).Path), to)
-		// What is made from a stand-in, such as a checksum, differs from the live value for no reason.
-		if step.Kind != "" && !isPrivate(to.Declaration) && !isPrivate(c.base[from.Name]) {
-			// An object that moves is shown only as far as both paths allow.
-			preview.ShowValues[step.ID] = slices.MinFunc([]config.ShowValues{from.Settings.ShowValues, to.Settings.ShowValues},
-				func(a, b config.ShowValues) int { return cmp.Compare(a.Exposure(true), b.Exposure(true)) })
-		}
-		if old, next := c.publicBase(from.Name).Find(step.ID), to.Declaration.Find(step.ID); old != nil && next != nil {
-			preview.InGit[step.ID] = before.Secrets.MaskChanges(plan.ChangesBetween(old.Declared, next.Declared, before.Sealer))
-		}
-	}
 }

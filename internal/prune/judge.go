@@ -68,7 +68,7 @@ func (ps pass) judge(ctx context.Context, candidates []managed.Object, wait stat
 	j.Base = cmp.Or(p.Notes.Base, size)
 	if slices.ContainsFunc(plan.Prune(j.PruneInput), func(r plan.Removal) bool { return r.Held != "" && r.Held != wait.Reason }) {
 		if err := ps.addReviews(ctx, j.Leaving); err != nil {
-			ps.Logger.Warn("cannot look for "+pruneTrailer+" trailers", zap.String("path", ps.Name), zap.Error(err))
+			ps.Logger.Warn("cannot look for "+Trailer+" trailers", zap.String("path", ps.Name), zap.Error(err))
 		}
 	}
 	return j

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// pruneTrailer approves, in a commit message, what that commit removes from a path.
-	pruneTrailer = "Holdfast-Prune"
+	// Trailer approves, in a commit message, what that commit removes from a path.
+	Trailer = "Holdfast-Prune"
 	// maxLaterCommits bounds the renders that prove a trailer still good. An older one is void.
 	maxLaterCommits = 200
 )
@@ -24,7 +24,7 @@ func (ps pass) addReviews(ctx context.Context, leaving []plan.Leaving) error {
 	if ps.Remote == nil {
 		return nil
 	}
-	trailers, err := ps.Remote.Trailers(ctx, pruneTrailer, ps.Path().Outcome.Revision, ps.Target.Applied())
+	trailers, err := ps.Remote.Trailers(ctx, Trailer, ps.Path().Outcome.Revision, ps.Target.Applied())
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,8 @@ import (
 // repository is what one walk over the files has found.
 type repository struct {
 	files fs.FS
+	// skips, unless nil, spares the reading of manifests.
+	skips func(file string) bool
 	// folders holds those with something to deploy, parents first.
 	folders []*folder
 	// uses maps a folder to the files and folders that its kustomization, chart or module takes in.
@@ -71,10 +73,14 @@ var (
 )
 
 func survey(ctx context.Context, files fs.FS) (*repository, error) {
-	r := &repository{
+	r := newRepository(files)
+	return r, r.walk(ctx, ".")
+}
+
+func newRepository(files fs.FS) *repository {
+	return &repository{
 		files: files, uses: map[string][]string{}, used: map[string]bool{}, patches: map[string]bool{}, toolFolders: map[string]bool{},
 	}
-	return r, r.walk(ctx, ".")
 }
 
 func (r *repository) walk(ctx context.Context, name string) error {
@@ -102,7 +108,7 @@ func (r *repository) walk(ctx context.Context, name string) error {
 			r.readChart(f, file)
 		case terraform.ConfigurationFile.MatchString(entry.Name()):
 			r.readTerraform(f, file)
-		case build.Matters(entry.Name()):
+		case build.Matters(entry.Name()) && (r.skips == nil || !r.skips(file)):
 			r.readManifest(f, file)
 		}
 	}
