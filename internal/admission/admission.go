@@ -65,6 +65,8 @@ type Server struct {
 	judge       atomic.Pointer[judge]
 	standby     atomic.Pointer[standby]
 	address     net.Addr
+	// probe reports whether the API server gets through. It is nil while nothing is registered.
+	probe atomic.Pointer[func(context.Context) bool]
 }
 
 // Listen starts serving.
@@ -104,6 +106,17 @@ func (s *Server) Run(ctx context.Context, cluster *installation.Cluster) {
 		return
 	}
 	r.run(ctx)
+}
+
+// Probe has the API server call the webhook now, by a dry run.
+func (s *Server) Probe(ctx context.Context) error {
+	getsThrough := s.probe.Load()
+	if getsThrough == nil {
+		return errors.New("the webhook is not registered yet")
+	} else if !(*getsThrough)(ctx) {
+		return errUnreached
+	}
+	return nil
 }
 
 // setCoverage has the status say what the API server now asks about, or why it does not.

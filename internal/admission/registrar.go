@@ -222,8 +222,11 @@ func (r *registrar) establish(ctx context.Context, webhooks []registration.Valid
 	if repaired, err = r.write(ctx, webhooks); err != nil {
 		return repaired, fmt.Errorf("the webhook cannot be registered: %w", err)
 	}
-	if r.probed != probe || repaired {
-		if r.probed = ""; !isAnswered(ctx, r.core.ConfigMaps(r.instance.Namespace), probe, probeTime) {
+	getsThrough := func(ctx context.Context) bool {
+		return isAnswered(ctx, r.core.ConfigMaps(r.instance.Namespace), probe, probeTime)
+	}
+	if r.probe.Store(&getsThrough); r.probed != probe || repaired {
+		if r.probed = ""; !getsThrough(ctx) {
 			return repaired, errUnreached
 		}
 	}
@@ -233,6 +236,7 @@ func (r *registrar) establish(ctx context.Context, webhooks []registration.Valid
 
 func (r *registrar) withdraw(ctx context.Context) error {
 	r.written, r.asked, r.probed = nil, nil, ""
+	r.probe.Store(nil)
 	return Unregister(ctx, r.cluster)
 }
 

@@ -48,7 +48,7 @@ type Options struct {
 	OnStatus func(status.Cluster)
 	OnStep   func(plan.Step)
 	OnEntry  func(audit.Entry)
-	// OnRequest answers the requests that concern GitHub. Without it, they are left to the next writer.
+	// OnRequest answers the requests that concern the forge, or the daemon as a whole. Without it, they are left to the next writer.
 	OnRequest func(context.Context, *Engine, state.Request) *state.Answer
 }
 

@@ -65,7 +65,7 @@ func (e *Engine) answer(ctx context.Context, configMap *corev1.ConfigMap) error 
 			return nil
 		}
 		e.fetchNow(ctx)
-	case state.Accept, state.ProposeRollback, state.Deliver:
+	case state.Accept, state.ProposeRollback, state.Deliver, state.Examine:
 		if e.options.OnRequest == nil {
 			return nil
 		} else if request.Answer = e.options.OnRequest(ctx, e, request); request.Answer != nil {

@@ -41,6 +41,8 @@ const (
 
 	// Scanned hands over the entries of a scan, for the history, and its Terraform reports, for the status.
 	Scanned Action = "scanned"
+	// Examine asks for the checks of `holdfast doctor`.
+	Examine Action = "examine"
 	// These start and end overrides.
 	Unlock   Action = "unlock"
 	Lock     Action = "lock"
@@ -63,6 +65,8 @@ type Request struct {
 	Only string `json:"only,omitempty"`
 	// AllClusters lets an accept change a folder that other clusters have too.
 	AllClusters bool `json:"allClusters,omitempty"`
+	// Local leaves out of an examination what a hub's clusters share.
+	Local bool `json:"local,omitempty"`
 	// For, Reason and Revision describe an override.
 	For      time.Duration `json:"for,omitempty"`
 	Reason   string        `json:"reason,omitempty"`
@@ -93,6 +97,8 @@ type Answer struct {
 	URL string `json:"url,omitempty"`
 	// Refusals say what was not done, and why.
 	Refusals []string `json:"refusals,omitempty"`
+	// Checks are the results of an examination.
+	Checks []status.Check `json:"checks,omitempty"`
 	// Plan is what a rollback changes, but for Omitted steps that did not fit, and Summary counts them all.
 	Plan    plan.Plan `json:"plan,omitzero"`
 	Omitted int       `json:"omitted,omitempty"`
