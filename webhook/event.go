@@ -22,8 +22,8 @@ const (
 
 var errNotJSON = errors.New("the payload is not the JSON of such an event")
 
-// delivery is what a payload says: the ref of a push, or else an event.
-type delivery struct {
+// reading is what a payload says: the ref of a push, or else an event.
+type reading struct {
 	ref     string
 	event   Event
 	matters bool
@@ -98,7 +98,7 @@ func (h *handler) deliver(header http.Header, body []byte) (status int, message 
 	case kind != kindPush && (h.OnEvent == nil || !slices.Contains([]string{kindPull, kindGroup, kindComment}, kind)):
 		return http.StatusOK, "ignored: this event is not used"
 	}
-	var d delivery
+	var d reading
 	var err error
 	if fromGitLab != "" {
 		d, err = readGitLab(kind, body)
@@ -124,10 +124,10 @@ func (h *handler) deliver(header http.Header, body []byte) (status int, message 
 	return http.StatusAccepted, "fetching"
 }
 
-func readGitHub(kind, contentType string, body []byte) (delivery, error) {
+func readGitHub(kind, contentType string, body []byte) (reading, error) {
 	p, err := decode(contentType, body)
 	if err != nil || kind == kindPush {
-		return delivery{ref: p.Ref}, err
+		return reading{ref: p.Ref}, err
 	}
 	event := Event{Kind: kind, Repo: p.Repository.Name}
 	switch kind {
@@ -138,15 +138,15 @@ func readGitHub(kind, contentType string, body []byte) (delivery, error) {
 		event.Fork = pull.Head.Repo.Name == "" || !strings.EqualFold(pull.Head.Repo.Name, event.Repo) ||
 			strings.HasPrefix(pull.Head.Ref, "refs/pull/")
 		actions := []string{"opened", "reopened", "synchronize", "synchronized", "edited", "ready_for_review"}
-		return delivery{event: event, matters: slices.Contains(actions, p.Action)}, nil
+		return reading{event: event, matters: slices.Contains(actions, p.Action)}, nil
 	case kindGroup:
 		event.Base, event.Head = strings.TrimPrefix(p.MergeGroup.Base, "refs/heads/"), p.MergeGroup.Head
-		return delivery{event: event, matters: p.Action == "checks_requested"}, nil
+		return reading{event: event, matters: p.Action == "checks_requested"}, nil
 	}
 	event.Command, event.CommentID, event.Author = commandIn(p.Comment.Body), p.Comment.ID, p.Comment.User.Login
 	event.Number, event.IssueBody, event.IssueClosed = p.Issue.Number, p.Issue.Body, p.Issue.State == "closed"
 	event.OnPull = p.IsPull || p.Issue.PullRequest != nil
-	return delivery{event: event, matters: p.Action == "created" && event.Command != ""}, nil
+	return reading{event: event, matters: p.Action == "created" && event.Command != ""}, nil
 }
 
 // commandIn returns a comment's first line with single spaces, or "" if that is no command.

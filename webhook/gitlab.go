@@ -46,19 +46,19 @@ func gitlabKind(event string) string {
 	return event
 }
 
-func readGitLab(kind string, body []byte) (delivery, error) {
+func readGitLab(kind string, body []byte) (reading, error) {
 	var p gitlabPayload
 	if json.Unmarshal(body, &p) != nil {
-		return delivery{}, errNotJSON
+		return reading{}, errNotJSON
 	}
 	event, object := Event{Kind: kind, Repo: p.Project.Name}, p.Object
 	switch kind {
 	case kindPush:
-		return delivery{ref: p.Ref}, nil
+		return reading{ref: p.Ref}, nil
 	case kindPull:
 		event.Number, event.Base, event.Head = object.IID, object.Base, object.Head.ID
 		event.Fork = object.From == 0 || object.From != object.Into
-		return delivery{event: event, matters: slices.Contains([]string{"open", "reopen", "update"}, object.Action)}, nil
+		return reading{event: event, matters: slices.Contains([]string{"open", "reopen", "update"}, object.Action)}, nil
 	}
 	event.Command, event.CommentID, event.Author = commandIn(object.Note), object.ID, p.User.Username
 	if event.OnPull = object.On == "MergeRequest"; event.OnPull {
@@ -68,5 +68,5 @@ func readGitLab(kind string, body []byte) (delivery, error) {
 	}
 	// Older versions tell only of new notes, and name no action.
 	isNew := object.Action == "create" || object.Action == ""
-	return delivery{event: event, matters: isNew && !object.System && event.Number != 0 && event.Command != ""}, nil
+	return reading{event: event, matters: isNew && !object.System && event.Number != 0 && event.Command != ""}, nil
 }
