@@ -95,10 +95,11 @@ func (r *remotes) login(ctx context.Context, host string) (auth.Credential, erro
 			return auth.Credential{Username: own.Login.Username, Password: own.Login.Password}, nil
 		}
 	}
-	if r.registryConfig == nil {
+	config := r.registryConfig()
+	if config == nil {
 		return auth.EmptyCredential, nil
 	}
-	store, err := credentials.NewMemoryStoreFromDockerConfig(r.registryConfig)
+	store, err := credentials.NewMemoryStoreFromDockerConfig(config)
 	if err != nil {
 		return auth.EmptyCredential, errors.New("--registry-config is not a Docker config.json with auths")
 	}

@@ -9,7 +9,7 @@ import (
 
 func TestDockerHubLoginIsFoundUnderAnyOfItsNames(t *testing.T) {
 	for _, key := range []string{"https://index.docker.io/v1/", "docker.io", "registry-1.docker.io"} {
-		r := &remotes{registryConfig: []byte(`{"auths": {"` + key + `": {"auth": "dTpw"}}}`)}
+		r := &remotes{registryConfig: current([]byte(`{"auths": {"`+key+`": {"auth": "dTpw"}}}`), nil)}
 		login, err := r.login(t.Context(), "registry-1.docker.io")
 		require.NoError(t, err)
 		assert.Equal(t, "p", login.Password, key)

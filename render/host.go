@@ -26,6 +26,8 @@ type host struct {
 	// submodules holds those that the render has looked into, and summed the files that the record's content covers.
 	submodules map[build.Place]fetchedSubmodule
 	summed     map[string]bool
+	// keysMayChange says that unwrap may answer otherwise for a later render.
+	keysMayChange bool
 	// cluster may be nil. askedCluster says that a chart looked something up there.
 	cluster      build.Cluster
 	askedCluster bool

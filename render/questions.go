@@ -21,7 +21,8 @@ func (h *host) answerChart(ctx context.Context, question build.Question) (answer
 		if data, err = h.unwrap(ctx, question.Demand); errors.Is(err, sops.ErrService) {
 			return h.failed(err), true
 		} else if err != nil {
-			// The keys do not change while the process runs, so a refusal lasts.
+			// A refusal lasts, unless a file may yet get the key.
+			h.transient = h.transient || h.keysMayChange && !errors.Is(err, ErrEncrypted)
 			return build.Answer{Kind: build.Refused, Refusal: err.Error()}, true
 		}
 	case build.Substitute:

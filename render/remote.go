@@ -32,7 +32,7 @@ type remotes struct {
 	transport      *http.Transport
 	client         *http.Client
 	now            func() time.Time
-	registryConfig []byte
+	registryConfig func() []byte
 	cache          *downloadCache
 	// source is set in the copy that serves one of a recipe's.
 	source *recipe.Source
@@ -44,6 +44,8 @@ func newRemotes(prefixes []string, cacheDir string) *remotes {
 		transport: &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: idleLifetime},
 		now:       time.Now,
 		cache:     newDownloadCache(cacheDir),
+
+		registryConfig: func() []byte { return nil },
 	}
 	r.client = &http.Client{Transport: r.transport, CheckRedirect: r.checkRedirect}
 	return r

@@ -65,6 +65,8 @@ type Options struct {
 	CacheDir string
 	// RegistryConfig is a Docker config.json, whose credentials go to the chart repositories that it names.
 	RegistryConfig []byte
+	// RegistryConfigFunc, if set, replaces RegistryConfig for one that changes. It is called for each login.
+	RegistryConfigFunc func() []byte
 	// AgeKeys decrypt files that SOPS encrypted.
 	AgeKeys []AgeKey
 	// ServiceKeys are the only keys of AWS, Google, Azure and Vault that are asked to decrypt. The credentials come from the environment.
@@ -83,6 +85,8 @@ type ServiceKey struct {
 type AgeKey struct {
 	// File is the content of a key file, as age-keygen writes it.
 	File []byte
+	// FileFunc, if set, replaces File for one that changes. It is called for each render that decrypts.
+	FileFunc func() []byte
 	// Paths is a folder, or a pattern of folders, in or below which a Request's Path must be. Empty is for all.
 	Paths string
 }
@@ -150,9 +154,7 @@ type Renderer struct {
 	options Options
 	pool    *pool
 	remotes *remotes
-	keys    sops.Keys
-	// keyErr fails every decryption, since New cannot.
-	keyErr error
+	keys    *keyring
 	// lifetime ends at Close.
 	lifetime context.Context
 	end      context.CancelFunc
@@ -165,17 +167,7 @@ func New(options Options) *Renderer {
 	options.MemoryBytes = positiveOr(options.MemoryBytes, defaultMemoryBytes)
 	options.MaxObjects = positiveOr(options.MaxObjects, defaultMaxObjects)
 	r := &Renderer{options: options, pool: newPool(options.Workers), remotes: newRemotes(options.AllowRemote, options.CacheDir)}
-	r.remotes.registryConfig = options.RegistryConfig
-	for _, key := range options.AgeKeys {
-		if err := r.keys.Add(key.Paths, key.File); err != nil {
-			r.keyErr = fmt.Errorf("one of the age keys cannot be used: %w", err)
-		}
-	}
-	for _, key := range options.ServiceKeys {
-		if err := r.keys.AddService(key.Paths, key.Name); err != nil {
-			r.keyErr = fmt.Errorf("one of the service keys cannot be used: %w", err)
-		}
-	}
+	r.keys, r.remotes.registryConfig = newKeyring(options), current(options.RegistryConfig, options.RegistryConfigFunc)
 	r.lifetime, r.end = context.WithCancel(context.Background())
 	return r
 }
@@ -201,8 +193,8 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 		return Result{}, textfile.Problemf(request.Path, 0, "the path leaves the repository; write it from the repository's root")
 	}
 	name, host := terminal.OneLine(request.Path), newHost(snapshot, r.remotes)
-	host.cluster, host.substitute, host.unwrap = request.Surroundings.Cluster, request.Surroundings.Substitute, r.unwrapFor(request)
-	host.offline = r.options.Offline
+	host.cluster, host.substitute, host.unwrap = request.Surroundings.Cluster, request.Surroundings.Substitute, r.keys.unwrapFor(request)
+	host.offline, host.keysMayChange = r.options.Offline, r.keys.mayChange
 	if request.needsFolder() && host.locate(ctx, build.Place{Name: request.Path}).Kind == build.Absent {
 		return Result{Inputs: host.inputs()}, fmt.Errorf("%s: %w; correct the path, or remove it from the configuration", name, ErrMissing)
 	}
@@ -237,20 +229,6 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 		result.Objects[i] = Object(object)
 	}
 	return result, nil
-}
-
-func (r *Renderer) unwrapFor(request Request) func(context.Context, sops.Demand) ([]byte, error) {
-	ring, refusal := r.keys.For(request.Path, request.Confinement), r.keyErr
-	if request.Recipe != nil && refusal == nil {
-		ring, refusal = ring.WithSecret(request.Recipe.Keys)
-	}
-	if request.Surroundings.NoDecrypt {
-		refusal = ErrEncrypted
-	}
-	if refusal != nil {
-		return func(context.Context, sops.Demand) ([]byte, error) { return nil, refusal }
-	}
-	return ring.Open
 }
 
 // needsFolder reports whether Path must be a folder, which for a recipe means that it is that of a root.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +14,8 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
-	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/secretfile"
 )
 
 const (
@@ -30,11 +30,16 @@ type httpOrigin struct {
 	// password is replaced by what renew returns, if that is set.
 	password atomic.Pointer[string]
 	renew    func(context.Context) (string, error)
-	client   *http.Client
+	refused  func()
+	// anonymous says that the server turned away a user name that has no password, and serves those who give none.
+	anonymous atomic.Bool
+	client    *http.Client
 }
 
 func newHTTPOrigin(address *url.URL, options Options) (*httpOrigin, error) {
-	o := &httpOrigin{address: address, user: cmp.Or(options.Username, address.User.Username()), renew: options.TokenFunc}
+	o := &httpOrigin{
+		address: address, user: cmp.Or(options.Username, address.User.Username()), renew: options.TokenFunc, refused: options.TokenRefused,
+	}
 	password, _ := address.User.Password()
 	address.User = nil
 	// A token that came from a file often ends in a newline.
@@ -46,24 +51,12 @@ func newHTTPOrigin(address *url.URL, options Options) (*httpOrigin, error) {
 		return nil, errors.New("credentials are not sent over plain HTTP: use an https:// URL for --repo, or remove them")
 	}
 
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if len(options.CABundle) > 0 {
-		var err error
-		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
-			config.RootCAs = x509.NewCertPool()
-		}
-		if !config.RootCAs.AppendCertsFromPEM(options.CABundle) {
-			return nil, errors.New("--git-ca-file holds no PEM certificate")
-		}
+	authorities := secretfile.Source{Setting: "--git-ca-file", File: options.CABundleFile, Content: options.CABundle}
+	transport, err := secretfile.Trusting(authorities)
+	if err != nil {
+		return nil, err
 	}
-	o.client = &http.Client{
-		Transport: &http.Transport{
-			Proxy:           http.ProxyFromEnvironment,
-			TLSClientConfig: config,
-			IdleConnTimeout: 90 * time.Second,
-		},
-		CheckRedirect: o.checkRedirect,
-	}
+	o.client = &http.Client{Transport: transport, CheckRedirect: o.checkRedirect}
 	return o, nil
 }
 
@@ -86,7 +79,7 @@ func (o *httpOrigin) connect(ctx context.Context) (session, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := o.send(request, "application/x-git-upload-pack-advertisement")
+	response, err := o.list(request)
 	if err != nil {
 		return nil, err
 	}
@@ -100,6 +93,27 @@ func (o *httpOrigin) connect(ctx context.Context) (session, error) {
 	moved.RawQuery = ""
 	return &serverSession{uploadPack: &httpUploadPack{origin: o, base: strings.TrimSuffix(moved.String(), refsPath)}, refs: refs}, nil
 }
+
+// list sends the first request of a session. A lone user name may be a token, but Azure DevOps and Bitbucket
+// also put one into the clone URLs of public repositories, for which no login is right and a wrong one is refused.
+func (o *httpOrigin) list(request *http.Request) (*http.Response, error) {
+	const advertisement = "application/x-git-upload-pack-advertisement"
+	response, err := o.send(request, advertisement)
+	switch _, denied := errors.AsType[deniedError](err); {
+	case denied && o.refused != nil:
+		o.refused()
+	case denied && o.user != "" && *o.password.Load() == "":
+		wasAnonymous := o.anonymous.Swap(!o.anonymous.Load())
+		if response, otherErr := o.send(request.Clone(request.Context()), advertisement); otherErr == nil {
+			return response, nil
+		}
+		o.anonymous.Store(wasAnonymous)
+	}
+	return response, err
+}
+
+// deniedError is an answer that other credentials may change.
+type deniedError struct{ error }
 
 // send returns a response only if it is a success of the expected type.
 func (o *httpOrigin) send(request *http.Request, expectedType string) (*http.Response, error) {
@@ -133,10 +147,10 @@ func (o *httpOrigin) send(request *http.Request, expectedType string) (*http.Res
 	case http.StatusOK:
 		return nil, fmt.Errorf("the answer is %q, not Git's protocol: check that --repo is the clone URL and needs no browser login",
 			contentType)
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return nil, fmt.Errorf("%s: set HOLDFAST_GIT_TOKEN to a token that may read the repository", failure)
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNonAuthoritativeInfo: // The last is Azure DevOps' login page.
+		return nil, deniedError{fmt.Errorf("%s: set HOLDFAST_GIT_TOKEN to a token that may read the repository", failure)}
 	case http.StatusNotFound:
-		return nil, fmt.Errorf("%s: check --repo, and for a private repository HOLDFAST_GIT_TOKEN", failure)
+		return nil, deniedError{fmt.Errorf("%s: check --repo, and for a private repository HOLDFAST_GIT_TOKEN", failure)}
 	}
 	return nil, errors.New(failure)
 }
@@ -145,7 +159,8 @@ func (o *httpOrigin) send(request *http.Request, expectedType string) (*http.Res
 // configured. net/http alone would also pass them to other ports and subdomains.
 func (o *httpOrigin) authorize(request *http.Request) {
 	request.Header.Del("Authorization")
-	if o.user != "" && request.URL.Scheme == o.address.Scheme && strings.EqualFold(request.URL.Host, o.address.Host) {
+	isOwn := request.URL.Scheme == o.address.Scheme && strings.EqualFold(request.URL.Host, o.address.Host)
+	if o.user != "" && isOwn && !o.anonymous.Load() {
 		request.SetBasicAuth(o.user, *o.password.Load())
 	}
 }

@@ -36,12 +36,16 @@ type Options struct {
 	Username, Token string
 	// TokenFunc, if set, replaces Token for one that expires. It is called before each connection.
 	TokenFunc func(context.Context) (string, error)
+	// TokenRefused, if set, is told when the server has turned TokenFunc's token away.
+	TokenRefused func()
 	// CABundle holds PEM certificates to trust besides the system's.
 	CABundle []byte
 
 	// SSHKey is a private key in PEM or OpenSSH form.
 	SSHKey           []byte
 	SSHKeyPassphrase string
+	// SSHAgent is the socket of an ssh-agent, whose keys are offered where no key is given.
+	SSHAgent string
 	// KnownHostsFile lists the host keys to accept, and is read for each
 	// connection. The default is OpenSSH's files for the user and the system.
 	KnownHostsFile string
@@ -55,6 +59,10 @@ type Options struct {
 	// authorized_keys or allowed_signers. A list without keys is an error, so
 	// that an empty file cannot turn verification off.
 	VerifyKeys []byte
+
+	// Each of these files, if it is named, takes the place of the field with the like name, and is read again at each use.
+	// While one is missing or not valid, what it held before is used: for VerifyKeysFile and KnownHostsFile, only for a minute.
+	CABundleFile, SSHKeyFile, SSHKeyPassphraseFile, VerifyKeysFile string
 }
 
 func (o Options) ref() (plumbing.ReferenceName, error) {

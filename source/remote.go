@@ -27,7 +27,8 @@ type Remote struct {
 	timeout time.Duration
 	limits  Limits
 	cache   *gitcache.Cache
-	signers *signers // nil unless commits must be signed
+	// signers gives nil unless commits must be signed.
+	signers func() (*signers, error)
 	// temporaryDir holds the cache where Options gave no folder.
 	temporaryDir string
 	// following is empty unless ref is HEAD.
@@ -61,12 +62,9 @@ func Open(options Options) (*Remote, error) {
 	if r.origin, err = options.origin(); err != nil {
 		return nil, err
 	}
-	if options.VerifyKeys != nil {
-		if r.signers, err = parseSigners(options.VerifyKeys); err != nil {
-			return nil, fmt.Errorf("--verify-keys: %w", err)
-		}
+	if r.signers, err = loadSigners(options); err != nil {
+		return nil, err
 	}
-
 	dir := filepath.Join(options.CacheDir, "git-"+digest.Of(r.URL() + "\n" + r.Ref())[:16])
 	if options.CacheDir == "" {
 		dir, err = os.MkdirTemp("", "holdfast-git-")
@@ -157,7 +155,11 @@ func (r *Remote) cached(hash plumbing.Hash) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.signers.verify(commit); err != nil {
+	signers, err := r.signers()
+	if err != nil {
+		return nil, err
+	}
+	if err := signers.verify(commit); err != nil {
 		return nil, err
 	}
 	if tip := r.tip.Load(); tip != nil && tip.revision == hash.String() {

@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +16,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/holdfast-gitops/holdfast/internal/secretfile"
 )
 
 // sshOrigin is a server that runs git-upload-pack for an SSH key.
@@ -27,8 +26,9 @@ type sshOrigin struct {
 	address    string // host:port
 	user       string
 	command    string
-	key        ssh.Signer
-	knownHosts []string
+	keys       sshKeys
+	hosts      *secretfile.Value[*knownhosts.HostKeyDB]
+	hostFiles  []string
 }
 
 func newSSHOrigin(endpoint *transport.Endpoint, options Options) (*sshOrigin, error) {
@@ -41,54 +41,13 @@ func newSSHOrigin(endpoint *transport.Endpoint, options Options) (*sshOrigin, er
 		address:    net.JoinHostPort(strings.Trim(endpoint.Host, "[]"), strconv.Itoa(cmp.Or(endpoint.Port, 22))),
 		user:       cmp.Or(endpoint.User, "git"),
 		command:    "git-upload-pack '" + strings.ReplaceAll(path, "'", `'\''`) + "'",
-		knownHosts: []string{options.KnownHostsFile},
 	}
 	var err error
-	if o.key, err = parseSSHKey(options.SSHKey, options.SSHKeyPassphrase); err != nil {
+	if o.keys, err = newSSHKeys(options); err != nil {
 		return nil, err
 	}
-	if options.KnownHostsFile == "" {
-		if o.knownHosts = defaultKnownHosts(); len(o.knownHosts) == 0 {
-			return nil, errors.New("an SSH URL needs the host's keys: set --known-hosts-file")
-		}
-	}
-	_, err = o.readKnownHosts()
+	o.hostFiles, o.hosts, err = loadKnownHosts(options.KnownHostsFile)
 	return o, err
-}
-
-func parseSSHKey(key []byte, passphrase string) (ssh.Signer, error) {
-	if len(key) == 0 {
-		return nil, errors.New("an SSH URL needs a private key: set --ssh-key-file or HOLDFAST_SSH_KEY")
-	}
-	signer, err := ssh.ParsePrivateKey(key)
-	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
-		if signer, err = ssh.ParsePrivateKeyWithPassphrase(key, []byte(passphrase)); err != nil {
-			return nil, errors.New("the SSH key is encrypted: set HOLDFAST_SSH_KEY_PASSPHRASE to its passphrase")
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the SSH key: %w; give the private key, not the .pub file", err)
-	}
-	return signer, nil
-}
-
-func defaultKnownHosts() []string {
-	files := []string{"/etc/ssh/ssh_known_hosts"}
-	if home, err := os.UserHomeDir(); err == nil {
-		files = append(files, filepath.Join(home, ".ssh", "known_hosts"))
-	}
-	return slices.DeleteFunc(files, func(file string) bool {
-		_, err := os.Stat(file)
-		return err != nil
-	})
-}
-
-func (o *sshOrigin) readKnownHosts() (*knownhosts.HostKeyDB, error) {
-	hosts, err := knownhosts.NewDB(o.knownHosts...)
-	if err != nil {
-		return nil, fmt.Errorf("read the known hosts: %w; check --known-hosts-file", err)
-	}
-	return hosts, nil
 }
 
 func (o *sshOrigin) url() string { return o.configured }
@@ -96,11 +55,17 @@ func (o *sshOrigin) url() string { return o.configured }
 func (o *sshOrigin) close() {}
 
 func (o *sshOrigin) connect(ctx context.Context) (session, error) {
-	hosts, err := o.readKnownHosts()
+	hosts, err := o.hosts.Strict()
 	if err != nil {
 		return nil, err
 	}
 	deadline := time.Now().Add(listTimeout)
+	handshake, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	keys, err := o.keys(handshake)
+	if err != nil {
+		return nil, err
+	}
 	conn, err := (&net.Dialer{Deadline: deadline}).DialContext(ctx, "tcp", o.address)
 	if err != nil {
 		return nil, err
@@ -108,7 +73,7 @@ func (o *sshOrigin) connect(ctx context.Context) (session, error) {
 	// The SSH library takes no context, but gives up when its connection closes.
 	w := &sshUploadPack{conn: conn, stopWatching: context.AfterFunc(ctx, func() { _ = conn.Close() })}
 	_ = conn.SetDeadline(deadline)
-	refs, err := o.start(w, hosts)
+	refs, err := o.start(w, hosts, keys)
 	if err != nil {
 		w.close()
 		return nil, err
@@ -117,17 +82,17 @@ func (o *sshOrigin) connect(ctx context.Context) (session, error) {
 	return &serverSession{uploadPack: w, refs: refs}, nil
 }
 
-func (o *sshOrigin) start(w *sshUploadPack, hosts *knownhosts.HostKeyDB) (*packp.AdvRefs, error) {
+func (o *sshOrigin) start(w *sshUploadPack, hosts *knownhosts.HostKeyDB, keys []ssh.Signer) (*packp.AdvRefs, error) {
 	conn, channels, requests, err := ssh.NewClientConn(w.conn, o.address, &ssh.ClientConfig{
 		User:            o.user,
-		Auth:            []ssh.AuthMethod{ssh.PublicKeys(o.key)},
+		Auth:            []ssh.AuthMethod{ssh.PublicKeys(keys...)},
 		HostKeyCallback: hosts.HostKeyCallback(),
 		// Left to choose, the server may show a key of a type that is not on
 		// file, which would look like a changed key.
 		HostKeyAlgorithms: hosts.HostKeyAlgorithms(o.address),
 	})
 	if err != nil {
-		return nil, o.explainHandshake(err)
+		return nil, o.explainHandshake(err, keys)
 	}
 	command, err := ssh.NewClient(conn, channels, requests).NewSession()
 	if err != nil {
@@ -148,16 +113,19 @@ func (o *sshOrigin) start(w *sshUploadPack, hosts *knownhosts.HostKeyDB) (*packp
 	return refs, err
 }
 
-func (o *sshOrigin) explainHandshake(err error) error {
-	files := strings.Join(o.knownHosts, " or ")
+func (o *sshOrigin) explainHandshake(err error, keys []ssh.Signer) error {
+	files := strings.Join(o.hostFiles, " or ")
 	switch {
 	case knownhosts.IsHostKeyChanged(err):
 		return fmt.Errorf("the host key of %s differs from the one in %s: find out why before you update the file", o.address, files)
 	case knownhosts.IsHostUnknown(err):
 		return fmt.Errorf("%s is not in %s: add its key, for example from ssh-keyscan", knownhosts.Normalize(o.address), files)
-	case strings.Contains(err.Error(), "unable to authenticate"):
+	case strings.Contains(err.Error(), "unable to authenticate") && len(keys) == 1:
 		return fmt.Errorf("the server refused the SSH key %s for the user %s: add it as a deploy key",
-			ssh.FingerprintSHA256(o.key.PublicKey()), o.user)
+			ssh.FingerprintSHA256(keys[0].PublicKey()), o.user)
+	case strings.Contains(err.Error(), "authenticat") && len(keys) > 1:
+		return fmt.Errorf("the server took none of ssh-agent's %d keys for the user %s: add the right one with ssh-add, "+
+			"or set --ssh-key-file (%w)", len(keys), o.user, err)
 	}
 	return err
 }

@@ -32,9 +32,13 @@ func (r *Remote) Trailers(ctx context.Context, key, since, until string) ([]Trai
 	if since == "" {
 		return nil, nil
 	}
+	signers, err := r.signers()
+	if err != nil {
+		return nil, err
+	}
 	var trailers []Trailer
-	err := r.readRange(ctx, since, until, func(h *history, from, to plumbing.Hash, depth int) (settled bool) {
-		trailers, settled = h.trailers(key, from, to, r.signers)
+	err = r.readRange(ctx, since, until, func(h *history, from, to plumbing.Hash, depth int) (settled bool) {
+		trailers, settled = h.trailers(key, from, to, signers)
 		return settled || depth > 0 && h.isWhole(to, depth)
 	})
 	if err != nil {

@@ -15,6 +15,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/hiddeco/sshsig"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/holdfast-gitops/holdfast/internal/secretfile"
 )
 
 // sshNamespace keeps a signature made for another purpose from counting.
@@ -40,6 +42,25 @@ func (e *UnsignedError) Error() string {
 type signers struct {
 	openPGP openpgp.EntityList
 	ssh     []ssh.PublicKey
+}
+
+// loadSigners returns what gives the present list, which is nil where none was asked for.
+func loadSigners(options Options) (func() (*signers, error), error) {
+	if options.VerifyKeys == nil && options.VerifyKeysFile == "" {
+		return func() (*signers, error) { return nil, nil }, nil
+	}
+	list := secretfile.Source{Setting: "--verify-keys", File: options.VerifyKeysFile, Content: options.VerifyKeys}
+	loaded, err := secretfile.Load(list, func(file []byte) (*signers, error) {
+		s, err := parseSigners(file)
+		if err != nil {
+			return nil, fmt.Errorf("--verify-keys: %w", err)
+		}
+		return s, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return loaded.Strict, nil
 }
 
 // parseSigners skips nothing that it does not understand, so that a mistake in

@@ -38,30 +38,6 @@ func flagsFromEnvironment(flags *pflag.FlagSet) error {
 // Secrets are never flags, since those show in every process list.
 func liveSecret(name string) (func() string, error) { return secretfile.Text(secretfile.Env(name)) }
 
-// secret reads a variable, or the file that NAME_FILE names. Secrets are never
-// flags, since those show in every process list.
-func secret(name string) (string, error) {
-	value, file := os.Getenv(name), os.Getenv(name+"_FILE")
-	if value == "" && file != "" {
-		content, err := readFile(name+"_FILE", file)
-		return strings.TrimSpace(string(content)), err
-	}
-	// `kubectl create secret --from-file` keeps the file's last newline.
-	return strings.TrimSpace(value), nil
-}
-
-// readFile returns nil for an empty name.
-func readFile(setting, name string) ([]byte, error) {
-	if name == "" {
-		return nil, nil
-	}
-	content, err := os.ReadFile(name)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", setting, err)
-	}
-	return content, nil
-}
-
 // size is a flag for a number of bytes, written as Kubernetes writes it.
 type size int64
 

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -10,6 +12,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/forge/github"
+	"github.com/holdfast-gitops/holdfast/internal/secretfile"
 	"github.com/holdfast-gitops/holdfast/source"
 )
 
@@ -19,6 +22,8 @@ type githubFlags struct {
 	appID     int64
 	// app is made once, so that all who need a token share one.
 	app *github.App
+	// transport trusts --git-ca-file. It is set before authorize is called.
+	transport http.RoundTripper
 }
 
 func (f *githubFlags) register(flags *pflag.FlagSet) {
@@ -37,17 +42,19 @@ func (f *githubFlags) locate(repoURL string) (repo, api string) {
 }
 
 func (f *githubFlags) loadApp(repoURL string) error {
-	key, err := secret("HOLDFAST_GITHUB_APP_KEY")
+	key := secretfile.Env("HOLDFAST_GITHUB_APP_KEY")
+	content, err := key.Read()
+	hasKey := len(bytes.TrimSpace(content)) > 0
 	repo, api := f.locate(repoURL)
 	switch {
-	case err != nil || f.app != nil || key == "" && f.appID == 0:
+	case err != nil || f.app != nil || !hasKey && f.appID == 0:
 		return err
-	case key == "" || f.appID == 0:
+	case !hasKey || f.appID == 0:
 		return usage("a GitHub App needs both --github-app-id and HOLDFAST_GITHUB_APP_KEY")
 	case repo == "":
 		return usage("--repo does not tell the repository's name on GitHub; pass --github-repo owner/name")
 	}
-	f.app, err = github.NewApp(api, repo, f.appID, []byte(key))
+	f.app, err = github.NewApp(api, repo, f.appID, key, f.transport)
 	return err
 }
 
@@ -62,39 +69,39 @@ func (f *githubFlags) authorize(remote *source.Options) (err error) {
 	case repositoryErr != nil || apiErr != nil || repository.Host == "" || !strings.HasPrefix(repository.Scheme, "http"):
 	case !strings.EqualFold(repository.Hostname(), strings.TrimPrefix(api.Hostname(), "api.")):
 	case f.app != nil:
-		remote.TokenFunc = f.app.Token
+		remote.TokenFunc, remote.TokenRefused = f.app.Token, func() { f.app.Doubt() }
 	default:
-		remote.Token, err = secret("GITHUB_TOKEN")
+		err = fetchWith(remote, "GITHUB_TOKEN")
 	}
 	return err
 }
 
 // target returns nil where there are no credentials, or nothing says that the repository is on GitHub.
 func (f *githubFlags) target(repoURL string, log *zap.Logger) (*forge.Target, error) {
-	token, err := secret("GITHUB_TOKEN")
-	if token == "" && f.app == nil {
-		log.Info("GITHUB_TOKEN is not set, so nothing is reported to GitHub")
+	token, err := liveSecret("GITHUB_TOKEN")
+	if err != nil {
 		return nil, err
+	} else if token() == "" && f.app == nil {
+		log.Info("GITHUB_TOKEN is not set, so nothing is reported to GitHub")
+		return nil, nil
 	}
-	options := &github.Options{Token: token, App: f.app}
-	switch options.Repo, options.API = f.locate(repoURL); {
-	case options.Repo == "" && f.api != "":
+	target := &forge.Target{
+		Access: forge.Access{Token: token, Transport: f.transport},
+		New: func(access forge.Access) (forge.Client, error) {
+			return github.New(github.Options{Access: access, App: f.app})
+		},
+	}
+	switch target.Repo, target.API = f.locate(repoURL); {
+	case target.Repo == "" && f.api != "":
 		return nil, usage("--repo does not tell the repository's name on GitHub; pass --github-repo owner/name")
-	case options.Repo == "":
+	case target.Repo == "":
 		log.Info("the repository is not on github.com, so nothing is reported; to report, pass --github-api or --github-repo")
 		return nil, nil
 	}
-	if _, err := github.New(*options); err != nil {
+	if _, err := target.Open(nil); err != nil {
 		return nil, usageError{err}
 	}
-	return &forge.Target{
-		Access: forge.Access{Repo: options.Repo, API: options.API},
-		New: func(access forge.Access) (forge.Client, error) {
-			options := *options
-			options.Transport = access.Transport
-			return github.New(options)
-		},
-	}, nil
+	return target, nil
 }
 
 // check refuses the flags that are wrong whatever the secrets are.
@@ -103,7 +110,8 @@ func (f *githubFlags) check(repoURL string) error {
 		return nil
 	}
 	repo, api := f.locate(repoURL)
-	if _, err := github.New(github.Options{Repo: repo, API: api, Token: "unused"}); err != nil {
+	access := forge.Access{Repo: repo, API: api, Token: func() string { return "unused" }}
+	if _, err := github.New(github.Options{Access: access}); err != nil {
 		return usageError{err}
 	}
 	return nil

@@ -1,9 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -12,6 +16,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
+	"github.com/holdfast-gitops/holdfast/internal/secretfile"
 	"github.com/holdfast-gitops/holdfast/internal/sops"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/source"
@@ -76,15 +81,14 @@ func (f *renderFlags) parseServiceKeys() (keys []render.ServiceKey, err error) {
 }
 
 func (f *renderFlags) readAgeKeys() (keys []render.AgeKey, err error) {
-	add := func(setting, paths string, file []byte) {
-		if problem := new(sops.Keys).Add(paths, file); problem != nil && err == nil {
-			err = fmt.Errorf("%s: %w", setting, problem)
+	general := secretfile.Env("SOPS_AGE_KEY")
+	if content, err := general.Read(); err != nil {
+		return nil, err
+	} else if len(bytes.TrimSpace(content)) > 0 {
+		key, err := loadAgeKey(general, "SOPS_AGE_KEY", "")
+		if keys = append(keys, key); err != nil {
+			return nil, err
 		}
-		keys = append(keys, render.AgeKey{File: file, Paths: paths})
-	}
-	general, err := secret("SOPS_AGE_KEY")
-	if general != "" {
-		add("SOPS_AGE_KEY", "", []byte(general))
 	}
 	for _, entry := range f.ageKeys {
 		paths, name, limited := strings.Cut(entry, "=")
@@ -94,11 +98,46 @@ func (f *renderFlags) readAgeKeys() (keys []render.AgeKey, err error) {
 		if strings.Contains(name, "AGE-SECRET-KEY-") || limited && paths == "" {
 			return nil, usage("--age-key-file takes FILE or PATHS=FILE; a key itself goes into SOPS_AGE_KEY")
 		}
-		file, readErr := readFile("--age-key-file", name)
-		err = cmp.Or(err, readErr)
-		add(name, config.CleanPath(paths), file)
+		key, err := loadAgeKey(secretfile.File("--age-key-file", name), name, config.CleanPath(paths))
+		if keys = append(keys, key); err != nil {
+			return nil, err
+		}
 	}
-	return keys, err
+	return keys, nil
+}
+
+// loadAgeKey calls the key by name in its errors.
+func loadAgeKey(from secretfile.Source, name, paths string) (render.AgeKey, error) {
+	file, err := secretfile.Load(from, func(content []byte) ([]byte, error) {
+		if from.File == "" {
+			content = bytes.TrimSpace(content)
+		}
+		if err := new(sops.Keys).Add(paths, content); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		return content, nil
+	})
+	switch {
+	case err != nil:
+		return render.AgeKey{}, err
+	case from.File == "":
+		return render.AgeKey{File: file.Get(), Paths: paths}, nil
+	}
+	return render.AgeKey{FileFunc: file.Get, Paths: paths}, nil
+}
+
+// loadRegistryConfig gives nil where there is none.
+func (f *renderFlags) loadRegistryConfig() (func() []byte, error) {
+	if f.registryConfig == "" {
+		return nil, nil
+	}
+	file, err := secretfile.Load(secretfile.File("--registry-config", f.registryConfig), func(content []byte) ([]byte, error) {
+		if len(content) > 0 && !json.Valid(content) {
+			return nil, errors.New("--registry-config is not a Docker config.json with auths")
+		}
+		return content, nil
+	})
+	return file.Get, err
 }
 
 // rendererWith checks --sops-key, but gives only the keys that it is passed and those in the options.
@@ -108,7 +147,7 @@ func (f *renderFlags) rendererWith(keys []render.AgeKey) (_ *render.Renderer, er
 	}
 	options := f.options
 	options.AgeKeys = keys
-	if options.RegistryConfig, err = readFile("--registry-config", f.registryConfig); err != nil {
+	if options.RegistryConfigFunc, err = f.loadRegistryConfig(); err != nil {
 		return nil, err
 	}
 	if options.Workers < 1 || options.Timeout <= 0 || options.MaxObjects < 1 {
@@ -123,12 +162,11 @@ func (f *renderFlags) rendererWith(keys []render.AgeKey) (_ *render.Renderer, er
 // syncFlags say which repository is synced, and how.
 type syncFlags struct {
 	renderFlags
-	remote                         source.Options
-	forge                          forgeFlags
-	sshKeyFile, caFile, verifyKeys string
-	repositorySize                 size
-	concurrency                    int
-	changeSource, second           bool
+	remote               source.Options
+	forge                forgeFlags
+	repositorySize       size
+	concurrency          int
+	changeSource, second bool
 }
 
 func (f *syncFlags) register(flags *pflag.FlagSet) {
@@ -138,12 +176,12 @@ func (f *syncFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.remote.Branch, "branch", "", "branch to follow (default: the remote's HEAD)")
 	flags.StringVar(&f.remote.Tag, "tag", "", "tag to follow")
 	flags.StringVar(&f.remote.Username, "git-username", "", "user name sent with the token (default x-access-token)")
-	flags.StringVar(&f.caFile, "git-ca-file", "", "PEM certificates to trust for HTTPS")
-	flags.StringVar(&f.sshKeyFile, "ssh-key-file", "", "private key for SSH")
+	flags.StringVar(&f.remote.CABundleFile, "git-ca-file", "", "PEM certificates to trust for the Git host and its API")
+	flags.StringVar(&f.remote.SSHKeyFile, "ssh-key-file", "", "private key for SSH (default: those of ssh-agent)")
 	flags.StringVar(&f.remote.KnownHostsFile, "known-hosts-file", "", "host keys for SSH (default: OpenSSH's files)")
 	flags.DurationVar(&f.remote.Timeout, "git-timeout", 5*time.Minute, "time limit of one fetch")
 	flags.Var(&f.repositorySize, "max-repo-size", "limit on the files of one commit")
-	flags.StringVar(&f.verifyKeys, "verify-keys", "", "file of OpenPGP or SSH public keys; only commits signed by one deploy")
+	flags.StringVar(&f.remote.VerifyKeysFile, "verify-keys", "", "file of OpenPGP or SSH public keys; only commits signed by one deploy")
 	f.forge.register(flags)
 	flags.IntVar(&f.concurrency, "concurrency", installation.DefaultConcurrency, "objects written at once")
 	flags.BoolVar(&f.changeSource, "change-source", false, "take over state that belongs to another repository, ref or --config")
@@ -169,20 +207,33 @@ func (f *syncFlags) openWith(open func(source.Options) (*source.Remote, error)) 
 	if f.options.CacheDir != "" {
 		options.CacheDir = filepath.Join(f.options.CacheDir, "git")
 	}
-	var sshKey string
-	var errs [7]error
-	options.Token, errs[0] = secret("HOLDFAST_GIT_TOKEN")
-	sshKey, errs[1] = secret("HOLDFAST_SSH_KEY")
-	options.SSHKeyPassphrase, errs[2] = secret("HOLDFAST_SSH_KEY_PASSPHRASE")
-	options.SSHKey, errs[3] = readFile("--ssh-key-file", f.sshKeyFile)
-	options.CABundle, errs[4] = readFile("--git-ca-file", f.caFile)
-	options.VerifyKeys, errs[5] = readFile("--verify-keys", f.verifyKeys)
-	errs[6] = f.forge.authorize(&options)
-	if err := errors.Join(errs[:]...); err != nil {
+	if err := f.authorize(&options); err != nil {
 		return nil, err
 	}
-	if options.SSHKey == nil && sshKey != "" {
-		options.SSHKey = []byte(sshKey + "\n")
-	}
 	return open(options)
+}
+
+// authorize adds the credentials that the environment gives.
+func (f *syncFlags) authorize(remote *source.Options) error {
+	key, passphrase := secretfile.Env("HOLDFAST_SSH_KEY"), secretfile.Env("HOLDFAST_SSH_KEY_PASSPHRASE")
+	if text := bytes.TrimSpace(key.Content); len(text) > 0 {
+		remote.SSHKey = append(text, '\n')
+	}
+	remote.SSHKeyFile, remote.SSHAgent = cmp.Or(remote.SSHKeyFile, key.File), os.Getenv("SSH_AUTH_SOCK")
+	remote.SSHKeyPassphraseFile, remote.SSHKeyPassphrase = passphrase.File, string(bytes.TrimSpace(passphrase.Content))
+	transport, err := secretfile.Trusting(secretfile.File("--git-ca-file", remote.CABundleFile))
+	if err != nil {
+		return err
+	}
+	f.forge.transport = transport
+	return errors.Join(fetchWith(remote, "HOLDFAST_GIT_TOKEN"), f.forge.authorize(remote))
+}
+
+// fetchWith gives the remote the token of a variable or its file, if there is one.
+func fetchWith(remote *source.Options, variable string) error {
+	token, err := liveSecret(variable)
+	if err == nil && token() != "" {
+		remote.Token, remote.TokenFunc = token(), func(context.Context) (string, error) { return token(), nil }
+	}
+	return err
 }

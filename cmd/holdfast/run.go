@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/notify"
 	"github.com/holdfast-gitops/holdfast/internal/review"
+	"github.com/holdfast-gitops/holdfast/internal/secretfile"
 	"github.com/holdfast-gitops/holdfast/internal/shell"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/source"
@@ -122,11 +124,11 @@ func (c *runCommand) run(ctx context.Context) error {
 	options.Engine.ConfigFile, options.Engine.Concurrency = c.sync.configFile, c.sync.concurrency
 	options.Engine.ReadOnly, options.Engine.Terraform = c.readOnly, runner
 	options.Engine.History = state.Retention{Age: c.historyAge, Bytes: int(c.historySize)}
-	webhookSecret, err := secret("HOLDFAST_WEBHOOK_SECRET")
+	webhookSecret, err := liveSecret("HOLDFAST_WEBHOOK_SECRET")
 	if err != nil {
 		return err
 	}
-	options.WebhookSecret, options.MaxWebhookBytes = []byte(webhookSecret), int64(c.webhookSize)
+	options.WebhookSecret, options.MaxWebhookBytes = func() []byte { return []byte(webhookSecret()) }, int64(c.webhookSize)
 	if options.Forge, err = c.sync.forge.target(remote.URL(), log); err != nil {
 		return err
 	}
@@ -194,9 +196,10 @@ func (c *runCommand) connect(log *zap.Logger) (options installation.Options, hub
 
 // connectReceivers sets up the chat and the operator's receiver of events.
 func (c *runCommand) connectReceivers(options *daemon.Options, log *zap.Logger) error {
-	chatURL, chatErr := secret("HOLDFAST_CHAT_WEBHOOK_URL")
-	eventsSecret, eventsErr := secret("HOLDFAST_EVENTS_SECRET")
-	if chatURL != "" {
+	chatURL := secretfile.Env("HOLDFAST_CHAT_WEBHOOK_URL")
+	content, chatErr := chatURL.Read()
+	eventsSecret, eventsErr := liveSecret("HOLDFAST_EVENTS_SECRET")
+	if len(bytes.TrimSpace(content)) > 0 {
 		options.Chat, chatErr = notify.NewChat(chatURL, log)
 	}
 	if c.eventsURL != "" && eventsErr == nil {
@@ -211,7 +214,7 @@ func (c *runCommand) connectReceivers(options *daemon.Options, log *zap.Logger) 
 // openProposals gives changes that are only proposed a cache and a worker of their own, with no keys. It makes no request.
 func (c *runCommand) openProposals(options *review.Options, followed *source.Remote) (err error) {
 	flags := c.sync
-	flags.verifyKeys, flags.options.Workers = "", 1
+	flags.remote.VerifyKeysFile, flags.options.Workers = "", 1
 	if flags.options.CacheDir != "" {
 		flags.options.CacheDir = filepath.Join(flags.options.CacheDir, "previews")
 	}

@@ -7,12 +7,14 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
+	"github.com/holdfast-gitops/holdfast/internal/secretfile"
 	"github.com/holdfast-gitops/holdfast/internal/terraform"
 )
 
@@ -54,13 +56,16 @@ func (f *terraformFlags) runner() (terraform.Runner, error) {
 	return terraform.Remote{URL: f.url, Token: token}, err
 }
 
-func runnerToken() (string, error) {
+func runnerToken() (func() string, error) {
 	const minimum = 16
-	token, err := secret(terraformToken)
-	if err == nil && len(token) < minimum {
-		err = usage("set %s to the same random text, of at least %d characters, for the daemon and the runner", terraformToken, minimum)
-	}
-	return token, err
+	token, err := secretfile.Load(secretfile.Env(terraformToken), func(content []byte) (string, error) {
+		if token := strings.TrimSpace(string(content)); len(token) >= minimum {
+			return token, nil
+		}
+		return "", usage("set %s to the same random text, of at least %d characters, for the daemon and the runner",
+			terraformToken, minimum)
+	})
+	return token.Get, err
 }
 
 type runnerCommand struct {

@@ -34,8 +34,8 @@ type Options struct {
 	Poll      time.Duration
 	Listen    string
 	Dashboard DashboardOptions
-	// WebhookSecret turns the webhook's route on.
-	WebhookSecret   []byte
+	// WebhookSecret turns the webhook's route on while it gives one.
+	WebhookSecret   func() []byte
 	MaxWebhookBytes int64
 	// Forge is nil where nothing is reported.
 	Forge  *forge.Target

@@ -15,7 +15,7 @@ import (
 // serve starts the HTTP routes, and returns what stops them.
 func (d *daemon) serve(listener net.Listener) (stop func()) {
 	routes := http.NewServeMux()
-	deliveries := webhook.Options{Secret: d.WebhookSecret, MaxBytes: d.MaxWebhookBytes, Ref: d.Engine.Remote.Ref(), Trigger: d.trigger}
+	deliveries := webhook.Options{SecretFunc: d.WebhookSecret, MaxBytes: d.MaxWebhookBytes, Ref: d.Engine.Remote.Ref(), Trigger: d.trigger}
 	if d.Forge != nil {
 		deliveries.OnEvent = d.queueEvent
 	}
@@ -45,7 +45,7 @@ func (d *daemon) serve(listener net.Listener) (stop func()) {
 			d.log.Error("the HTTP server failed", zap.Error(err))
 		}
 	}()
-	d.log.Info("listening", zap.Stringer("address", listener.Addr()), zap.Bool("webhook", len(d.WebhookSecret) > 0))
+	d.log.Info("listening", zap.Stringer("address", listener.Addr()), zap.Bool("webhook", len(d.WebhookSecret()) > 0))
 	return func() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()

@@ -41,12 +41,13 @@ func checkRepo(repo string) error {
 		return errors.New("--repo is not a URL that a pod can fetch; write https://HOST/PATH, ssh://USER@HOST/PATH or USER@HOST:PATH")
 	case endpoint.Password != "" || strings.Contains(endpoint.User, ":") || endpoint.Protocol != "ssh" && mayHoldCredentials(repo):
 		return fmt.Errorf("--repo holds credentials, which do not belong in a ConfigMap; "+
-			"remove them, and put the token into the Secret %s as HOLDFAST_GIT_TOKEN", name)
+			"remove them, put the token into the Secret %s as HOLDFAST_GIT_TOKEN, "+
+			"and give a user's name with --set git-username=NAME", name)
 	}
 	return nil
 }
 
-// mayHoldCredentials counts a lone user name and a query in, since tokens are passed as either.
+// mayHoldCredentials counts in a query, and a lone user that is not plainly a name, since tokens are passed as either.
 func mayHoldCredentials(value string) bool {
 	if !strings.Contains(value, "://") {
 		return strings.Contains(value, "AGE-SECRET-KEY-") || strings.Contains(value, "PRIVATE KEY")
@@ -56,5 +57,14 @@ func mayHoldCredentials(value string) bool {
 		return true
 	}
 	_, hasPassword := address.User.Password()
-	return hasPassword || address.User != nil && address.Scheme != "ssh"
+	return hasPassword || address.User != nil && address.Scheme != "ssh" && !isUserName(address)
+}
+
+// isUserName tells the user that Azure DevOps and Bitbucket put into a clone URL from a token, which is long and random.
+func isUserName(address *url.URL) bool {
+	user := address.User.Username()
+	owner, _, _ := strings.Cut(strings.TrimPrefix(address.Path, "/"), "/")
+	lower := strings.ToLower(user)
+	return strings.EqualFold(user, owner) || len(user) < 20 && user != strings.ToUpper(user) ||
+		len(user) <= 30 && user == lower && !strings.ContainsAny(user, "0123456789")
 }

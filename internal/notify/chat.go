@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/retry"
+	"github.com/holdfast-gitops/holdfast/internal/secretfile"
 )
 
 const (
@@ -35,8 +36,8 @@ var chatTypes = []audit.Type{
 type Chat struct{ outbox *outbox }
 
 // NewChat checks the URL. It makes no request.
-func NewChat(url string, log *zap.Logger) (*Chat, error) {
-	outbox, err := newOutbox(url, "HOLDFAST_CHAT_WEBHOOK_URL", log)
+func NewChat(url secretfile.Source, log *zap.Logger) (*Chat, error) {
+	outbox, err := newOutbox(url, log)
 	return &Chat{outbox: outbox}, err
 }
 
@@ -66,7 +67,7 @@ func (c *Chat) Run(ctx context.Context, isPrivate func() bool) {
 			return
 		}
 		body, _ := json.Marshal(map[string]string{"text": chatText(entries, isPrivate())}) // Text always encodes.
-		c.outbox.post(sending, http.Header{}, body)
+		c.outbox.post(sending, func() http.Header { return http.Header{} }, body)
 		if last, sent = time.Now(), sent+1; sent > 3 {
 			delay = min(2*delay, maxBatchDelay)
 		}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/retry"
+	"github.com/holdfast-gitops/holdfast/internal/secretfile"
 )
 
 const (
@@ -28,7 +30,7 @@ const (
 
 // outbox queues entries for one URL, which may be a secret and is never shown.
 type outbox struct {
-	url  string
+	url  func() string
 	log  *zap.Logger
 	wake chan struct{}
 
@@ -37,11 +39,18 @@ type outbox struct {
 	dropped int
 }
 
-func newOutbox(address, setting string, log *zap.Logger) (*outbox, error) {
-	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
-		return nil, fmt.Errorf("%s is not an HTTP or HTTPS URL", setting)
+func newOutbox(from secretfile.Source, log *zap.Logger) (*outbox, error) {
+	address, err := secretfile.Load(from, func(content []byte) (string, error) {
+		address := strings.TrimSpace(string(content))
+		if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
+			return "", fmt.Errorf("%s is not an HTTP or HTTPS URL", from.Setting)
+		}
+		return address, nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return &outbox{url: address, log: log.With(zap.String("receiver", setting)), wake: make(chan struct{}, 1)}, nil
+	return &outbox{url: address.Get, log: log.With(zap.String("receiver", from.Setting)), wake: make(chan struct{}, 1)}, nil
 }
 
 // add drops the oldest entry of a full queue.
@@ -90,10 +99,10 @@ var client = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// post tries until the receiver takes or refuses the body, or ctx ends.
-func (o *outbox) post(ctx context.Context, header http.Header, body []byte) {
+// post tries until the receiver takes or refuses the body, or ctx ends. Each attempt has the URL and the header of its time.
+func (o *outbox) post(ctx context.Context, header func() http.Header, body []byte) {
 	for attempt := 1; ctx.Err() == nil; attempt++ {
-		code, asked, err := o.try(ctx, header, body)
+		code, asked, err := o.try(ctx, header(), body)
 		switch {
 		case err == nil:
 			return
@@ -108,7 +117,7 @@ func (o *outbox) post(ctx context.Context, header http.Header, body []byte) {
 }
 
 func (o *outbox) try(ctx context.Context, header http.Header, body []byte) (code int, retryAfter time.Duration, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, o.url, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, o.url(), bytes.NewReader(body))
 	if err != nil {
 		return 0, 0, errors.New("the request cannot be made")
 	}

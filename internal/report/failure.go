@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"go.uber.org/zap"
@@ -25,6 +26,14 @@ func (w *worker) blockOf(t task, now time.Time) block {
 		return b
 	}
 	return w.blocks[t.needs]
+}
+
+// noteCredentials lifts the blocks once the token or key has been replaced, since the new one may do better.
+func (w *worker) noteCredentials() {
+	if now := w.client.Credentials(); now != w.credentials {
+		w.credentials = now
+		maps.DeleteFunc(w.blocks, func(_ forge.Permission, b block) bool { return b.cause != nil })
+	}
 }
 
 // handleFailure decides what must wait after a task has failed, and for how long.
@@ -60,7 +69,7 @@ func (w *worker) handleFailure(t task, history *taskHistory, cause error) {
 			"enable them, or remove issue from notify")
 		w.blocks[t.needs] = block{until: now.Add(w.pacing.Recheck)}
 	case reason == forge.Forbidden || t.lists:
-		w.block(err, fmt.Sprintf("the token lacks a permission on %s; %s", repo, host.Grant(forge.Permission(t.needs))), t.needs)
+		w.block(err, fmt.Sprintf("the token lacks a permission on %s; %s", repo, host.Grant(t.needs)), t.needs)
 	default:
 		w.log.Warn(host.Name+" refuses one request; the others go on", zap.Error(err))
 		if t.writes() {
@@ -78,7 +87,7 @@ func renewal(host forge.Host) string {
 }
 
 // block logs its advice once, however often the recheck fails.
-func (w *worker) block(err error, advice string, permissions ...permission) {
+func (w *worker) block(err error, advice string, permissions ...forge.Permission) {
 	cause := fmt.Errorf("%s (%w)", advice, err)
 	for _, p := range permissions {
 		w.blocks[p] = block{until: time.Now().Add(w.pacing.Recheck), cause: cause}

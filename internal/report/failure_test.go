@@ -130,7 +130,7 @@ func TestTheIssuePermissionIsNeededOnlyForIssues(t *testing.T) {
 
 func TestAnUnusableTokenLogsOneError(t *testing.T) {
 	for advice, spoil := range map[string]func(*harness){
-		"put a valid one in GITHUB_TOKEN": func(h *harness) { h.github.Token = "expired-t0k3n" },
+		"put a valid one in GITHUB_TOKEN": func(h *harness) { h.github.Token = func() string { return "expired-t0k3n" } },
 		"check --github-repo":             func(h *harness) { h.github.Repo = "acme/other" },
 	} {
 		t.Run(advice, func(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/forge/github"
 	"github.com/holdfast-gitops/holdfast/internal/report"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
@@ -55,7 +56,8 @@ func start(t *testing.T, options githubserver.Options) *harness {
 	server, err := githubserver.Start(options)
 	require.NoError(t, err)
 	core, logs := observer.New(zap.DebugLevel)
-	h := &harness{Server: server, t: t, logs: logs, github: github.Options{Repo: options.Repo, API: server.URL(), Token: token}}
+	h := &harness{Server: server, t: t, logs: logs}
+	h.github.Access = forge.Access{Repo: options.Repo, API: server.URL(), Token: func() string { return token }}
 	h.options = report.Options{Logger: zap.New(core), Pacing: report.Pacing{
 		Backoff: retry.Backoff{First: time.Millisecond, Last: 100 * time.Millisecond}, VisibilityTTL: time.Hour, Recheck: time.Hour,
 	}}
@@ -63,7 +65,7 @@ func start(t *testing.T, options githubserver.Options) *harness {
 		server.Close()
 		assert.Empty(t, server.Violations())
 		for _, entry := range logs.All() {
-			assert.NotContains(t, fmt.Sprint(entry.Message, entry.ContextMap()), h.github.Token)
+			assert.NotContains(t, fmt.Sprint(entry.Message, entry.ContextMap()), h.github.Token())
 		}
 	})
 	h.restart()

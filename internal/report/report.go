@@ -44,6 +44,8 @@ type Reporter struct {
 	changed       chan struct{}
 	queue         queue
 	begin         sync.Once
+	// otherNames holds when the repository was found not to have a name.
+	otherNames sync.Map
 	// lock lets Run and Flush take turns at the worker.
 	lock   *semaphore.Weighted
 	worker *worker
@@ -71,7 +73,7 @@ func New(client forge.Client, options Options) *Reporter {
 			writes:     writes,
 			issuesOnly: options.IssuesOnly || options.Hub != nil,
 			histories:  map[string]*taskHistory{},
-			blocks:     map[permission]block{},
+			blocks:     map[forge.Permission]block{},
 			logged:     map[string]bool{},
 			previews:   map[int]forge.Comment{},
 		},
@@ -95,15 +97,30 @@ func (r *Reporter) Update(cluster status.Cluster) {
 // Run reports until ctx ends.
 func (r *Reporter) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		var due <-chan time.Time
-		if next := r.step(ctx, false).next; !next.IsZero() {
-			due = time.After(time.Until(next))
-		}
+		r.await(ctx, r.step(ctx, false))
+	}
+}
+
+// await returns when there is reason for another step.
+func (r *Reporter) await(ctx context.Context, last stepResult) {
+	var due, look <-chan time.Time
+	if !last.next.IsZero() {
+		due = time.After(time.Until(last.next))
+	}
+	if last.refused != "" {
+		look = time.Tick(time.Second)
+	}
+	for {
 		select {
 		case <-ctx.Done():
 		case <-r.changed:
 		case <-due:
+		case <-look:
+			if r.worker.client.Credentials() == last.refused {
+				continue
+			}
 		}
+		return
 	}
 }
 

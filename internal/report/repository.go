@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"strings"
 	"time"
 )
 
@@ -46,4 +47,21 @@ func (w *worker) isPrivate(ctx context.Context) (bool, error) {
 func (r *Reporter) DefaultBranch(ctx context.Context) (string, error) {
 	t := task{name: "find the default branch", needs: metadataPermission}
 	return submitFor(ctx, r, t, func(_ context.Context, w *worker) (string, error) { return w.known.repo.DefaultBranch, nil })
+}
+
+// IsNamed reports whether the repository has that name now. For one that is new to it, it asks
+// the forge, since a webhook's delivery may be the first sign that the repository was renamed.
+func (r *Reporter) IsNamed(ctx context.Context, name string) bool {
+	if name = strings.ToLower(name); name == strings.ToLower(r.worker.client.Name()) {
+		return true
+	}
+	// An organisation's webhook delivers for all its repositories, which must not cost a request each time.
+	if asked, ok := r.otherNames.Load(name); ok && time.Since(asked.(time.Time)) < r.worker.pacing.Recheck {
+		return false
+	}
+	t := r.worker.readRepository()
+	if t.name = "read the name"; r.submit(ctx, t) == nil {
+		r.otherNames.Store(name, time.Now())
+	}
+	return strings.EqualFold(name, r.worker.client.Name())
 }

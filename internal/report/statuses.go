@@ -50,7 +50,7 @@ func (w *worker) readStatuses(ctx context.Context, sha string, wanted func(conte
 
 func (w *worker) postStatus(ctx context.Context, s commitStatus) error {
 	if repoURL := w.known.repo.URL; s.previous != "" && repoURL != "" {
-		s.link = cmp.Or(s.link, repoURL+"/commit/"+s.previous) + previousFragment + s.previous
+		s.link = cmp.Or(s.link, repoURL+w.client.Host().CommitPath+s.previous) + previousFragment + s.previous
 	}
 	return w.client.SetStatus(ctx, forge.Status{SHA: s.sha, Context: s.context, State: s.state, Description: s.description, Link: s.link})
 }

@@ -14,22 +14,20 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
-// permission is what a token needs for a task, as GitHub's settings spell it.
-type permission string
-
+// The permissions that tasks need.
 const (
-	metadataPermission permission = "Metadata"
-	statusPermission   permission = "Commit statuses"
-	issuePermission    permission = "Issues"
-	pullPermission     permission = "Pull requests"
-	contentsPermission permission = "Contents"
+	metadataPermission = forge.Metadata
+	statusPermission   = forge.Statuses
+	issuePermission    = forge.Issues
+	pullPermission     = forge.Pulls
+	contentsPermission = forge.Contents
 )
 
 // task is one exchange with GitHub. Running it records the outcome in the cache.
 type task struct {
 	// name says what the task does, and identifies its history from one round to the next.
 	name  string
-	needs permission
+	needs forge.Permission
 	// content is what a write would send, and empty for a read.
 	content string
 	minor   bool

@@ -25,7 +25,9 @@ type worker struct {
 
 	reads, writes budget
 	histories     map[string]*taskHistory
-	blocks        map[permission]block
+	blocks        map[forge.Permission]block
+	// credentials are those to which the blocks apply.
+	credentials string
 	// pausedUntil holds up every request, after a failure or a rate limit.
 	pausedUntil time.Time
 	// failures counts the transient ones since the last success, and outage is the latest.
@@ -58,6 +60,8 @@ type stepResult struct {
 	next time.Time
 	// err says why something is not reported.
 	err error
+	// refused are the credentials for which something is blocked, if anything is.
+	refused string
 }
 
 func (r *stepResult) wakeBy(t time.Time) {
@@ -71,6 +75,7 @@ const failuresBeforeYield = 3
 
 // step runs the most urgent task that may run now. While flushing, nothing is damped.
 func (w *worker) step(ctx context.Context, cluster status.Cluster, submitted []task, flushing bool) stepResult {
+	w.noteCredentials()
 	now := time.Now()
 	w.known.follow(cluster)
 	tasks := w.tasks(cluster)
@@ -86,6 +91,7 @@ func (w *worker) step(ctx context.Context, cluster status.Cluster, submitted []t
 		history := w.histories[t.name]
 		if b := w.blockOf(t, now); now.Before(b.until) {
 			result.wakeBy(b.until)
+			result.refused = w.credentials
 			problems = append(problems, b.cause)
 			t.end(cmp.Or(b.cause, errors.New("issues are disabled")))
 		} else if history.refusal != nil && history.refusedContent == t.content && t.finish == nil {

@@ -52,6 +52,11 @@ func (k *Keys) AddService(paths, name string) error {
 	return k.add(grant{paths: paths, service: key})
 }
 
+// Include adds the keys of other, and shares with it what its services have opened.
+func (k *Keys) Include(other *Keys) {
+	k.grants, k.dataKeys = append(k.grants, other.grants...), other.dataKeys
+}
+
 func (k *Keys) add(g grant) error {
 	if _, err := path.Match(g.paths, ""); err != nil {
 		return fmt.Errorf("%q is not a valid pattern of paths; close each [ with ]", g.paths)

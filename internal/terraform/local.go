@@ -91,7 +91,8 @@ func NewLocal(options Options) (*Local, error) {
 
 // isHoldfasts is true for the variables that no pattern passes on.
 func isHoldfasts(name string) bool {
-	return strings.HasPrefix(name, "HOLDFAST_") || strings.HasPrefix(name, "SOPS_") || strings.HasPrefix(name, "GITHUB_TOKEN")
+	own := []string{"HOLDFAST_", "SOPS_", "GITHUB_TOKEN", "GITLAB_TOKEN", "GITEA_TOKEN"}
+	return slices.ContainsFunc(own, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // Plan runs init and plan in a temporary folder. It takes no lock on the state, since that is a write.

@@ -29,12 +29,12 @@ const (
 )
 
 // Handler lets whoever has the token run plans, and so any code, with the runner's rights.
-func Handler(runner Runner, token string, log *zap.Logger) http.Handler {
+func Handler(runner Runner, token func() string, log *zap.Logger) http.Handler {
 	log = audit.Withholding(log)
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	routes.HandleFunc("POST "+planRoute, func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token())) != 1 {
 			http.Error(w, "the runner refuses the token; give both sides the same HOLDFAST_TERRAFORM_TOKEN", http.StatusUnauthorized)
 			return
 		}
@@ -56,7 +56,10 @@ func Handler(runner Runner, token string, log *zap.Logger) http.Handler {
 }
 
 // Remote is a Runner in another process, whose plans cannot reach this one's credentials.
-type Remote struct{ URL, Token string }
+type Remote struct {
+	URL   string
+	Token func() string
+}
 
 // Plan sends the job and waits for the report.
 func (r Remote) Plan(ctx context.Context, job Job) (report Report, err error) {
@@ -70,7 +73,7 @@ func (r Remote) Plan(ctx context.Context, job Job) (report Report, err error) {
 	if err != nil {
 		return report, err
 	}
-	request.Header.Set("Authorization", "Bearer "+r.Token)
+	request.Header.Set("Authorization", "Bearer "+r.Token())
 	request.Close = true
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)

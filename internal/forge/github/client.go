@@ -25,63 +25,68 @@ const (
 
 // Options says where the repository is, and who Holdfast is there.
 type Options struct {
-	// Repo is "owner/name".
-	Repo string
-	// API is the base URL, used as given. Empty means github.com.
-	API   string
-	Token string
+	// An empty API means github.com.
+	forge.Access
 	// App, if set, takes the place of Token.
 	App *App
-	// Transport is http.DefaultTransport if it is nil.
-	Transport http.RoundTripper
 }
 
 type client struct {
-	api         *github.Client
-	owner, name string
-	app         *App
-	transport   http.RoundTripper
-	// token is the one that was last sent.
-	token string
-	// login is whose the token is, once that was asked, or "" for an unknown bot.
-	login *string
+	api       *github.Client
+	place     atomic.Pointer[place]
+	app       *App
+	token     func() string
+	transport http.RoundTripper
+	// sent is the token that was last sent.
+	sent string
+	// login is whose the credentials loginOf are, once that was asked, or "" for an unknown bot.
+	login   *string
+	loginOf string
 	// pages holds the last answer for each page of the open pull requests.
 	pages map[string]pullsPage
-	quota atomic.Pointer[forge.Quota]
+	// refused holds when GitHub last refused a label or an assignee.
+	refused map[name]time.Time
+	quota   atomic.Pointer[forge.Quota]
 }
 
+var errBadToken = errors.New("the GitHub token is empty or holds a character that no token has; " +
+	"correct GITHUB_TOKEN or GITHUB_TOKEN_FILE")
+
 // New checks the options. It makes no request.
-func New(options Options) (forge.Client, error) {
+func New(options Options) (_ forge.Client, err error) {
 	if !repoPattern.MatchString(options.Repo) {
 		return nil, errors.New("the GitHub repository is not of the form owner/name; correct --github-repo")
 	}
-	token := strings.TrimSpace(options.Token)
-	if options.App == nil && token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, errors.New("the GitHub token is empty or holds a character that no token has; " +
-			"correct GITHUB_TOKEN or GITHUB_TOKEN_FILE")
+	if options.App == nil && (options.Token == nil || !isToken(options.Token())) {
+		return nil, errBadToken
 	}
-	base, err := url.Parse(strings.TrimSuffix(cmp.Or(options.API, PublicAPI), "/") + "/")
-	if err != nil || base.Host == "" || base.User != nil || base.Scheme != "https" && base.Scheme != "http" {
-		return nil, errors.New("the GitHub API's address is not an HTTP or HTTPS URL without credentials; correct --github-api")
+	c := &client{
+		app: options.App, token: options.Token, transport: cmp.Or(options.Transport, http.DefaultTransport),
+		pages: map[string]pullsPage{}, refused: map[name]time.Time{},
 	}
-	c := &client{app: options.App, transport: cmp.Or(options.Transport, http.DefaultTransport), token: token, pages: map[string]pullsPage{}}
-	c.api = github.NewClient(&http.Client{Transport: c, Timeout: requestTimeout, CheckRedirect: checkRedirect})
-	c.api.BaseURL, c.api.UserAgent = base, "holdfast"
-	c.owner, c.name, _ = strings.Cut(options.Repo, "/")
+	c.place.Store(&place{name: options.Repo, address: "repos/" + options.Repo})
+	if c.api, err = newAPI(cmp.Or(options.API, PublicAPI), c); err != nil {
+		return nil, err
+	}
 	return c, nil
 }
 
+func isToken(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
+}
+
 // RoundTrip adds the token, and notes the quota.
-func (c *client) RoundTrip(request *http.Request) (*http.Response, error) {
-	if c.app != nil {
-		token, err := c.app.Token(request.Context())
-		if err != nil {
-			return nil, err
-		}
-		c.token = token
+func (c *client) RoundTrip(request *http.Request) (_ *http.Response, err error) {
+	if c.app == nil {
+		c.sent = c.token()
+	} else if c.sent, err = c.app.Token(request.Context()); err != nil {
+		return nil, err
+	}
+	if !isToken(c.sent) {
+		return nil, errBadToken
 	}
 	request = request.Clone(request.Context())
-	request.Header.Set("Authorization", "Bearer "+c.token)
+	request.Header.Set("Authorization", "Bearer "+c.sent)
 	response, err := c.transport.RoundTrip(request)
 	if err == nil {
 		if quota, stated := quotaIn(response.Header); stated {
@@ -89,16 +94,6 @@ func (c *client) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 	}
 	return response, err
-}
-
-// checkRedirect follows a renamed repository. It does not go to another host,
-// which would be sent the token, nor let a write turn into a read that succeeds.
-func checkRedirect(next *http.Request, via []*http.Request) error {
-	first := via[0]
-	if len(via) > 3 || next.Method != first.Method || next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host {
-		return http.ErrUseLastResponse
-	}
-	return nil
 }
 
 func quotaIn(header http.Header) (quota forge.Quota, stated bool) {
@@ -111,41 +106,56 @@ func quotaIn(header http.Header) (quota forge.Quota, stated bool) {
 
 func (c *client) Quota() forge.Quota { return *cmp.Or(c.quota.Load(), &forge.Quota{}) }
 
-func (c *client) Name() string { return c.owner + "/" + c.name }
+func (c *client) Name() string { return c.place.Load().name }
 
+func (c *client) Credentials() string {
+	if c.app != nil {
+		return c.app.key.Get().digest
+	}
+	return c.token()
+}
+
+// Repository also notes where the repository is now, so that later requests need no redirect.
 func (c *client) Repository(ctx context.Context) (forge.Repository, error) {
-	repo, _, err := c.api.Repositories.Get(ctx, c.owner, c.name)
-	return forge.Repository{Private: repo.GetPrivate(), URL: repo.GetHTMLURL(), DefaultBranch: repo.GetDefaultBranch()}, c.translate(err)
+	var repo repositoryReply
+	response, err := c.do(ctx, request{method: http.MethodGet, into: &repo})
+	if err != nil {
+		return forge.Repository{}, err
+	}
+	c.place.Store(&place{name: cmp.Or(repo.FullName, c.Name()), address: reached(c.api, response)})
+	return forge.Repository{Private: repo.Private, URL: repo.URL, DefaultBranch: repo.DefaultBranch}, nil
 }
 
 func (c *client) MayWrite(ctx context.Context, user string) (bool, error) {
-	level, _, err := c.api.Repositories.GetPermissionLevel(ctx, c.owner, c.name, user)
-	return slices.Contains([]string{"admin", "maintain", "write"}, level.GetPermission()), c.translate(err)
+	var level struct{ Permission string }
+	err := c.get(ctx, "/collaborators/"+url.PathEscape(user)+"/permission", &level)
+	return slices.Contains([]string{"admin", "maintain", "write"}, level.Permission), err
 }
 
 // self returns the token's user. A bare installation token has none to ask for, and gives "".
 func (c *client) self(ctx context.Context) (login string, err error) {
+	credentials := c.Credentials()
 	switch {
-	case c.login != nil:
+	case c.login != nil && c.loginOf == credentials:
 		return *c.login, nil
 	case c.app != nil:
 		login, err = c.app.login(ctx)
 	default:
-		var user *github.User
-		if user, _, err = c.api.Users.Get(ctx, ""); forge.ReasonFor(c.translate(err)).DeniesAccess() {
+		var user userReply
+		if _, err = getAt(ctx, c.api, "user", &user); forge.ReasonFor(c.translate(err)).DeniesAccess() {
 			err = nil
 		}
-		login = user.GetLogin()
+		login = user.Login
 	}
 	if err == nil {
-		c.login = &login
+		c.login, c.loginOf = &login, credentials
 	}
 	return login, c.translate(err)
 }
 
 // isSelf takes any bot for an unknown one, which still shuts out every person.
-func isSelf(login string, author *github.User) bool {
-	return login == "" && author.GetType() == "Bot" || login != "" && strings.EqualFold(author.GetLogin(), login)
+func isSelf(login string, author userReply) bool {
+	return login == "" && author.Type == "Bot" || login != "" && strings.EqualFold(author.Login, login)
 }
 
 func optional(text string) *string {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/forge/github"
+	"github.com/holdfast-gitops/holdfast/internal/secretfile"
 )
 
 func serve(t *testing.T, handle http.HandlerFunc) (url string) {
@@ -51,7 +52,7 @@ func TestAFailureHasAReasonAndNoToken(t *testing.T) {
 			w.WriteHeader(test.code)
 			_, _ = fmt.Fprintf(w, `{"message": %q}`, r.Header.Get("Authorization"))
 		})
-		client, err := github.New(github.Options{Repo: "acme/deploy", Token: "s3cr3t", API: api})
+		client, err := github.New(github.Options{Access: forge.Access{Repo: "acme/deploy", API: api, Token: func() string { return "s3cr3t" }}})
 		require.NoError(t, err)
 		_, err = client.Repository(t.Context())
 		var failed *forge.Error
@@ -70,7 +71,7 @@ func TestAnAppAsksForATokenForTheOneRepository(t *testing.T) {
 	app, err := github.NewApp(serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		_, _ = fmt.Fprintf(w, `{"id": 7, "token": %q}`, body)
-	}), "acme/deploy", 1, encoded)
+	}), "acme/deploy", 1, secretfile.Source{Content: encoded}, nil)
 	require.NoError(t, err)
 	echoed, err := app.Token(t.Context())
 	require.NoError(t, err)

@@ -2,6 +2,8 @@ package github
 
 import (
 	"context"
+	"fmt"
+	"net/http"
 
 	"github.com/google/go-github/v60/github"
 
@@ -13,34 +15,28 @@ func (c *client) EachComment(ctx context.Context, on forge.Thread, visit func(fo
 	if err != nil {
 		return err
 	}
-	for page := (github.ListOptions{Page: 1, PerPage: pageSize}); page.Page != 0; {
-		items, response, err := c.api.Issues.ListComments(ctx, c.owner, c.name, on.Number, &github.IssueListCommentsOptions{ListOptions: page})
-		if err != nil {
-			return c.translate(err)
-		}
-		for _, item := range items {
+	return eachPage(ctx, c, issuePath(on.Number)+"/comments?", func(page []commentReply) bool {
+		for _, item := range page {
 			if !visit(commentFrom(item, login)) {
-				return nil
+				return false
 			}
 		}
-		page.Page = response.NextPage
-	}
-	return nil
+		return true
+	})
 }
 
-func (c *client) WriteComment(ctx context.Context, on forge.Thread, id int64, body string) (_ forge.Comment, err error) {
-	var written *github.IssueComment
-	if id == 0 {
-		written, _, err = c.api.Issues.CreateComment(ctx, c.owner, c.name, on.Number, &github.IssueComment{Body: &body})
-	} else {
-		written, _, err = c.api.Issues.EditComment(ctx, c.owner, c.name, id, &github.IssueComment{Body: &body})
+func (c *client) WriteComment(ctx context.Context, on forge.Thread, id int64, body string) (forge.Comment, error) {
+	method, path := http.MethodPost, issuePath(on.Number)+"/comments"
+	if id != 0 {
+		method, path = http.MethodPatch, fmt.Sprintf("/issues/comments/%d", id)
 	}
-	return forge.Comment{ID: written.GetID(), Body: body, URL: written.GetHTMLURL()}, c.translate(err)
+	var written commentReply
+	err := c.write(ctx, method, path, github.IssueComment{Body: &body}, &written)
+	return forge.Comment{ID: written.ID, Body: body, URL: written.URL}, err
 }
 
-func commentFrom(item *github.IssueComment, login string) forge.Comment {
+func commentFrom(item commentReply, login string) forge.Comment {
 	return forge.Comment{
-		ID: item.GetID(), Author: item.GetUser().GetLogin(), Body: item.GetBody(),
-		URL: item.GetHTMLURL(), CreatedAt: item.GetCreatedAt().Time, Own: isSelf(login, item.GetUser()),
+		ID: item.ID, Author: item.User.Login, Body: item.Body, URL: item.URL, CreatedAt: item.CreatedAt, Own: isSelf(login, item.User),
 	}
 }

@@ -30,13 +30,15 @@ func (c *client) translate(err error) error {
 		return nil
 	}
 	failed := &forge.Error{Reason: forge.Transient, Message: err.Error()}
-	if c.token != "" {
+	if c.sent != "" {
 		// A proxy may quote the request in its reply.
-		failed.Message = strings.ReplaceAll(failed.Message, c.token, "(token)")
+		failed.Message = strings.ReplaceAll(failed.Message, c.sent, "(token)")
 	}
 	if wait, limited := rateLimit(err); limited {
 		// The wait is bounded, since GitHub's clock and ours may disagree.
 		failed.Reason, failed.RetryAfter = forge.RateLimited, min(max(wait, time.Second), time.Hour)
+	} else if errors.Is(err, errBadToken) {
+		failed.Reason = forge.Unauthorized
 	} else if reply, ok := errors.AsType[*github.ErrorResponse](err); ok {
 		if code := reply.Response.StatusCode; code != http.StatusRequestTimeout && code < http.StatusInternalServerError {
 			failed.Reason = cmp.Or(reasons[code], forge.Refused)

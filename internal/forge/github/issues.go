@@ -2,7 +2,9 @@ package github
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
 
 	"github.com/google/go-github/v60/github"
 
@@ -14,54 +16,65 @@ func (c *client) OwnIssues(ctx context.Context) (issues []forge.Issue, err error
 	if err != nil {
 		return nil, err
 	}
-	query := &github.IssueListByRepoOptions{State: "all", Creator: login, Direction: "asc"}
-	for query.PerPage = pageSize; ; {
-		page, response, err := c.api.Issues.ListByRepo(ctx, c.owner, c.name, query)
-		if err != nil {
-			return nil, c.translate(err)
-		}
+	query := url.Values{"state": {"all"}, "direction": {"asc"}}
+	if login != "" {
+		query.Set("creator", login)
+	}
+	err = eachPage(ctx, c, "/issues?"+query.Encode()+"&", func(page []issueReply) bool {
 		for _, item := range page {
-			if isSelf(login, item.GetUser()) && !item.IsPullRequest() {
+			if isSelf(login, item.User) && item.Pull == nil {
 				issues = append(issues, issueFrom(item))
 			}
 		}
-		if query.Page = response.NextPage; query.Page == 0 {
-			return issues, nil
-		}
+		return true
+	})
+	if err != nil {
+		return nil, err
 	}
+	return issues, nil
 }
 
 func (c *client) Issue(ctx context.Context, number int) (forge.Issue, error) {
-	item, _, err := c.api.Issues.Get(ctx, c.owner, c.name, number)
-	return issueFrom(item), c.translate(err)
+	var item issueReply
+	err := c.get(ctx, issuePath(number), &item)
+	return issueFrom(item), err
 }
 
-func (c *client) WriteIssue(ctx context.Context, want forge.Issue) (_ forge.Issue, err error) {
-	request := &github.IssueRequest{Title: optional(want.Title), Body: &want.Body}
-	var written *github.Issue
-	if want.Number == 0 {
-		written, _, err = c.api.Issues.Create(ctx, c.owner, c.name, request)
+func (c *client) WriteIssue(ctx context.Context, want forge.Issue) (forge.Issue, error) {
+	body := github.IssueRequest{Title: optional(want.Title), Body: &want.Body}
+	switch {
+	case want.Number == 0:
+	case want.Open:
+		body.State = new("open")
+	case want.Completed:
+		body.State, body.StateReason = new("closed"), new("completed")
+	default:
+		body.State, body.StateReason = new("closed"), new("not_planned")
+	}
+	written, err := c.writeNamed(ctx, want.Number, body, names{want.Labels, want.Assignees})
+	if err == nil && written.Number == 0 {
+		err = &forge.Error{Reason: forge.Transient, Message: "the reply names no issue"}
+	}
+	want.Number, want.URL, want.WrittenAt = written.Number, written.URL, written.UpdatedAt
+	want.Labels, want.Assignees = among(want.Labels, written.names().labels), among(want.Assignees, written.names().assignees)
+	return want, err
+}
+
+// putIssue creates the issue if its number is 0.
+func (c *client) putIssue(ctx context.Context, number int, body github.IssueRequest) (written namedIssue, err error) {
+	if number == 0 {
+		err = c.write(ctx, http.MethodPost, "/issues", body, &written)
 	} else {
-		switch {
-		case want.Open:
-			request.State = new("open")
-		case want.Completed:
-			request.State, request.StateReason = new("closed"), new("completed")
-		default:
-			request.State, request.StateReason = new("closed"), new("not_planned")
-		}
-		written, _, err = c.api.Issues.Edit(ctx, c.owner, c.name, want.Number, request)
+		err = c.write(ctx, http.MethodPatch, issuePath(number), body, &written)
 	}
-	if err == nil && written.GetNumber() == 0 {
-		err = errors.New("the reply names no issue")
-	}
-	want.Number, want.URL, want.WrittenAt = written.GetNumber(), written.GetHTMLURL(), written.GetUpdatedAt().Time
-	return want, c.translate(err)
+	return written, err
 }
 
-func issueFrom(item *github.Issue) forge.Issue {
+func issuePath(number int) string { return fmt.Sprintf("/issues/%d", number) }
+
+func issueFrom(item issueReply) forge.Issue {
 	return forge.Issue{
-		Number: item.GetNumber(), Title: item.GetTitle(), Body: item.GetBody(), Author: item.GetUser().GetLogin(), URL: item.GetHTMLURL(),
-		Open: item.GetState() == "open", Completed: item.GetStateReason() == "completed",
+		Number: item.Number, Title: item.Title, Body: item.Body, Author: item.User.Login, URL: item.URL,
+		Open: item.State == "open", Completed: item.StateReason == "completed",
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/forge/github"
 )
 
@@ -42,12 +43,13 @@ func TestOnlyGitHubIsLocated(t *testing.T) {
 
 func TestBadOptionsNameTheSettingToCorrect(t *testing.T) {
 	const api, token = "http://127.0.0.1:1", "s3cr3t-t0k3n"
-	for setting, options := range map[string]github.Options{
-		"--github-repo": {Repo: "deploy", API: api, Token: token},
-		"--github-api":  {Repo: "acme/deploy", API: "http://" + token + "@127.0.0.1:1", Token: token},
-		"GITHUB_TOKEN":  {Repo: "acme/deploy", API: api, Token: token + "\nmore"},
+	gives := func(token string) func() string { return func() string { return token } }
+	for setting, access := range map[string]forge.Access{
+		"--github-repo": {Repo: "deploy", API: api, Token: gives(token)},
+		"--github-api":  {Repo: "acme/deploy", API: "http://" + token + "@127.0.0.1:1", Token: gives(token)},
+		"GITHUB_TOKEN":  {Repo: "acme/deploy", API: api, Token: gives(token + "\nmore")},
 	} {
-		_, err := github.New(options)
+		_, err := github.New(github.Options{Access: access})
 		require.ErrorContains(t, err, setting)
 		assert.NotContains(t, err.Error(), token)
 	}

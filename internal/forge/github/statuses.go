@@ -2,6 +2,8 @@ package github
 
 import (
 	"context"
+	"net/http"
+	"net/url"
 
 	"github.com/google/go-github/v60/github"
 
@@ -9,25 +11,22 @@ import (
 )
 
 func (c *client) Statuses(ctx context.Context, sha string) (statuses []forge.Status, err error) {
-	for page := (github.ListOptions{Page: 1, PerPage: pageSize}); page.Page != 0; {
-		combined, response, err := c.api.Repositories.GetCombinedStatus(ctx, c.owner, c.name, sha, &page)
-		if err != nil {
-			return nil, c.translate(err)
-		}
+	err = eachPage(ctx, c, "/commits/"+url.PathEscape(sha)+"/status?", func(combined struct{ Statuses []statusReply }) bool {
 		for _, s := range combined.Statuses {
 			statuses = append(statuses, forge.Status{
-				SHA: sha, Context: s.GetContext(), State: forge.State(s.GetState()),
-				Description: s.GetDescription(), Link: s.GetTargetURL(),
+				SHA: sha, Context: s.Context, State: forge.State(s.State), Description: s.Description, Link: s.Link,
 			})
 		}
-		page.Page = response.NextPage
+		return true
+	})
+	if err != nil {
+		return nil, err
 	}
 	return statuses, nil
 }
 
 func (c *client) SetStatus(ctx context.Context, s forge.Status) error {
-	_, _, err := c.api.Repositories.CreateStatus(ctx, c.owner, c.name, s.SHA, &github.RepoStatus{
+	return c.write(ctx, http.MethodPost, "/statuses/"+url.PathEscape(s.SHA), github.RepoStatus{
 		Context: &s.Context, State: new(string(s.State)), Description: &s.Description, TargetURL: optional(s.Link),
-	})
-	return c.translate(err)
+	}, nil)
 }
