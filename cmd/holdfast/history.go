@@ -104,23 +104,11 @@ func (c *historyCommand) completeFilter(args []string) (err error) {
 
 // parseTime gives the zero time for an empty text.
 func parseTime(flag, text string) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
+	parsed, err := audit.ParseTime(text, time.Now())
+	if err != nil {
+		return parsed, usage("%s %q: %s", flag, text, err)
 	}
-	if days, isDays := strings.CutSuffix(text, "d"); isDays {
-		if age, err := time.ParseDuration(days + "h"); err == nil {
-			return time.Now().Add(-24 * age), nil
-		}
-	}
-	if age, err := time.ParseDuration(text); err == nil {
-		return time.Now().Add(-age), nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
-		if parsed, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			return parsed, nil
-		}
-	}
-	return time.Time{}, usage("%s %q: write an age such as 90m or 7d, or a time such as 2026-03-04 or 2026-03-04T12:00:00Z", flag, text)
+	return parsed, nil
 }
 
 func printHistory(entries []audit.Entry, isFleet bool) error {
@@ -135,14 +123,14 @@ func printHistory(entries []audit.Entry, isFleet bool) error {
 		}
 		cells := []string{
 			entry.Time.Local().Format(time.DateTime), string(entry.Type), entry.Path,
-			status.Abbreviate(entry.Revision), fields.Actor(entry.User, entry.Manager), entry.Summary(),
+			status.Abbreviate(entry.Revision), entry.Doer(), entry.Summary(),
 		}
 		for i, cell := range cells {
 			cells[i] = cmp.Or(fields.Printable(cell), "-")
 		}
 		rows = append(rows, strings.Join(cells, "\t"))
-		for _, change := range entry.Changes {
-			rows = append(rows, "\t\t\t\t\t  "+change.String())
+		for _, line := range entry.Details() {
+			rows = append(rows, "\t\t\t\t\t  "+fields.Printable(line))
 		}
 	}
 	tables.Rows(rows)

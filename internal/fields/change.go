@@ -23,6 +23,8 @@ type Change struct {
 	New json.RawMessage `json:"new,omitempty"`
 	// Hidden says that the values were left out.
 	Hidden bool `json:"hidden,omitempty"`
+	// Abridged says that Old and New hold only the parts of two long texts in and around which they differ.
+	Abridged bool `json:"abridged,omitempty"`
 	// Manager is the field manager that wrote the live value. Clients choose
 	// this name themselves, so it is a hint and not an identity.
 	Manager string    `json:"manager,omitempty"`
@@ -59,7 +61,7 @@ func Actor(user, manager string) string {
 
 // WithoutValues returns the change with its values hidden.
 func (c Change) WithoutValues() Change {
-	c.Old, c.New, c.Hidden, c.harmless = nil, nil, true, nil
+	c.Old, c.New, c.Hidden, c.Abridged, c.harmless = nil, nil, true, false, nil
 	return c
 }
 
@@ -86,12 +88,17 @@ func (c Change) String() string {
 	case c.Op == Removed:
 		return c.Path + ": " + display(c.Old) + " -> (unset)"
 	}
-	before, after := display(c.Old), display(c.New)
-	if before == after {
-		// The values differ in type, as "80" and 80 do.
-		before, after = string(c.Old), string(c.New)
-	}
+	before, after := c.Values()
 	return c.Path + ": " + before + " -> " + after
+}
+
+// Values returns both values as String shows them.
+func (c Change) Values() (before, after string) {
+	if before, after = display(c.Old), display(c.New); before == after {
+		// The values differ in type, as "80" and 80 do.
+		return string(c.Old), string(c.New)
+	}
+	return before, after
 }
 
 // HidesSomething reports whether a printed text has a place where a value was left out.

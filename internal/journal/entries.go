@@ -23,15 +23,33 @@ func Entry(kind audit.Type, settings config.Path, revision, message string) audi
 
 // DriftEntry returns one about drift, and what became of it.
 func DriftEntry(kind audit.Type, settings config.Path, revision, what string, found *status.Drift) audit.Entry {
-	if found.Deleted {
-		what += ": the object was deleted"
-	}
+	what += deed(kind, found)
 	if found.Message != "" {
 		what += ": " + found.Message
 	}
 	entry := Entry(kind, settings, revision, what)
 	entry.Object, entry.Changes, entry.User, entry.Manager, entry.Reason = found.ID, found.Changes, found.User, found.Manager, found.Reason
 	return entry
+}
+
+// deed continues an entry's message with what was done to the object, and by whom if that is not who made the entry happen.
+func deed(kind audit.Type, found *status.Drift) string {
+	editor := audit.Editor(found.User, found.Manager)
+	switch {
+	case kind == audit.Revert && found.Deleted:
+		return ": " + editor + " deleted it, and Holdfast created it again"
+	case kind == audit.Revert:
+		return ": " + editor + " edited it, and Holdfast put it back"
+	case kind == audit.Overwrite && found.Deleted:
+		return ": " + editor + " had deleted it"
+	case kind == audit.Overwrite:
+		return " by " + editor
+	case kind == audit.Denial && found.Deleted:
+		return ": an attempt to delete it"
+	case found.Deleted:
+		return ": the object was deleted"
+	}
+	return ""
 }
 
 // ResolvedEntry returns one about an object whose drift is gone.

@@ -62,12 +62,10 @@ func (j *Journal) recorders() []*kube.Events {
 func (j *Journal) Record(entry audit.Entry) {
 	entry.Time, entry.Cluster = time.Now().UTC().Truncate(time.Millisecond), j.setup.Instance.Cluster
 	entry.Changes = slices.Clone(entry.Changes[:min(len(entry.Changes), maxEntryChanges)])
-	for i, change := range entry.Changes {
-		if len(change.Old)+len(change.New) > maxEntryValue {
-			entry.Changes[i] = change.WithoutValues()
-		}
-	}
 	entry.Changes, entry.Message = j.setup.Secrets.MaskChanges(entry.Changes), j.setup.Secrets.MaskQuotes(entry.Message)
+	for i, change := range entry.Changes {
+		entry.Changes[i] = change.Within(maxEntryValue)
+	}
 	if j.aggregator.Admit(entry) {
 		j.emit(entry)
 	}
