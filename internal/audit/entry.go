@@ -82,6 +82,9 @@ type Entry struct {
 	Count int       `json:"count,omitempty"`
 	Until time.Time `json:"until,omitzero"`
 
+	// Rollout is set on a path's result.
+	Rollout *Rollout `json:"rollout,omitempty"`
+
 	// Notify and ShowValues are the path's.
 	Notify     []config.Channel  `json:"-"`
 	ShowValues config.ShowValues `json:"-"`

@@ -13,6 +13,9 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
+// terraformGroup is that of Terraform's resources, whose files Holdfast does not edit.
+const terraformGroup = "terraform"
+
 // Step is one way to go on. The steps of a path are choices, and no sequence.
 type Step struct {
 	// Purpose says what the command does, as an imperative without a full stop.
@@ -133,7 +136,7 @@ func (a *adviser) onDrift(drifted []status.Drift, object ...string) {
 	if has(status.Manual, status.Automation) && !path.Observed {
 		a.offer("Undo all of the path's drift, so that the cluster matches Git", "revert", path.Path)
 	}
-	if has(status.Manual, status.Automation, status.Unmanaged) {
+	if has(status.Manual, status.Automation, status.Unmanaged) && drifted[0].Group != terraformGroup {
 		a.offer("Keep the change, with a pull request that puts it into Git", "accept", path.Path, object...)
 	}
 	if has(status.Lost) {

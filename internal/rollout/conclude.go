@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -104,6 +105,22 @@ func (ps *pass) recordResult(outcome managed.Outcome) {
 	if outcome.Changed == t.Revision() {
 		entry.Fetched = t.Fetched
 	}
+	entry.Rollout = ps.describeRollout(outcome, entry.Fetched)
 	ps.Journal.Record(entry)
 	ps.Journal.PathEvent(ps.Name, eventType, string(now.Reason), message)
+}
+
+func (ps *pass) describeRollout(outcome managed.Outcome, fetched time.Time) *audit.Rollout {
+	t := ps.Target
+	rollout := &audit.Rollout{Revision: cmp.Or(t.Pin, outcome.Changed, t.Revision()), Ready: outcome.Ready.Status == metav1.ConditionTrue}
+	if rollout.Started = fetched; fetched.IsZero() || t.Pin != "" {
+		rollout.Started = ps.Path().Begun
+	}
+	rollout.Started = rollout.Started.UTC().Truncate(time.Millisecond)
+	if ps.Remote != nil {
+		if commit, found := ps.Remote.Describe(rollout.Revision); found {
+			rollout.Commit = status.NewCommit(ps.View().Secrets.Mask(commit.Subject), commit.Author, commit.Time)
+		}
+	}
+	return rollout
 }
