@@ -13,7 +13,7 @@ type Rollout struct {
 	// Revision is the last commit that changed the path, or the one that it is pinned at.
 	Revision string        `json:"revision"`
 	Commit   status.Commit `json:"commit,omitzero"`
-	// Started is when the commit was fetched or, if it was kept back, when the first write was sent.
+	// Started is when the commit was fetched or, under a pin, when the first write was sent.
 	Started time.Time `json:"started,omitzero"`
 	// Ready says that all is applied and healthy.
 	Ready bool `json:"ready,omitempty"`
@@ -61,7 +61,7 @@ func Deployments(entries []Entry, path string) (all []Deployment) {
 		case e.Type == Sync && e.Reason != "" && e.Reason != status.Observed:
 			rollout := e.rollout()
 			if len(all) == 0 || all[len(all)-1].Revision != rollout.Revision {
-				all = append(all, Deployment{Rollout: rollout, Cause: cause})
+				all = append(all, begin(rollout, cause))
 			} else if cause != nil && cause.Type == Rollback {
 				all[len(all)-1].RolledBack = false // It stayed where it was.
 			}
@@ -76,6 +76,15 @@ func Deployments(entries []Entry, path string) (all []Deployment) {
 		}
 	}
 	return all
+}
+
+// begin takes the latest override's entry, which may be nil. A resume is no cause of a commit that came after it, or brought it about.
+func begin(rollout Rollout, cause *Entry) Deployment {
+	if cause == nil || cause.Type == Resume && (cause.User == "" || rollout.Started.After(cause.Time)) {
+		return Deployment{Rollout: rollout}
+	}
+	rollout.Started = cause.Time
+	return Deployment{Rollout: rollout, Cause: cause}
 }
 
 // rollout makes do with the other fields for an entry that an earlier version has stored.
@@ -94,7 +103,7 @@ func (d *Deployment) advance(e *Entry) {
 		return
 	}
 	if d.Result == KeptBack {
-		d.Started = e.rollout().Started
+		d.Started = e.Time
 	}
 	if result == Deploying || result == KeptBack {
 		d.Ended = time.Time{}
