@@ -35,7 +35,7 @@ func TestARevertSaysWhoDidWhat(t *testing.T) {
 func TestFilterByParts(t *testing.T) {
 	entry := Entry{Path: "apps/checkout", User: "alice@example.com", Object: resource.ID{Kind: "Service", Namespace: "shop", Name: "web-1"}}
 	for _, filter := range []Filter{
-		{Path: "CHECK"}, {User: "alice"}, {Object: "web"}, {Object: "svc/web"}, {Object: "services/shop/we"}, {Object: "shop/web"},
+		{Path: "CHECK"}, {User: "alice"}, {Object: "web"}, {Object: "svc/we"}, {Object: "services/shop/we"}, {Object: "shop/web"},
 		{Object: "serv web"},
 	} {
 		assert.False(t, filter.Matches(entry), "%+v", filter)

@@ -2,6 +2,7 @@ package managed
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
@@ -22,6 +23,9 @@ type ObjectHealth struct {
 	// Health is empty for an object that is not watched.
 	Health  health.State
 	Message string
+	// Wave is its sync wave, and Unapplied says that the path declares something of it which is not applied.
+	Wave      int
+	Unapplied bool
 }
 
 // ScopeToCompare is what is read for an object that has no label of ours: its kind in
@@ -35,30 +39,54 @@ func ScopeToCompare(kind kube.Kind, id resource.ID) kube.Scope {
 
 // Listing lists what a path owns or, if it is only observed, compares, in order. It makes no request.
 func (v *View) Listing(name string) (objects []ObjectHealth) {
-	switch p := v.Path(name); {
-	case p == nil:
-	case !p.Observed:
-		for obj := range p.Objects() {
-			objects = append(objects, v.listed(p, cmp.Or(obj.Record, &plan.Record{ID: obj.ID}), obj.Watch))
-		}
-	// What was last compared outlasts a Helm release that is uninstalled.
-	case p.Observation.Compared != nil && p.Observation.Objects > 0:
-		for id, m := range p.Observation.Compared.Objects {
-			var watch *kube.Watch
-			for _, w := range p.Observation.Watches {
-				if w.Scope.Kind.GroupKind() == id.GroupKind() && w.Scope == ScopeToCompare(w.Scope.Kind, id) {
-					watch = w
-				}
-			}
-			objects = append(objects, v.listed(p, &plan.Record{ID: id, File: m.File, Hidden: m.Hidden}, watch))
-		}
+	p := v.Path(name)
+	for record, watch := range p.listable() {
+		objects = append(objects, v.listed(p, record, watch))
 	}
 	slices.SortFunc(objects, func(a, b ObjectHealth) int { return resource.Compare(a.ID, b.ID) })
 	return objects
 }
 
+// listable yields a record for each object, if only a made-up one, with its watch or nil. The path may be nil.
+func (p *Path) listable() iter.Seq2[*plan.Record, *kube.Watch] {
+	return func(yield func(*plan.Record, *kube.Watch) bool) {
+		switch {
+		case p == nil:
+		case !p.Observed:
+			for obj := range p.Objects() {
+				record := obj.Record
+				if record == nil {
+					record = &plan.Record{ID: obj.ID}
+				}
+				if !yield(record, obj.Watch) {
+					return
+				}
+			}
+		// What was last compared outlasts a Helm release that is uninstalled.
+		case p.Observation.Compared != nil && p.Observation.Objects > 0:
+			for id, m := range p.Observation.Compared.Objects {
+				if !yield(&plan.Record{ID: id, File: m.File, Hidden: m.Hidden}, p.Observation.watchOf(id)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (o *Observation) watchOf(id resource.ID) (watch *kube.Watch) {
+	for _, w := range o.Watches {
+		if w.Scope.Kind.GroupKind() == id.GroupKind() && w.Scope == ScopeToCompare(w.Scope.Kind, id) {
+			watch = w
+		}
+	}
+	return watch
+}
+
 func (v *View) listed(p *Path, record *plan.Record, watch *kube.Watch) ObjectHealth {
 	object := ObjectHealth{ID: record.ID, File: record.File, Revision: record.Revision}
+	if m := p.Declaration.Find(record.ID); m != nil && !p.Observed {
+		object.File, object.Wave, object.Unapplied = cmp.Or(object.File, m.File), m.Wave, m.Digest != record.Digest
+	}
 	var live fields.Object
 	if watch != nil {
 		live = watch.Get(record.ID).Object()
@@ -68,6 +96,9 @@ func (v *View) listed(p *Path, record *plan.Record, watch *kube.Watch) ObjectHea
 		live, _ = resource.Decode(record.Baseline) // Without a record there are no images.
 	case !watch.IsCurrent():
 		object.Health, object.Message = health.Unknown, "its watch is interrupted"
+		if live != nil {
+			object.Message += "; it was last seen " + string(health.RulesOf(p.Settings).Judge(live).State)
+		}
 	case live == nil:
 		object.Health = health.Missing
 	default:

@@ -3,7 +3,6 @@ package remedy
 
 import (
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -41,7 +40,7 @@ func ForObject(instance resource.Instance, path status.Path, id resource.ID) []S
 		a.onHolds()
 	}
 	if i := slices.IndexFunc(path.Drifted, func(drift status.Drift) bool { return drift.ID == id }); i >= 0 {
-		a.onDrift(path.Drifted[i:i+1], strings.Replace(id.Kind+"/"+id.Namespace+"/"+id.Name, "//", "/", 1))
+		a.onDrift(path.Drifted[i:i+1], id.Spelling())
 	}
 	return a.steps
 }

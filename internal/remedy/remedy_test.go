@@ -62,7 +62,7 @@ func TestSteps(t *testing.T) {
 func TestStepsNameTheInstallationAndTheObject(t *testing.T) {
 	path := status.Path{Path: "a b", Drifted: []status.Drift{{ID: web, Cause: status.Manual}}}
 	assert.Equal(t,
-		[]string{"revert 'a b' --namespace ops --cluster eu", "accept 'a b' Deployment/shop/web --namespace ops --cluster eu"},
+		[]string{"revert 'a b' --namespace ops --cluster eu", "accept 'a b' deployment.apps/shop/web --namespace ops --cluster eu"},
 		commands(ForObject(resource.Instance{Namespace: "ops", Cluster: "eu"}, path, web)))
 	assert.Empty(t, ForObject(resource.Instance{}, path, resource.ID{Kind: "Service"}))
 }
