@@ -18,6 +18,7 @@ kubernetes_provider_version=3.1.0
 sops_version=3.13.1
 vault_version=1.21.4
 moto_version=5.1.22
+gitea_version=1.25.5
 kubernetes_releases=${HOLDFAST_KUBERNETES_RELEASES:-https://dl.k8s.io/release}
 github=${HOLDFAST_GITHUB_RELEASES:-https://github.com}
 helm_releases=${HOLDFAST_HELM_RELEASES:-https://get.helm.sh}
@@ -125,6 +126,10 @@ from_release() {
 		file=tofu_${version}_${os}_$arch.tar.gz sums=tofu_${version}_SHA256SUMS
 		;;
 	sops) folder=$github/getsops/sops/releases/download/v$version file=sops-v$version.$os.$arch sums=sops-v$version.checksums.txt ;;
+	gitea)
+		folder=$github/go-gitea/gitea/releases/download/v$version
+		file=gitea-$version-${os/darwin/darwin-10.12}-$arch sums=$file.sha256
+		;;
 	terraform-provider-* | vault) folder=$provider_releases/$1/$version file=$1_${version}_${os}_$arch.zip sums=$1_${version}_SHA256SUMS ;;
 	*)
 		[[ $os == linux || $1 == kubectl ]] ||
@@ -166,7 +171,7 @@ if [[ ${1:-} == --dir ]]; then
 	exit
 fi
 (($#)) || set -- kube-apiserver kube-controller-manager kubectl etcd golangci-lint \
-	helm sops vault moto_server tofu terraform-provider-local terraform-provider-kubernetes
+	helm sops vault moto_server gitea tofu terraform-provider-local terraform-provider-kubernetes
 
 mkdir -p "$bin"
 scratch=$(mktemp -d "$tools/scratch.XXXXXX")
@@ -181,6 +186,7 @@ for program; do
 	sops) version=$sops_version ;;
 	vault) version=$vault_version ;;
 	moto_server) version=$moto_version ;;
+	gitea) version=$gitea_version ;;
 	terraform-provider-local) version=$local_provider_version ;;
 	terraform-provider-kubernetes) version=$kubernetes_provider_version ;;
 	etcd) version=$(grep -o 'etcd/server/v3 v[0-9.]*' "$hack/etcd/go.mod") ;;
