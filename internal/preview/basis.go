@@ -18,15 +18,12 @@ type Basis struct {
 	paths map[string]string
 }
 
-// BasisOf takes nil for a cluster that cannot be reached.
+// BasisOf does no work yet.
 func BasisOf(v *managed.View) *Basis { return &Basis{view: v, paths: map[string]string{}} }
 
 // Sum is for a preview that rests on the paths. Steady is false while one of them is at work, so that the sum is about to change.
 func (b *Basis) Sum(paths []string) (sum string, steady bool) {
 	v := b.view
-	if v == nil {
-		return "", true
-	}
 	text := fmt.Sprintln(v.Cluster.Revision, v.Head.Revision(), v.Labels(), v.Progress, v.APIChanges)
 	steady = true
 	for _, name := range paths {

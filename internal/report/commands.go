@@ -77,6 +77,17 @@ func (r *Reporter) Authorize(ctx context.Context, command Command) (Authorizatio
 	})
 }
 
+// MayWrite reports whether a user may give commands.
+func (r *Reporter) MayWrite(ctx context.Context, user string) (bool, error) {
+	return submitFor(ctx, r, task{name: "look up the rights of " + user}, func(ctx context.Context, w *worker) (bool, error) {
+		may, err := w.client.MayWrite(ctx, user)
+		if forge.ReasonFor(err).DeniesAccess() {
+			return false, nil
+		}
+		return may, err
+	})
+}
+
 func (w *worker) authorize(ctx context.Context, command Command, known issue) (Authorization, error) {
 	now, err := w.client.Issue(ctx, command.Issue)
 	if err != nil {

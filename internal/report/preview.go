@@ -3,12 +3,10 @@ package report
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
-	"go.uber.org/zap"
-
+	"github.com/holdfast-gitops/holdfast/internal/digest"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
@@ -16,13 +14,18 @@ import (
 
 const skippedFork = "Skipped: forks are not previewed. Push the branch to this repository, or run Holdfast with --preview-forks"
 
+const namesakeFails = "It fails on another cluster of this name. Give each its own --cluster, or delete the comment of one that is gone"
+
 func (r *Reporter) cluster() string { return r.latest.Load().Cluster }
 
 // HasPreview reports whether the pull request's head shows a result. With skipping, that of a skipped fork is one.
 func (r *Reporter) HasPreview(ctx context.Context, pull forge.Pull, skipping bool) (bool, error) {
-	t := task{name: "read the preview of " + pull.Head, minor: true}
-	shown, err := r.readStatus(ctx, t, pull.Head, contextsOf(r.cluster()).preview())
+	shown, err := r.readPreview(ctx, pull)
 	return shown.state == forge.Success || shown.state == forge.Failure || skipping && shown.description == skippedFork, err
+}
+
+func (r *Reporter) readPreview(ctx context.Context, pull forge.Pull) (commitStatus, error) {
+	return r.readStatus(ctx, task{name: "read the preview of " + pull.Head, minor: true}, pull.Head, contextsOf(r.cluster()).preview())
 }
 
 // SkipFork gives no success, which would let a change that nobody checked pass a required check.
@@ -36,67 +39,58 @@ func (r *Reporter) DelayPreview(ctx context.Context, pull forge.Pull, why string
 }
 
 // PostPreview writes the comment and then the status, which a comment that is refused does not hold up.
-func (r *Reporter) PostPreview(ctx context.Context, pull forge.Pull, preview plan.Preview) error {
-	var link string
+// With again, the head has a result already, and the status is written only if that differs.
+func (r *Reporter) PostPreview(ctx context.Context, pull forge.Pull, preview plan.Preview, again bool) error {
+	result, text := verdictOn(preview)
+	var found previewComments
 	if pull.Number != 0 {
 		name := fmt.Sprintf("comment on pull request %d at %s", pull.Number, pull.Head)
 		t := task{name: name, needs: pullPermission, content: "a preview", minor: true}
-		link, _ = submitFor(ctx, r, t, func(ctx context.Context, w *worker) (string, error) { // The worker logs a refusal.
+		found, _ = submitFor(ctx, r, t, func(ctx context.Context, w *worker) (previewComments, error) { // The worker logs a refusal.
 			return w.writePreview(ctx, r.cluster(), pull, preview)
 		})
 	}
-	result, text := forge.Success, previewSummary(preview)
-	if i := slices.IndexFunc(preview.Steps, isFailure); i >= 0 {
-		result, text = forge.Failure, describeFailure(preview.Steps[i])
+	link := found.own.URL
+	if result == forge.Success && found.objection.ID != 0 {
+		result, text, link = forge.Failure, namesakeFails, found.objection.URL
 	}
-	return r.setPreviewStatus(ctx, pull, result, text, link)
+	if again {
+		shown, err := r.readPreview(ctx, pull)
+		if err != nil || shown.state == result && shown.description == describe(text) {
+			return err
+		}
+	}
+	if err := r.setPreviewStatus(ctx, pull, result, text, link); err != nil || result != forge.Success || !found.listed {
+		return err
+	}
+	// A namesake writes its comment before its status. So either this sees its objection, or its status comes after ours.
+	t := task{name: fmt.Sprintf("read the comments on pull request %d", pull.Number), needs: pullPermission, minor: true}
+	found, _ = submitFor(ctx, r, t, func(ctx context.Context, w *worker) (previewComments, error) {
+		return w.findPreviews(ctx, r.cluster(), pull)
+	})
+	if found.objection.ID != 0 {
+		return r.setPreviewStatus(ctx, pull, forge.Failure, namesakeFails, found.objection.URL)
+	}
+	return nil
+}
+
+// PreviewDigest is the same for two previews of a head that read the same, whatever their bases.
+func PreviewDigest(preview plan.Preview) string {
+	_, text := verdictOn(preview)
+	preview.Base = ""
+	return digest.Of(text + previewBody("", forge.Pull{}, preview, true) + previewBody("", forge.Pull{}, preview, false))
+}
+
+func verdictOn(preview plan.Preview) (forge.State, string) {
+	if i := slices.IndexFunc(preview.Steps, isFailure); i >= 0 {
+		return forge.Failure, describeFailure(preview.Steps[i])
+	}
+	return forge.Success, previewSummary(preview)
 }
 
 func (r *Reporter) setPreviewStatus(ctx context.Context, pull forge.Pull, result forge.State, text, link string) error {
 	want := commitStatus{sha: pull.Head, context: contextsOf(r.cluster()).preview(), state: result, description: describe(text), link: link}
 	return r.setStatus(ctx, task{name: "set the preview status on " + pull.Head, content: text, minor: true}, want)
-}
-
-var previewMarker = regexp.MustCompile(`\A<!-- holdfast:preview cluster=(\w+) owner=(\w*) -->`)
-
-// writePreview starts no comment for a change that means nothing to the cluster.
-func (w *worker) writePreview(ctx context.Context, cluster string, pull forge.Pull, preview plan.Preview) (url string, err error) {
-	own := newMarker(driftTopic, cluster, "", w.known.clusterID)
-	thread := forge.Thread{Number: pull.Number, Pull: true}
-	known, looked := w.previews[pull.Number]
-	delete(w.previews, pull.Number)
-	if !looked {
-		known, err = forge.OwnComment(ctx, w.client, thread, func(body string) bool {
-			match := previewMarker.FindStringSubmatch(body)
-			if match != nil && match[1] == own.cluster && !sameOwner(match[2], own.owner) {
-				w.logOnce(zap.WarnLevel, fmt.Sprintf("another cluster named %q previews pull requests too, "+
-					"and their statuses replace each other; give each its own --cluster", cluster))
-			}
-			return match != nil && match[1] == own.cluster && sameOwner(match[2], own.owner)
-		})
-		if err != nil {
-			return "", err
-		}
-	}
-	if known.ID != 0 || len(preview.Steps)+len(preview.Policy) > 0 {
-		private, err := w.isPrivate(ctx)
-		if err != nil {
-			return "", err
-		}
-		body := fmt.Sprintf("<!-- holdfast:preview cluster=%s owner=%s -->\n", own.cluster, own.owner) +
-			previewBody(cluster, pull, preview, private)
-		if id := known.ID; known.Body != body {
-			known, err = w.client.WriteComment(ctx, thread, id, body)
-			if id != 0 && forge.ReasonFor(err) == forge.NotFound {
-				known, err = w.client.WriteComment(ctx, thread, 0, body) // Someone deleted it.
-			}
-		}
-		if err != nil {
-			return "", err
-		}
-	}
-	w.previews[pull.Number] = known
-	return known.URL, nil
 }
 
 func isFailure(step plan.Step) bool { return step.Action == plan.Fail }
@@ -114,12 +108,21 @@ func describeFailure(step plan.Step) string {
 
 func previewSummary(preview plan.Preview) string {
 	summary := previewedSummary(preview)
+	if len(preview.Lifted) > 0 {
+		summary += "; widens rights or lifts a guard"
+	}
+	if len(preview.Uncovered) > 0 {
+		summary += "; no path covers " + strings.Join(preview.Uncovered, ", ")
+	}
 	if len(preview.Unreached) > 0 {
 		summary += "; unreachable: " + strings.Join(preview.Unreached, ", ")
 	}
 	// The reason says until when a freeze keeps the commit back.
 	if i := slices.IndexFunc(preview.Steps, func(step plan.Step) bool { return step.Action == plan.Skip }); i >= 0 {
 		summary += "; " + fields.NoValues.Text(preview.Steps[i].Reason)
+	}
+	if len(preview.Caveats) > 0 {
+		summary += "; not checked: " + preview.Caveats[0]
 	}
 	return summary
 }

@@ -14,11 +14,21 @@ import (
 
 // Each part of a preview has a budget in bytes, so that together they fit a comment.
 const (
-	failureBudget = 12000
-	policyBudget  = 6000
-	stepBudget    = 40000
+	failureBudget = 10000
+	policyBudget  = 5000
+	noteBudget    = 2000
+	stepBudget    = 34000
 	maxStepLines  = 60
 )
+
+// mergedInto precedes the base's commit in a comment.
+const mergedInto = " is merged into "
+
+// withoutBase returns what of a comment counts as its result.
+func withoutBase(body string) string {
+	before, after, _ := strings.Cut(tidyBody(body), mergedInto)
+	return before + strings.TrimLeft(after, "0123456789abcdef")
+}
 
 // previewBody passes all that came from a cluster or a repository through code or fenced.
 func previewBody(cluster string, pull forge.Pull, preview plan.Preview, private bool) string {
@@ -26,10 +36,13 @@ func previewBody(cluster string, pull forge.Pull, preview plan.Preview, private 
 	if preview.Parts != nil {
 		subject = "the fleet of "
 	}
-	parts := []string{
-		"### Preview for " + subject + code(cluster),
-		fmt.Sprintf("**%s**, if %s is merged into %s.", previewedSummary(preview), shortHash(pull.Head), shortHash(preview.Base)),
+	forPaths := func(change config.Change) string {
+		return code(change.Text) + " for " + code(strings.Join(change.Paths, ", "))
 	}
+	parts := appendList([]string{"### Preview for " + subject + code(cluster)},
+		"**Warning: this change widens rights or lifts a guard.**", preview.Lifted, policyBudget, forPaths)
+	parts = append(parts,
+		fmt.Sprintf("**%s**, if %s%s%s.", previewedSummary(preview), shortHash(pull.Head), mergedInto, shortHash(preview.Base)))
 	if len(preview.Unreached) > 0 {
 		parts = append(parts, "Not previewed, since they cannot be reached: "+code(strings.Join(preview.Unreached, ", "))+".")
 	}
@@ -45,10 +58,10 @@ func previewBody(cluster string, pull forge.Pull, preview plan.Preview, private 
 		return isFailure(step)
 	})
 	parts = appendList(parts, "#### Failures", failures, failureBudget, code)
-	parts = appendList(parts, "#### Configuration\n\nThe objects are previewed under the base branch's settings, not these.",
-		preview.Policy, policyBudget, func(change config.Change) string {
-			return code(change.Text) + " for " + code(strings.Join(change.Paths, ", "))
-		})
+	parts = appendList(parts, "#### Not deployed\n\nNo path covers these manifests, so they are not checked, and the merge does nothing "+
+		"with them. Add a path to the configuration, or list them in a kustomization.", preview.Uncovered, noteBudget, code)
+	parts = appendList(parts, "#### Not checked", preview.Caveats, noteBudget, code)
+	parts = appendList(parts, "#### Configuration", preview.Policy, policyBudget, forPaths)
 	if parts = append(parts, stepSections(steps)...); hidesSomething(parts) {
 		parts = append(parts, "For what is hidden, run `holdfast diff` on this branch.")
 	}

@@ -3,8 +3,6 @@ package report
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/forge"
 )
@@ -13,13 +11,7 @@ import (
 func (r *Reporter) OpenPulls(ctx context.Context, base string) ([]forge.Pull, error) {
 	t := task{name: "list the pull requests", needs: pullPermission, lists: true, minor: true}
 	return submitFor(ctx, r, t, func(ctx context.Context, w *worker) ([]forge.Pull, error) {
-		pulls, err := w.client.OpenPulls(ctx, base)
-		if err == nil {
-			maps.DeleteFunc(w.previews, func(number int, _ forge.Comment) bool {
-				return !slices.ContainsFunc(pulls, func(pull forge.Pull) bool { return pull.Number == number })
-			})
-		}
-		return pulls, err
+		return w.client.OpenPulls(ctx, base)
 	})
 }
 

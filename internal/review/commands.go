@@ -27,6 +27,8 @@ const acceptTimeout = 110 * time.Second
 
 var errFollowsTag = errors.New("the daemon follows a tag, which no pull request can change")
 
+const needsAccess = "commands need write access to this repository."
+
 const notSeen = "when you commented, the issue did not show it in full, or as it is now"
 
 const usage = "The commands are `/holdfast accept [KIND/NAME] [--all-clusters]`, `/holdfast revert` and `/holdfast approve`."
@@ -36,18 +38,17 @@ const usage = "The commands are `/holdfast accept [KIND/NAME] [--all-clusters]`,
 func (r *Reviewer) obey(ctx context.Context, e *engine.Engine, event webhook.Event) error {
 	command := report.Command{
 		Issue: event.Number, ID: event.CommentID, Author: event.Author, Line: event.Command,
-		IssueBody: event.IssueBody, IssueClosed: event.IssueClosed,
+		IssueBody: event.IssueBody, IssueClosed: event.IssueClosed, OnPull: event.OnPull,
+	}
+	if command.OnPull {
+		return r.obeyOnPull(ctx, command)
 	}
 	auth, err := r.github.Authorize(ctx, command)
 	switch {
 	case err != nil || !auth.Ours:
 		return err
 	case !auth.MayWrite:
-		// Anyone can comment, and each answer costs some of what previews and statuses need.
-		if !r.refusals.Allow() {
-			return nil
-		}
-		return r.github.Reply(ctx, command, "Nothing was done: commands need write access to this repository.")
+		return r.refuse(ctx, command, needsAccess)
 	}
 	if first, err := e.Store.TakeCommand(ctx, command.ID); !first {
 		return err
@@ -57,6 +58,35 @@ func (r *Reviewer) obey(ctx context.Context, e *engine.Engine, event webhook.Eve
 		text, details = "That did not finish.", []string{err.Error()}
 	}
 	return r.github.Reply(ctx, command, text, details...)
+}
+
+// refuse answers only now and then. Anyone can comment, and each answer costs some of what previews and statuses need.
+func (r *Reviewer) refuse(ctx context.Context, command report.Command, why string) error {
+	if !r.refusals.Allow() {
+		return nil
+	}
+	return r.github.Reply(ctx, command, "Nothing was done: "+why)
+}
+
+// obeyOnPull lets the new status be the answer. A preview changes nothing, so it may run twice.
+func (r *Reviewer) obeyOnPull(ctx context.Context, command report.Command) error {
+	if !r.previews() {
+		return nil // Another cluster's daemon may.
+	}
+	if !strings.EqualFold(command.Line, "/holdfast preview") {
+		return r.refuse(ctx, command, "the only command here is `/holdfast preview`. The others go on a drift issue.")
+	}
+	if may, err := r.github.MayWrite(ctx, command.Author); err != nil {
+		return err
+	} else if !may {
+		return r.refuse(ctx, command, needsAccess)
+	}
+	select {
+	case r.asked <- command.Issue:
+		return nil
+	default:
+		return errors.New("too many previews have been asked for")
+	}
 }
 
 func (r *Reviewer) carryOut(

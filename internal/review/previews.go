@@ -2,7 +2,6 @@ package review
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -11,60 +10,54 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/engine"
 	"github.com/holdfast-gitops/holdfast/internal/forge"
-	"github.com/holdfast-gitops/holdfast/internal/plan"
-	"github.com/holdfast-gitops/holdfast/internal/retry"
 	"github.com/holdfast-gitops/holdfast/webhook"
 )
 
 const (
-	previewTimeout = 10 * time.Minute
-	// pendingAfter spares a quick preview the status that says it has begun.
-	pendingAfter = 2 * time.Second
 	// lag is how long GitHub's API is given to catch up with a delivery.
 	lag = 3 * time.Second
-	// groupPatience is when the attempts at a merge group end.
-	groupPatience = time.Hour
+	// queuePrefix, with the base branch, begins the names of a merge queue's branches.
+	queuePrefix = "gh-readonly-queue/"
 )
 
-var previewBackoff = retry.Backoff{First: time.Second, Last: 5 * time.Minute}
-
-// previewer previews one change at a time, and each head once.
+// previewer previews one change at a time: each new head, and then again whenever its result may have changed.
 type previewer struct {
 	*Reviewer
 	engine *engine.Engine
-	// seen holds each open pull request as it was last queued.
-	seen  map[int]forge.Pull
+	// open holds the pull requests by number.
+	open  map[int]*watched
 	queue []*job
 	// listed says that a poll has succeeded. What the first one finds, an earlier process may have previewed.
-	listed   bool
-	nextPoll time.Time
+	listed, listedGroups bool
+	nextPoll, nextLook   time.Time
+	// looked holds the views at the last look for results that are out of date.
+	looked views
 }
 
 type job struct {
 	forge.Pull
-	maybeDone, saidPending, saidWhy bool
-	queued, due                     time.Time
-	attempts                        int
+	// again says that the head shows a result, and maybeDone that it may.
+	again, maybeDone     bool
+	saidPending, saidWhy bool
+	queued, due          time.Time
+	attempts             int
 }
 
 func newPreviewer(r *Reviewer, e *engine.Engine) *previewer {
-	return &previewer{Reviewer: r, engine: e, seen: map[int]forge.Pull{}}
+	return &previewer{Reviewer: r, engine: e, open: map[int]*watched{}}
 }
 
 func (p *previewer) run(ctx context.Context) {
 	for ctx.Err() == nil {
-		next, action := p.nextPoll, func() error { return p.poll(ctx) }
-		for _, j := range p.queue {
-			if j.due.Before(next) {
-				next, action = j.due, func() error { return p.attempt(ctx, j) }
-			}
-		}
 		var err error
+		due, action := p.next()
 		select {
 		case event := <-p.pulls:
 			err = p.receive(ctx, event)
-		case <-time.After(time.Until(next)):
-			err = action()
+		case number := <-p.asked:
+			err = p.ask(ctx, number)
+		case <-time.After(time.Until(due)):
+			err = action(ctx)
 		case <-ctx.Done():
 		}
 		if err != nil {
@@ -73,12 +66,27 @@ func (p *previewer) run(ctx context.Context) {
 	}
 }
 
+// next returns what is due first. A head without a result goes before all that have one.
+func (p *previewer) next() (due time.Time, action func(context.Context) error) {
+	if due, action = p.nextPoll, p.poll; len(p.open) > 0 && p.nextLook.Before(due) {
+		due, action = p.nextLook, p.look
+	}
+	isUrgent := slices.ContainsFunc(p.queue, func(j *job) bool { return !j.again && !j.due.After(time.Now()) })
+	for _, j := range p.queue {
+		if j.due.Before(due) && (!j.again || !isUrgent) {
+			due, action = j.due, func(ctx context.Context) error { return p.attempt(ctx, j) }
+		}
+	}
+	return due, action
+}
+
 func (p *previewer) poll(ctx context.Context) error {
 	defer func() { p.nextPoll = time.Now().Add(p.Poll) }()
 	branch, err := p.branch(ctx)
 	if err != nil {
 		return err
 	}
+	p.findGroups(ctx, branch)
 	open, err := p.github.OpenPulls(ctx, branch)
 	if err != nil {
 		return err
@@ -86,27 +94,60 @@ func (p *previewer) poll(ctx context.Context) error {
 	isClosed := func(number int) bool {
 		return !slices.ContainsFunc(open, func(pull forge.Pull) bool { return pull.Number == number })
 	}
-	maps.DeleteFunc(p.seen, func(number int, _ forge.Pull) bool { return isClosed(number) })
-	// A list may lag behind a delivery, so each job gets one attempt.
-	p.queue = slices.DeleteFunc(p.queue, func(j *job) bool { return j.Number != 0 && j.attempts > 0 && isClosed(j.Number) })
+	maps.DeleteFunc(p.open, func(number int, _ *watched) bool { return isClosed(number) })
+	// A list may lag behind a delivery, so each new head gets one attempt.
+	p.queue = slices.DeleteFunc(p.queue, func(j *job) bool { return j.Number != 0 && (j.attempts > 0 || j.again) && isClosed(j.Number) })
 	for _, pull := range open {
-		if pull.Base == branch {
+		if pull.Base == branch && !p.knows(pull) {
 			p.add(pull, !p.listed)
 		}
 	}
-	if p.listed = true; slices.ContainsFunc(p.queue, func(j *job) bool { return j.attempts == 0 }) {
+	if p.listed = true; slices.ContainsFunc(p.queue, func(j *job) bool { return j.attempts == 0 && !j.again }) {
 		// The branch may hold commits of the base that the other poll has yet to find.
 		return p.engine.SyncTip(ctx)
 	}
 	return nil
 }
 
+// findGroups asks Git, once, for the merge groups that were announced to an earlier process, or to none.
+func (p *previewer) findGroups(ctx context.Context, branch string) {
+	if p.listedGroups {
+		return
+	}
+	heads, err := p.Remote.Tips(ctx, queuePrefix+branch+"/")
+	p.listedGroups = err == nil
+	for _, head := range heads {
+		p.add(forge.Pull{Base: branch, Head: head}, true)
+	}
+}
+
+func (p *previewer) knows(pull forge.Pull) bool {
+	return p.open[pull.Number] != nil && p.open[pull.Number].Pull == pull
+}
+
+// ask previews a pull request as if its head were new.
+func (p *previewer) ask(ctx context.Context, number int) error {
+	branch, err := p.branch(ctx)
+	if err != nil {
+		return err
+	}
+	pull, err := p.github.CurrentPull(ctx, forge.Pull{Number: number})
+	if err != nil || pull == nil || pull.Base != branch {
+		return err
+	}
+	p.add(*pull, false)
+	return p.engine.SyncTip(ctx)
+}
+
 // receive goes by what GitHub says now, since deliveries come late and out of order.
 func (p *previewer) receive(ctx context.Context, event webhook.Event) error {
 	pull := &forge.Pull{Number: event.Number, Base: event.Base, Head: event.Head, Fork: event.Fork}
 	branch, err := p.branch(ctx)
-	if err != nil || pull.Base != branch || pull.Number != 0 && p.seen[pull.Number] == *pull {
+	if err != nil || pull.Base != branch {
 		return err
+	} else if p.knows(*pull) {
+		p.refresh(p.open[pull.Number]) // It may have been closed and reopened.
+		return nil
 	}
 	if pull.Number != 0 {
 		// A status needs no right to read pull requests.
@@ -119,7 +160,7 @@ func (p *previewer) receive(ctx context.Context, event webhook.Event) error {
 			p.nextPoll = soon
 		}
 	}
-	if pull.Base == branch {
+	if pull.Base == branch && !p.knows(*pull) {
 		p.add(*pull, false)
 	}
 	return nil
@@ -127,69 +168,8 @@ func (p *previewer) receive(ctx context.Context, event webhook.Event) error {
 
 func (p *previewer) add(pull forge.Pull, maybeDone bool) {
 	if pull.Number != 0 {
-		if p.seen[pull.Number] == pull {
-			return
-		}
-		p.seen[pull.Number] = pull
+		p.open[pull.Number] = newWatched(pull)
 	}
 	p.queue = slices.DeleteFunc(p.queue, func(j *job) bool { return j.Pull == pull || pull.Number != 0 && j.Number == pull.Number })
 	p.queue = append(p.queue, &job{Pull: pull, maybeDone: maybeDone, queued: time.Now(), due: time.Now()})
-}
-
-func (p *previewer) attempt(ctx context.Context, j *job) error {
-	err := p.preview(ctx, j)
-	if err == nil || j.Number == 0 && time.Since(j.queued) > groupPatience {
-		p.queue = slices.DeleteFunc(p.queue, func(other *job) bool { return other == j })
-	}
-	j.attempts++
-	j.due = time.Now().Add(previewBackoff.After(j.attempts))
-	return err
-}
-
-func (p *previewer) preview(ctx context.Context, j *job) error {
-	skip := j.Fork && !p.Forks
-	// A fork can have the very commit of another pull request, whose result must stay.
-	if j.maybeDone || skip {
-		if done, err := p.github.HasPreview(ctx, j.Pull, skip); done || err != nil {
-			return err
-		}
-		j.maybeDone = false
-	}
-	if skip {
-		return p.github.SkipFork(ctx, j.Pull)
-	}
-	preview, err := p.plan(ctx, j)
-	if err == nil && preview.MayPass && j.attempts <= 2 {
-		return errors.New("a render was cut short")
-	}
-	if err == nil {
-		p.Logger.Info("previewed", zap.Int("pull", j.Number), zap.String("revision", j.Head), zap.String("plan", preview.Summary(false)))
-		return p.github.PostPreview(ctx, j.Pull, preview)
-	}
-	// The first failures are mostly of a commit that GitHub does not serve yet.
-	if j.attempts > 1 && !j.saidWhy && ctx.Err() == nil {
-		j.saidWhy, j.saidPending = true, true
-		p.Logger.Warn("cannot preview; trying again", zap.Int("pull", j.Number), zap.String("revision", j.Head), zap.Error(err))
-		return errors.Join(err, p.github.DelayPreview(ctx, j.Pull, "Trying again: "+err.Error()))
-	}
-	return err
-}
-
-func (p *previewer) plan(ctx context.Context, j *job) (preview plan.Preview, err error) {
-	limited, cancel := context.WithTimeout(ctx, previewTimeout)
-	defer cancel()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		preview, err = p.previewAll(limited, j.Head)
-	}()
-	select {
-	case <-done:
-	case <-time.After(pendingAfter):
-		if !j.saidPending {
-			j.saidPending = p.github.DelayPreview(ctx, j.Pull, "Previewing") == nil
-		}
-	}
-	<-done
-	return preview, err
 }

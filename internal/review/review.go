@@ -40,6 +40,8 @@ type Reviewer struct {
 	Options
 	github          *report.Reporter
 	pulls, commands chan webhook.Event
+	// asked carries the numbers of the pull requests on which someone has asked for a preview.
+	asked chan int
 	// refusals paces the answers to those who may not give commands.
 	refusals *rate.Limiter
 }
@@ -48,7 +50,7 @@ type Reviewer struct {
 func New(options Options, github *report.Reporter) *Reviewer {
 	return &Reviewer{
 		Options: options, github: github, pulls: make(chan webhook.Event, backlog), commands: make(chan webhook.Event, backlog),
-		refusals: rate.NewLimiter(rate.Every(10*time.Minute), 5),
+		asked: make(chan int, backlog), refusals: rate.NewLimiter(rate.Every(10*time.Minute), 5),
 	}
 }
 
@@ -75,7 +77,7 @@ func (r *Reviewer) Deliver(event webhook.Event) {
 func (r *Reviewer) Run(ctx context.Context, e *engine.Engine) {
 	var previewing sync.WaitGroup
 	defer previewing.Wait()
-	if r.Previews && !r.followsTag() {
+	if r.previews() {
 		previewing.Go(func() { newPreviewer(r, e).run(ctx) })
 	}
 	for {
@@ -89,6 +91,8 @@ func (r *Reviewer) Run(ctx context.Context, e *engine.Engine) {
 		}
 	}
 }
+
+func (r *Reviewer) previews() bool { return r.Previews && !r.followsTag() }
 
 func (r *Reviewer) followsTag() bool { return strings.HasPrefix(r.Ref, "refs/tags/") }
 
