@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -21,6 +22,7 @@ type worker struct {
 	log    *zap.Logger
 	pacing Pacing
 	known  *cache
+	pages  atomic.Pointer[Pages]
 	texts  bodyCache
 
 	reads, writes budget
@@ -105,6 +107,7 @@ func (w *worker) step(ctx context.Context, cluster status.Cluster, submitted []t
 	}
 	if chosen != nil {
 		w.run(ctx, *chosen)
+		w.publishPages()
 		result.busy, result.next = true, now
 	}
 	if result.busy {
