@@ -93,6 +93,7 @@ func (p Path) asText() map[string]string {
 		"onFailure": string(cmp.Or(p.OnFailure, OnFailureStay)), "windows": list(windows), "helm.wait": fmt.Sprint(p.Helm.Wait),
 		"unmanaged": string(cmp.Or(p.Unmanaged, UnmanagedIgnore)), "expand": fmt.Sprint(p.Expand), "plugins": list(plugins),
 		"createNamespace": fmt.Sprint(p.CreateNamespace), "confirmPrune": fmt.Sprint(p.ConfirmPrune),
+		"labels": list(p.Labels), "assignees": list(p.Assignees),
 	}
 }
 

@@ -63,6 +63,9 @@ type DriftSettings struct {
 	IgnoreFields   []IgnoreRule `json:"ignoreFields,omitzero"`
 	IgnoreManagers []string     `json:"ignoreManagers,omitzero"`
 	ShowValues     ShowValues   `json:"showValues,omitzero"`
+	// Labels and Assignees are given to the path's issues.
+	Labels    []string `json:"labels,omitzero"`
+	Assignees []string `json:"assignees,omitzero"`
 	// Unmanaged is empty for UnmanagedIgnore, as it is in settings that were stored without the key.
 	Unmanaged Unmanaged `json:"unmanaged,omitzero"`
 }

@@ -107,6 +107,7 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		"revertAfter: 0", "revertAfter: 1h30m", "pruneLimit: 100", "pruneLimit: 0%",
 		"timeout: 1.5m", "wait: no", "namespace: a-1", "serviceAccount: a/b.c",
 		"schedule: '@daily'", "schedule: null", "dependsOn: b", "dependsOn: []",
+		"labels: [drift, 'team: shop']", "labels: []", "assignees: '@shop-oncall'",
 		"ignoreFields: spec.replicas",
 		"ignoreFields: [a.b, {group: apps, kind: K, namespace: ns, name: 'w-*', fields: [a]}]", "ignoreManagers: [a]",
 		"clusters: '*'", "clusters: env=prod", "clusters: '*', waves: [env=dev, env=prod]", "substitute: true", "helm: null",

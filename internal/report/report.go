@@ -75,7 +75,6 @@ func New(client forge.Client, options Options) *Reporter {
 			histories:  map[string]*taskHistory{},
 			blocks:     map[forge.Permission]block{},
 			logged:     map[string]bool{},
-			previews:   map[int]forge.Comment{},
 		},
 	}
 }

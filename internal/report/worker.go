@@ -36,8 +36,6 @@ type worker struct {
 	failures int
 	outage   error
 	logged   map[string]bool
-	// previews holds this cluster's comment on each open pull request that has been looked at.
-	previews map[int]forge.Comment
 	// issuesDenied stops the listing of issues for as long as no path asks for any.
 	issuesDenied bool
 	issuesOnly   bool
