@@ -9,13 +9,15 @@ import (
 	"github.com/getsops/sops/v3/hcvault"
 	"github.com/getsops/sops/v3/keys"
 	"github.com/getsops/sops/v3/kms"
+	"github.com/getsops/sops/v3/pgp"
 )
 
 // Envelope is a data key as a file holds it, wrapped for one key. It comes from the repository, so it can
 // pick among the operator's keys and no more. The role and the profile that a file may name have no place in it.
 type Envelope struct {
-	// Key names a key of a service as sops does, without a version. It is empty for an age message.
+	// Key names a key of a service as sops does, without a version. It is empty for a message of age's or of PGP's.
 	Key        string
+	PGP        bool
 	Ciphertext string
 	// Version is that of a key in Azure, and Context is the encryption context of AWS.
 	Version string
@@ -27,6 +29,9 @@ func envelopeOf(key keys.MasterKey) (envelope Envelope, usable bool) {
 	envelope.Ciphertext = string(key.EncryptedDataKey())
 	switch key := key.(type) {
 	case *sopsage.MasterKey:
+		return envelope, true
+	case *pgp.MasterKey:
+		envelope.PGP = true
 		return envelope, true
 	case *kms.MasterKey:
 		envelope.Key, envelope.Context = key.Arn, map[string]string{}

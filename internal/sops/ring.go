@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
 	"filippo.io/age"
 	"filippo.io/age/armor"
+	"github.com/ProtonMail/go-crypto/openpgp"
 )
+
+const maxDataKey = 1 << 10
 
 // Ring holds the keys of one path, for one render. It is not safe for concurrent use.
 type Ring struct {
@@ -20,22 +24,29 @@ type Ring struct {
 	confinement Confinement
 	// shared holds those that a confined path has in common with others, and own the rest.
 	own, shared []grant
-	// brought are the keys that the path could read itself.
+	// brought and pgp are the keys that the path could read itself.
 	brought  []grant
+	pgp      openpgp.EntityList
 	services services
 }
 
-// WithSecret adds the age keys in the data of a Flux decryption Secret, which must have been read with the path's rights.
+// WithSecret adds the age and OpenPGP keys in the data of a Flux decryption Secret, which must have been read with the path's rights.
 // Credentials for key services are not taken from it: some of them name addresses, files and programs.
 func (r Ring) WithSecret(data map[string][]byte) (Ring, error) {
 	for _, name := range slices.Sorted(maps.Keys(data)) {
-		if !strings.HasSuffix(name, ".agekey") {
-			continue
+		var identities []age.Identity
+		var keys openpgp.EntityList
+		var err error
+		switch path.Ext(name) {
+		case ".agekey":
+			identities, err = parseIdentities(data[name])
+		case ".asc":
+			keys, err = parsePGPKeys(data[name])
 		}
-		identities, err := parseIdentities(data[name])
 		if err != nil {
 			return r, fmt.Errorf("the entry %q of the decryption Secret: %w", name, err)
 		}
+		r.pgp = slices.Concat(r.pgp, keys)
 		for _, identity := range identities {
 			r.brought = append(slices.Clip(r.brought), grant{identity: identity})
 		}
@@ -57,6 +68,8 @@ type Demand struct {
 // If no shared key fits, it returns nothing and no error, since the refusal of the path's own keys says it all.
 func (r Ring) Open(ctx context.Context, demand Demand) ([]byte, error) {
 	if key := openAge(r.brought, demand.Envelopes); key != nil {
+		return key, nil
+	} else if key = openPGP(r.pgp, demand.Envelopes); key != nil {
 		return key, nil
 	}
 	if other := r.confinement.foreignPath(r.path, demand.File); other != "" {
@@ -92,6 +105,10 @@ func (r Ring) noKeyFor(envelopes []Envelope) error {
 		return fmt.Errorf("the file is encrypted with SOPS for %.200q, and this path has none of its keys; "+
 			"if that key is yours, list it for the path with --sops-key", envelopes[at].Key)
 	}
+	if !slices.ContainsFunc(envelopes, func(e Envelope) bool { return !e.PGP }) {
+		return errors.New("the file is encrypted with SOPS for an OpenPGP key, which this path lacks; " +
+			"put it into the decryption Secret of a Flux Kustomization, or add an age key with sops updatekeys")
+	}
 	if len(r.own)+len(r.shared)+len(r.brought) == 0 {
 		return errors.New("the file is encrypted with SOPS, and this path has no key; give it one with --age-key-file or SOPS_AGE_KEY")
 	}
@@ -101,7 +118,6 @@ func (r Ring) noKeyFor(envelopes []Envelope) error {
 
 // openAge returns nil if no age identity among the grants opens an envelope.
 func openAge(grants []grant, envelopes []Envelope) []byte {
-	const maxDataKey = 1 << 10
 	var identities []age.Identity
 	for _, g := range grants {
 		if g.identity != nil {
