@@ -18,7 +18,7 @@ type address struct {
 	segments []string
 }
 
-// newAllowlist takes a prefix without a scheme as https. One that is no web or OCI URL allows nothing.
+// newAllowlist takes a prefix without a scheme as https. One that is no web, OCI or SSH URL allows nothing.
 func newAllowlist(prefixes []string) allowlist {
 	var list allowlist
 	for _, prefix := range prefixes {
@@ -46,7 +46,7 @@ func parseAddress(rawURL string) (address, bool) {
 	if err != nil || u.Hostname() == "" {
 		return address{}, false
 	}
-	defaultPort, web := map[string]string{"http": ":80", "https": ":443", "oci": ":443"}[u.Scheme]
+	defaultPort, web := map[string]string{"http": ":80", "https": ":443", "oci": ":443", "ssh": ":22"}[u.Scheme]
 	parsed := address{origin: u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)}
 	for _, segment := range strings.FieldsFunc(u.Path, func(r rune) bool { return r == '/' }) {
 		// Some server would take each of these for a way out of the prefix.

@@ -47,7 +47,7 @@ func (r *Renderer) Fetch(ctx context.Context, from recipe.Source) (Fetched, erro
 
 // follow returns the commit that a source's ref means, as of at most one interval ago.
 func (r *remotes) follow(ctx context.Context, from recipe.Source) (Fetched, error) {
-	address, ok := webAddress(from.URL)
+	address, ok := gitAddress(from)
 	if !ok {
 		return Fetched{}, errors.New("the URL names no server; write an https:// or ssh:// URL")
 	} else if !r.allowed.allows(address) {
@@ -77,14 +77,7 @@ func (r *remotes) follow(ctx context.Context, from recipe.Source) (Fetched, erro
 func (r *remotes) refresh(ctx context.Context, entry *cacheEntry, address string, from recipe.Source) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, fetchTimeout, errFetchTimeout)
 	defer cancel()
-	u, err := url.Parse(address)
-	if err != nil {
-		return err
-	}
-	if from.Login != (recipe.Login{}) && (u.Scheme == "https" || isLoopback(u.Hostname())) {
-		u.User = url.UserPassword(from.Login.Username, from.Login.Password)
-	}
-	repository, refs, err := r.listRefs(ctx, u.String())
+	options, refs, err := r.listRefsOf(ctx, from, address, entry.path)
 	if err != nil {
 		return err
 	}
@@ -93,7 +86,7 @@ func (r *remotes) refresh(ctx context.Context, entry *cacheEntry, address string
 		return err
 	}
 	if entry.snapshot == nil || !strings.HasPrefix(entry.snapshot.Revision(), commit) {
-		snapshot, err := fetchRef(ctx, repository, entry.path, name, commit)
+		snapshot, err := fetchRef(ctx, options, name, commit)
 		if err != nil {
 			return err
 		}
@@ -103,11 +96,25 @@ func (r *remotes) refresh(ctx context.Context, entry *cacheEntry, address string
 	return nil
 }
 
-// fetchRef needs the name for a server that does not send a commit by its hash. The hash may be abbreviated.
-func fetchRef(ctx context.Context, repository, cacheDir string, name plumbing.ReferenceName, commit string) (*source.Snapshot, error) {
-	options := source.Options{
-		URL: repository, CacheDir: cacheDir, Limits: source.Limits{RepositoryBytes: remoteRepositoryBytes, FileBytes: remoteFileBytes},
+// listRefsOf also returns the options that reach the repository.
+func (r *remotes) listRefsOf(ctx context.Context, from recipe.Source, address, cacheDir string) (source.Options, *packp.AdvRefs, error) {
+	if sshEndpoint(from) != nil {
+		return listRefsOverSSH(ctx, from, cacheDir)
 	}
+	u, err := url.Parse(address)
+	if err != nil {
+		return source.Options{}, nil, err
+	}
+	if from.Login.Password != "" && (u.Scheme == "https" || isLoopback(u.Hostname())) {
+		u.User = url.UserPassword(from.Login.Username, from.Login.Password)
+	}
+	repository, refs, err := r.listRefs(ctx, u.String())
+	return source.Options{URL: repository, CacheDir: cacheDir}, refs, err
+}
+
+// fetchRef needs the name for a server that does not send a commit by its hash. The hash may be abbreviated.
+func fetchRef(ctx context.Context, options source.Options, name plumbing.ReferenceName, commit string) (*source.Snapshot, error) {
+	options.Limits = source.Limits{RepositoryBytes: remoteRepositoryBytes, FileBytes: remoteFileBytes}
 	if name.IsTag() {
 		options.Tag = name.String()
 	} else if name.IsBranch() {

@@ -73,7 +73,7 @@ func (h *host) sortedRevisions() []recipe.Revision {
 
 // fetchedFrom returns the URL that --allow-remote must list for a source.
 func fetchedFrom(from recipe.Source) string {
-	if address, ok := webAddress(from.URL); ok && from.Kind == recipe.Git {
+	if address, ok := gitAddress(from); ok && from.Kind == recipe.Git {
 		return address
 	}
 	return from.URL

@@ -119,6 +119,24 @@ func TestGitSourceFollowsItsRef(t *testing.T) {
 	assert.Contains(t, files{}.refusal(t, shared, at(recipe.Ref{})), "--allow-remote")
 }
 
+func TestGitSourceWithAKeyIsFetchedOverSSH(t *testing.T) {
+	server, repo := gitRepo(t)
+	_, err := repo.Commit("Add", files{"app/a.yaml": configMap("a")})
+	require.NoError(t, err)
+	login := recipe.Login{SSHKey: string(server.SSHKey()), KnownHosts: strings.Join(server.KnownHosts(), "\n")}
+	with := func(login recipe.Login) recipe.Part {
+		return recipe.Part{Tool: recipe.Flux, Folder: "app", Source: recipe.Source{Kind: recipe.Git, URL: repo.SSHURL(), Login: login}}
+	}
+	r := newRenderer(t, Options{AllowRemote: []string{repo.SSHURL()}})
+	assert.Equal(t, []string{"a"}, names(files{}.build(t, r, with(login))))
+
+	other, _ := gitRepo(t)
+	assert.Contains(t, files{}.refusal(t, r, with(recipe.Login{SSHKey: string(other.SSHKey()), KnownHosts: login.KnownHosts})), "refused")
+	assert.Contains(t, files{}.refusal(t, r, with(recipe.Login{SSHKey: login.SSHKey, KnownHosts: other.KnownHosts()[0]})), "is not in")
+	onlyHTTPS := newRenderer(t, Options{AllowRemote: []string{"https://127.0.0.1"}})
+	assert.Regexp(t, `ssh://127.0.0.1:\d+/.*--allow-remote`, files{}.refusal(t, onlyHTTPS, with(login)), "it has a port of its own")
+}
+
 func TestOCISourceIsFetchedWithOneListedPrefix(t *testing.T) {
 	address, push := newRegistry(t)
 	const content = "application/vnd.cncf.flux.content.v1.tar+gzip"

@@ -55,9 +55,11 @@ type Ignore struct {
 	Lines string `json:"lines"`
 }
 
-// Login is for HTTP's basic authentication, or for a registry.
+// Login is for HTTP's basic authentication, for a registry, or for SSH.
 type Login struct {
 	Username, Password string
+	// SSHKey has a Git repository with an SSH URL fetched over SSH. KnownHosts is in the format of OpenSSH.
+	SSHKey, Passphrase, KnownHosts string
 }
 
 // Copy is a copy operation of an ArtifactGenerator, without the "@alias/" and "@artifact/" of its ends.

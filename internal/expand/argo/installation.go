@@ -21,6 +21,7 @@ import (
 const (
 	usualNamespace = "argocd"
 	settingsName   = "argocd-cm"
+	knownHostsName = "argocd-ssh-known-hosts-cm"
 	secretType     = "argocd.argoproj.io/secret-type"
 	localName      = "in-cluster"
 	localServer    = "https://kubernetes.default.svc"
@@ -58,17 +59,21 @@ func isTopLevel(o unit.Object) bool {
 	return o.Path != "" && !strings.HasPrefix(o.Path, string(config.Application))
 }
 
-func (i *installation) readSettings() (found bool, _ error) {
-	object, err := i.world.Get(resource.ConfigMap, i.namespace, settingsName)
+func (i *installation) readSettings() (found bool, err error) {
+	i.settings, found, err = i.configMap(settingsName)
+	return found, err
+}
+
+func (i installation) configMap(name string) (data map[string]string, found bool, _ error) {
+	object, err := i.world.Get(resource.ConfigMap, i.namespace, name)
 	if err == nil {
 		var content struct{ Data map[string]string }
-		err = explain(settingsName+"'s ", json.Unmarshal(object.JSON, &content))
-		i.settings = content.Data
-		return true, err
+		err = explain(name+"'s ", json.Unmarshal(object.JSON, &content))
+		return content.Data, true, err
 	} else if !isOutOfSight(err) {
-		return false, fmt.Errorf("reading the ConfigMap %s/%s: %w", i.namespace, settingsName, err)
+		return nil, false, fmt.Errorf("reading the ConfigMap %s/%s: %w", i.namespace, name, err)
 	}
-	return false, nil
+	return nil, false, nil
 }
 
 // isOutOfSight is false for a failure that may pass, during which nothing may be concluded.
@@ -186,8 +191,9 @@ func (i installation) login(url, project string) (login recipe.Login, _ error) {
 			prefix := normalURL(s.values["url"])
 			// The prefix ends where a name does, or else another host could be sent the password.
 			covers := prefix == url || ofType == "repo-creds" && strings.HasPrefix(url, strings.TrimSuffix(prefix, "/")+"/")
-			if covers && len(prefix) > longest && s.values["password"] != "" && cmp.Or(s.values["project"], project) == project {
-				longest, login = len(prefix), recipe.Login{Username: s.values["username"], Password: s.values["password"]}
+			found := recipe.Login{Username: s.values["username"], Password: s.values["password"], SSHKey: s.values["sshPrivateKey"]}
+			if covers && len(prefix) > longest && found.Password+found.SSHKey != "" && cmp.Or(s.values["project"], project) == project {
+				longest, login = len(prefix), found
 			}
 		}
 		if longest > 0 {
@@ -212,6 +218,11 @@ func (i installation) gitSource(url, revision, project string) (recipe.Source, e
 		return recipe.Source{}, nil
 	}
 	login, err := i.login(url, project)
+	if login.SSHKey != "" {
+		var hosts map[string]string
+		hosts, _, err = i.configMap(knownHostsName)
+		login.KnownHosts = hosts["ssh_known_hosts"]
+	}
 	return recipe.Source{Kind: recipe.Git, URL: url, Ref: recipe.Ref{Name: revision}, Interval: pollInterval, Login: login}, err
 }
 

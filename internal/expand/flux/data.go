@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/fluxcd/pkg/apis/meta"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/expand/unit"
@@ -91,10 +92,12 @@ func (c *child) login(source reference, spec access) (recipe.Login, error) {
 		registryLogin(data[".dockerconfigjson"], spec.url),
 		recipe.Login{Username: string(data["username"]), Password: string(data["password"])},
 	)
-	// Beside an SSH key, password is the key's passphrase.
-	if login.Password == "" || data["identity"] != nil {
+	if key := data["identity"]; key != nil && source.kind == sourcev1.GitRepositoryKind {
+		return recipe.Login{SSHKey: string(key), Passphrase: login.Password, KnownHosts: string(data["known_hosts"])}, nil
+	}
+	if login.Password == "" {
 		if data != nil {
-			c.notef("spec.secretRef of %s has no username and password for it, so only the daemon's own logins are tried", source)
+			c.notef("spec.secretRef of %s has neither a password nor an SSH key for it, so only the daemon's own logins are tried", source)
 		}
 		return recipe.Login{}, nil
 	}

@@ -109,6 +109,7 @@ func TestSources(t *testing.T) {
 		},
 		"GitRepository url: 'ssh://git@example.com/other', ref: {branch: dev}, secretRef: {name: ssh}": {
 			Kind: recipe.Git, URL: "ssh://git@example.com/other", Ref: recipe.Ref{Branch: "dev"},
+			Login: recipe.Login{SSHKey: "KEY", Passphrase: "phrase", KnownHosts: "HOSTS"},
 		},
 		"GitRepository url: '" + ourURL + "', include: [{repository: {name: lib}, fromPath: base}]": {
 			Kind: recipe.Composition, Copies: []recipe.Copy{{From: "**"}, {From: "base/**", To: "lib/"}},
@@ -122,7 +123,8 @@ func TestSources(t *testing.T) {
 		kind, spec, _ := strings.Cut(spec, " ")
 		w := with(
 			object(kind+" infra/source", spec), object("GitRepository infra/lib", "url: '"+ourURL+"'"),
-			object("Secret infra/basic", "username: u, password: p"), object("Secret infra/ssh", "identity: KEY, password: phrase"),
+			object("Secret infra/basic", "username: u, password: p"),
+			object("Secret infra/ssh", "identity: KEY, password: phrase, known_hosts: HOSTS"),
 			object("Secret infra/docker", `.dockerconfigjson: '{"auths": {"https://index.docker.io/v1/": {"auth": "dTpw"}}}'`),
 		)
 		u := w.read(t, object("Kustomization shop/web", "path: apps/web, sourceRef: {kind: "+kind+", name: source, namespace: infra}"))
