@@ -88,9 +88,10 @@ func TestGitWinsOverAFieldThatExcludesItsOwn(t *testing.T) {
 func TestRecreatingASecretWithAddedKeysNeedsApproval(t *testing.T) {
 	e := New(t)
 	secret := func(kind string) string {
-		return "{apiVersion: v1, kind: Secret, metadata: {name: s}, type: " + kind + ", stringData: {a: one}}"
+		return "{apiVersion: v1, kind: Secret, metadata: {name: s, annotations: {kustomize.toolkit.fluxcd.io/force: Enabled}}, " +
+			"type: " + kind + ", stringData: {a: one}}"
 	}
-	running(e, "drift: revert, recreate: true", secret("Opaque"))
+	running(e, "drift: revert", secret("Opaque"))
 	e.Patch("secret/s", "kubectl-patch", `{"stringData":{"added":"hand"}}`)
 	e.AwaitDrift("app", "Secret s: data.added: added (value hidden)")
 	revision := e.Commit(Files{"app/all.yaml": secret("example.com/other")})

@@ -17,8 +17,12 @@ import (
 
 // checkRecreate returns why an object with an immutable-field error must not be replaced, or nil.
 func (j *job) checkRecreate(ctx context.Context, live fields.Object, refusal error) error {
+	replacement, err := resource.Decode(j.input.Declared.JSON)
+	if err != nil {
+		return err
+	}
 	switch instance := j.Store.Instance; {
-	case !j.settings.Recreate:
+	case !j.settings.Recreate && !resource.IsForced(replacement):
 		return fmt.Errorf("%w; undo the change, rename the object, or set `recreate: true` on the path", refusal)
 	case resource.KeptBy(live) != "":
 		return fmt.Errorf("%w; it is not recreated, because %s protects it", refusal, resource.KeptBy(live))
@@ -26,10 +30,6 @@ func (j *job) checkRecreate(ctx context.Context, live fields.Object, refusal err
 		return fmt.Errorf("%w; it is not recreated, because Holdfast or Kubernetes needs it", refusal)
 	case instance.PathOf(j.id, live) == "":
 		return fmt.Errorf("%w; it is not recreated, because Holdfast did not create or adopt it; delete it by hand", refusal)
-	}
-	replacement, err := resource.Decode(j.input.Declared.JSON)
-	if err != nil {
-		return err
 	}
 	if err := j.account.CheckCreate(ctx, j.kind, j.id, replacement); err != nil {
 		return fmt.Errorf("it is not recreated, because its replacement would be refused: %w", j.masked(err, replacement))

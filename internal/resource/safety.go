@@ -18,6 +18,7 @@ const (
 	fluxPrune          = "kustomize.toolkit.fluxcd.io/prune"
 	fluxReconcile      = "kustomize.toolkit.fluxcd.io/reconcile"
 	fluxApply          = "kustomize.toolkit.fluxcd.io/ssa"
+	fluxForce          = "kustomize.toolkit.fluxcd.io/force"
 	fluxDriftDetection = "helm.toolkit.fluxcd.io/driftDetection"
 	argoSyncOptions    = "argocd.argoproj.io/sync-options"
 	helmResourcePolicy = "helm.sh/resource-policy"
@@ -35,6 +36,7 @@ func (m mark) String() string { return m.key + ": " + m.option }
 var (
 	leaveAlone = []mark{{fluxReconcile, "disabled"}, {fluxApply, "Ignore"}}
 	confirm    = []mark{{argoSyncOptions, "Prune=confirm"}, {argoSyncOptions, "Delete=confirm"}}
+	force      = []mark{{fluxForce, "enabled"}, {argoSyncOptions, "Force=true"}}
 	keep       = append([]mark{
 		{common.OnRemoveAnnotation, common.OnRemoveKeep}, {common.LifecycleDeleteAnnotation, common.PreventDeletion},
 		{fluxPrune, "disabled"}, {helmResourcePolicy, "keep"}, {argoSyncOptions, "Prune=false"}, {argoSyncOptions, "Delete=false"},
@@ -91,6 +93,9 @@ func KeepKeys() []string {
 
 // KeptBy returns the mark that protects the object from deletion, or "".
 func KeptBy(obj fields.Object) string { return firstOn(obj, keep) }
+
+// IsForced reports whether the object is marked as one to recreate when an immutable field changes.
+func IsForced(obj fields.Object) bool { return firstOn(obj, force) != "" }
 
 // ConfirmedBy returns the mark that has the object's deletion wait for a person, or "".
 func ConfirmedBy(obj fields.Object) string { return firstOn(obj, confirm) }
