@@ -53,6 +53,10 @@ func TestArgoApplicationsOfEverySourceTypeAreDeployed(t *testing.T) {
 		"built/web.yaml":           Deployment("web", "web:1"),
 		"chart/Chart.yaml":         "{apiVersion: v2, name: shop, version: 1.0.0}",
 		"chart/templates/a.yaml":   ConfigMap(`"{{ .Release.Name }}"`, "{{ .Values.a }} {{ .Values.b }} {{ .Values.c }}"),
+		// Argo CD never tells a chart of an upgrade, and runs this hook at each sync.
+		"chart/templates/hook.yaml": `{{ if .Release.IsUpgrade }}{{ fail "give the current password" }}{{ end }}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: pre-install}},
+  data: {value: "{{ .Chart.Version }} {{ .Release.Revision }}"}}`,
 	})
 	e.Start("--allow-remote", values.URL())
 	assert.Len(t, e.AwaitReady(revision).Paths, 5)
@@ -62,6 +66,9 @@ func TestArgoApplicationsOfEverySourceTypeAreDeployed(t *testing.T) {
 	const image = ".spec.template.spec.containers[0].image"
 	assert.Equal(t, "3 web:2", e.Field("deployment/p-web", ".spec.replicas")+" "+e.Field("deployment/p-web", image))
 	assert.Equal(t, "web:1", e.Field("deployment/web", image))
+
+	e.AwaitReady(e.Commit(Files{"chart/Chart.yaml": "{apiVersion: v2, name: shop, version: 2.0.0}"}))
+	assert.Equal(t, "2.0.0 1", e.Field("configmap/hook", ".data.value"))
 }
 
 func TestArgoPoliciesDestinationsAndProjectsHold(t *testing.T) {

@@ -172,7 +172,7 @@ func (b *builder) renderChart(loaded *chart.Chart, values fields.Object, at orig
 	if b.details.Charted = true; !b.decryptFiles(loaded) {
 		return nil
 	}
-	options.Lookup, options.Generator, options.Comparing = b.lookup, &b.generator, b.job.Comparing
+	options.Lookup, options.Generator, options.Comparing, options.AlwaysInstall = b.lookup, &b.generator, b.job.Comparing, b.isArgos()
 	options.Download = func(address string) ([]byte, error) { return b.ask(Question{Verb: Download, URL: address}) }
 	var cluster helm.Capabilities
 	err := cmp.Or(b.substitute(&values), b.substitute(&loaded.Values), b.askJSON(Question{Verb: Capabilities}, &cluster))
@@ -240,7 +240,7 @@ func (b *builder) loadGenerated() (values []helm.Value, err error) {
 }
 
 func (b *builder) lookup(apiVersion, kind, namespace, name string) (fields.Object, error) {
-	if b.part.Chart.NoLookup {
+	if b.isArgos() {
 		return fields.Object{}, nil
 	}
 	if b.details.Private = true; b.job.NoDecrypt {

@@ -171,11 +171,12 @@ func (b *builder) finish(content map[string]any, file string, line int, release 
 	if !valid {
 		return
 	}
+	if b.isArgos() {
+		helm.MakeArgoHook(content)
+	}
 	hook := ""
 	if release != "" {
 		hook = resource.Annotation(content, helm.HookAnnotation)
-	} else if b.job.Recipe != nil && b.part.Tool != recipe.Flux {
-		helm.MakeArgoHook(content) // Argo CD runs Helm's hooks outside charts too.
 	}
 	if prefix := takeGenerateName(metadata); prefix != "" {
 		if hook == "" && helm.ArgoHookOf(content) == nil && resource.NotDeployedBy(content) == "" {
@@ -205,3 +206,8 @@ func (b *builder) finish(content map[string]any, file string, line int, release 
 }
 
 const notJSON = "the object cannot be written as JSON; quote keys and values that look like numbers"
+
+// isArgos reports whether the part is rendered as Argo CD does. Of the tools, Flux shares only Helm with it.
+func (b *builder) isArgos() bool {
+	return b.job.Recipe != nil && b.part.Tool != recipe.Flux && (b.part.Tool != recipe.Helm || b.part.Chart.AsTemplate)
+}

@@ -15,7 +15,7 @@ var argoWords = map[string]string{
 	"pre-delete": "PreDelete", "post-delete": "PostDelete", "hook-succeeded": "HookSucceeded", "hook-failed": "HookFailed",
 }
 
-// MakeArgoHook gives a hook of Helm's the annotations that mean the same to Argo CD, which runs such hooks outside charts too.
+// MakeArgoHook turns a hook of Helm's into the one that Argo CD takes it for, inside a chart or not. Argo CD's own annotations win.
 func MakeArgoHook(content fields.Object) {
 	const argoPolicy, argoWave = "argocd.argoproj.io/hook-delete-policy", "argocd.argoproj.io/sync-wave"
 	translate := func(key string) (words []string) {
@@ -27,9 +27,13 @@ func MakeArgoHook(content fields.Object) {
 		return words
 	}
 	annotations, events := resource.Annotations(content), translate(HookAnnotation)
-	if len(events) == 0 || ArgoHookOf(content) != nil {
+	if ArgoHookOf(content) != nil {
+		delete(annotations, HookAnnotation)
+		return
+	} else if len(events) == 0 {
 		return
 	}
+	defer delete(annotations, HookAnnotation)
 	annotations[resource.ArgoHook] = strings.Join(events, ",")
 	if policies := translate("helm.sh/hook-delete-policy"); len(policies) > 0 {
 		annotations[argoPolicy] = strings.Trim(resource.Annotation(content, argoPolicy)+","+strings.Join(policies, ","), ",")

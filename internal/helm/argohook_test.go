@@ -24,7 +24,9 @@ func TestMakeArgoHook(t *testing.T) {
 		{fields.Object{HookAnnotation: "test"}, nil},
 	} {
 		want := maps.Clone(c.written)
-		maps.Copy(want, c.added)
+		if maps.Copy(want, c.added); want[argo+"hook"] != nil {
+			delete(want, HookAnnotation)
+		}
 		MakeArgoHook(fields.Object{"metadata": fields.Object{"annotations": c.written}})
 		assert.Equal(t, want, c.written)
 	}

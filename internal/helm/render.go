@@ -36,7 +36,9 @@ type Capabilities struct {
 type Options struct {
 	Release, Namespace string
 	Revision           Revision
-	Capabilities       Capabilities
+	// AlwaysInstall tells the chart of a first install whatever the Revision, as helm template does.
+	AlwaysInstall bool
+	Capabilities  Capabilities
 	// ExtraAPIs are added to the capabilities.
 	ExtraAPIs []string
 	Lookup    func(apiVersion, kind, namespace, name string) (fields.Object, error)
@@ -137,8 +139,12 @@ type renderer struct {
 }
 
 func (r renderer) run() (manifests []Manifest, err error) {
+	told := r.Revision
+	if r.AlwaysInstall {
+		told = Revision{Number: 1}
+	}
 	release := common.ReleaseOptions{
-		Name: r.Release, Namespace: r.Namespace, Revision: r.Revision.Number, IsInstall: !r.Revision.Upgrade, IsUpgrade: r.Revision.Upgrade,
+		Name: r.Release, Namespace: r.Namespace, Revision: told.Number, IsInstall: !told.Upgrade, IsUpgrade: told.Upgrade,
 	}
 	scope, err := commonutil.ToRenderValuesWithSchemaValidation(r.chart, r.values, release, r.capabilities, true)
 	if err != nil {

@@ -151,8 +151,8 @@ type Chart struct {
 	PostRenderHooks bool      `json:"postRenderHooks,omitzero"`
 	// VersionFromRevision ends the chart's version with "+" and twelve digits of the source's commit or digest, as Flux does.
 	VersionFromRevision bool `json:"versionFromRevision,omitzero"`
-	// NoLookup has the function lookup find nothing, as under Argo CD.
-	NoLookup bool `json:"noLookup,omitzero"`
+	// AsTemplate renders it as Argo CD does: it is always told of a first install, lookup finds nothing, and its hooks are Argo CD's.
+	AsTemplate bool `json:"asTemplate,omitzero"`
 
 	// CreateOnlyCRDs has those of the crds folder created if they are missing, and never updated.
 	CreateOnlyCRDs       bool `json:"createOnlyCRDs,omitzero"`

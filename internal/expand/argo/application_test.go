@@ -153,6 +153,11 @@ func TestALoginGoesOnlyToItsRepository(t *testing.T) {
 		u := w.read(t, toShop+"source: {path: ., repoURL: 'https://git.example."+url+"'}")
 		assert.Equal(t, want, u.Recipe.Parts[0].Source.Login.Password, url)
 	}
+
+	w = declaring(argoSecret(t, "repo-creds", "", "url: 'git@git.example.com:team', sshPrivateKey: KEY"),
+		objectOf(t, "v1", "ConfigMap", "{metadata: {namespace: argocd, name: "+knownHostsName+"}, data: {ssh_known_hosts: HOSTS}}"))
+	u := w.read(t, toShop+"source: {path: ., repoURL: 'git@git.example.com:team/a.git'}")
+	assert.Equal(t, recipe.Login{SSHKey: "KEY", KnownHosts: "HOSTS"}, u.Recipe.Parts[0].Source.Login)
 }
 
 func TestAChartWithValuesFromAnotherSource(t *testing.T) {
@@ -167,7 +172,7 @@ func TestAChartWithValuesFromAnotherSource(t *testing.T) {
 	require.Len(t, u.Recipe.Parts, 2)
 	assert.Equal(t, map[string]recipe.Source{"v": {}}, u.Recipe.Refs)
 	assert.Equal(t, recipe.Chart{
-		Name: "shop", Version: "1.x", ReleaseName: "web", Namespace: "shop", SkipCRDs: true, NoLookup: true,
+		Name: "shop", Version: "1.x", ReleaseName: "web", Namespace: "shop", SkipCRDs: true, AsTemplate: true,
 		ValuesFiles: []string{"$v/web.yaml"}, Values: []json.RawMessage{[]byte(`{"kept":true}`)},
 		Parameters: []recipe.Parameter{
 			{Name: "a", Value: `x\,shop$`}, {Name: "l", Value: "{a,b}"},

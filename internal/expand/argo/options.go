@@ -73,7 +73,7 @@ func (a *application) readChart(helm helmOptions, chart *recipe.Chart, env *envi
 		return fmt.Errorf("helm.version %.16q is not supported; remove it", helm.Version)
 	}
 	chart.ReleaseName, chart.Namespace = cmp.Or(helm.ReleaseName, a.metadata.Name), cmp.Or(helm.Namespace, a.unit.Settings.Namespace)
-	chart.KubeVersion, chart.APIVersions, chart.NoLookup = helm.KubeVersion, helm.APIVersions, true
+	chart.KubeVersion, chart.APIVersions, chart.AsTemplate = helm.KubeVersion, helm.APIVersions, true
 	chart.SkipCRDs, chart.SkipSchemaValidation = helm.SkipCRDs, helm.SkipSchemaValidation
 	chart.IgnoreMissingValuesFiles = helm.IgnoreMissingValueFiles
 	for _, name := range helm.ValueFiles {
