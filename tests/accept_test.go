@@ -16,9 +16,13 @@ import (
 // writeComment comments on an issue, and returns what GitHub delivers of that.
 func writeComment(github *githubserver.Server, number int, author, body string) (delivery string) {
 	issue := github.Issues()[number-1]
+	about := map[string]any{"number": number, "state": issue.State, "body": issue.Body}
+	if issue.PullRequest {
+		about["pull_request"] = map[string]any{"url": github.URL()}
+	}
 	payload, _ := json.Marshal(map[string]any{ // It holds only texts and numbers.
 		"action": "created", "repository": map[string]any{"full_name": githubRepo},
-		"issue":   map[string]any{"number": number, "state": issue.State, "body": issue.Body},
+		"issue":   about,
 		"comment": map[string]any{"id": github.AddComment(number, author, body), "body": body, "user": map[string]any{"login": author}},
 	})
 	return string(payload)

@@ -78,14 +78,17 @@ type declarations struct {
 }
 
 type declaredPath struct {
-	drift, prune, pruneLimit, dependsOn, clusters string
-	dropped                                       bool
+	drift, prune, pruneLimit, dependsOn, clusters, apply, namespace, ignoreFields string
+	dropped                                                                       bool
 }
 
 type declaredObject struct{ path, value, mark string }
 
 // The paths depend only on earlier ones, so there is no cycle. Only the last is ever dropped, so no dependency dangles.
 var agreementPaths = []string{"a", "b", "c", "d"}
+
+// otherNamespace ends the name of a round's second namespace. In what the round notes, it also ends the names of the objects there.
+const otherNamespace = "-other"
 
 const keepMark = "helm.sh/resource-policy: keep"
 
@@ -112,8 +115,8 @@ func (d declarations) files() Files {
 }
 
 func (p declaredPath) String() string {
-	return fmt.Sprintf("drift: %s, prune: %s, pruneLimit: %s, dependsOn: [%s], clusters: %q",
-		p.drift, p.prune, p.pruneLimit, p.dependsOn, p.clusters)
+	return fmt.Sprintf("drift: %s, prune: %s, pruneLimit: %s, dependsOn: [%s], clusters: %q, apply: %s, namespace: %s, ignoreFields: [%s]",
+		p.drift, p.prune, p.pruneLimit, p.dependsOn, p.clusters, p.apply, p.namespace, p.ignoreFields)
 }
 
 func (a *agreement) tell(format string, args ...any) {
@@ -134,6 +137,7 @@ func (a *agreement) start(clusterLabels string) {
 	a.client, err = kubernetes.NewForConfig(Cluster.Config())
 	require.NoError(a.T, err)
 	a.github = startGitHub(a.Env)
+	a.Kubectl("create", "namespace", "$NS"+otherNamespace)
 	a.tell("cluster labels: %q", clusterLabels)
 	a.declared = declarations{paths: map[string]declaredPath{}, objects: map[string]declaredObject{}}
 	for _, path := range agreementPaths {
@@ -150,10 +154,13 @@ func (a *agreement) start(clusterLabels string) {
 
 func (a *agreement) configure(name string) {
 	path := declaredPath{
-		drift:      a.oneOf("notify", "notify", "revert", "off"),
-		prune:      a.oneOf("guarded", "guarded", "guarded", "always", "never"),
-		pruneLimit: a.oneOf("50%", "50%", "90%"),
-		clusters:   a.oneOf("*", "*", "*", "*", "env!=test", "env=prod"),
+		drift:        a.oneOf("notify", "notify", "revert", "off"),
+		prune:        a.oneOf("guarded", "guarded", "guarded", "always", "never"),
+		pruneLimit:   a.oneOf("50%", "50%", "90%"),
+		clusters:     a.oneOf("*", "*", "*", "*", "env!=test", "env=prod"),
+		apply:        a.oneOf("always", "always", "always", "always", "once", "never"),
+		namespace:    a.oneOf("$NS", "$NS", "$NS", "$NS"+otherNamespace),
+		ignoreFields: a.oneOf("", "", "", "data.value"),
 	}
 	if name == agreementPaths[0] {
 		path.clusters = "*" // The cluster is never left without a path.
@@ -188,21 +195,20 @@ func (a *agreement) remove(name string) {
 // proposal is the next commit, whose content is a.declared.
 type proposal struct {
 	message string
-	// A preview goes by the settings of the base branch, and diff reads no commit message.
-	changesSettings, hasTrailer bool
+	// Diff reads no commit message.
+	hasTrailer bool
 }
 
 // propose makes random changes to a.declared.
 func (a *agreement) propose() proposal {
 	a.tell("pull request:")
 	next := proposal{message: "Change"}
-	for range 2 + a.random.IntN(4) {
+	for range a.random.IntN(6) {
 		a.changeObjects()
 	}
 	switch path := a.oneOf(agreementPaths...); a.random.IntN(10) {
-	case 0, 1:
+	case 0, 1, 4, 5, 6:
 		a.configure(path)
-		next.changesSettings = true
 	case 2:
 		last := agreementPaths[len(agreementPaths)-1]
 		settings := a.declared.paths[last]
@@ -243,6 +249,7 @@ func (a *agreement) changeObjects() {
 	case "restore":
 		// What was held or released is declared again.
 		left := slices.DeleteFunc(slices.Sorted(maps.Keys(a.now.objects)), func(other string) bool { return slices.Contains(names, other) })
+		left = slices.DeleteFunc(left, func(other string) bool { return strings.HasSuffix(other, otherNamespace) })
 		if len(left) > 0 {
 			a.declare(a.oneOf(left...), declaredObject{path: path, value: "v0"})
 		}
@@ -284,7 +291,8 @@ func (a *agreement) editByHand() {
 		path, settings := a.now.paths[object.path], a.declared.paths[object.path]
 		drifted := slices.ContainsFunc(path.Drifted, func(drift status.Drift) bool { return drift.Name == name })
 		return !strings.HasPrefix(name, "map") || object.path == "" || a.now.objects[name].path != object.path ||
-			settings.drift == "revert" || path.Condition(status.Ready).Reason != status.Applied || drifted
+			settings.drift == "revert" || settings.ignoreFields != "" || settings.namespace != "$NS" ||
+			path.Condition(status.Ready).Reason != status.Applied || drifted
 	})
 	if len(names) == 0 {
 		return
@@ -340,33 +348,46 @@ func (a *agreement) awaitRest(revision string) {
 	}
 }
 
+func keyOf(namespace, name string) string {
+	if strings.HasSuffix(namespace, otherNamespace) {
+		return name + otherNamespace
+	}
+	return name
+}
+
 // liveObjects waits until no claim is being deleted, so that its name is free.
 func (a *agreement) liveObjects() (objects map[string]liveObject) {
 	a.Eventually(func(c *assert.CollectT) {
 		objects = map[string]liveObject{}
 		note := func(object metav1.ObjectMeta) {
 			assert.Nil(c, object.DeletionTimestamp, object.Name)
-			objects[object.Name] = liveObject{string(object.UID), object.ResourceVersion, object.Annotations["holdfast.dev/path"]}
+			objects[keyOf(object.Namespace, object.Name)] = liveObject{
+				string(object.UID), object.ResourceVersion, object.Annotations["holdfast.dev/path"],
+			}
 		}
-		configMaps, err := a.client.CoreV1().ConfigMaps(a.NS).List(a.T.Context(),
-			metav1.ListOptions{FieldSelector: "metadata.name!=kube-root-ca.crt"})
-		require.NoError(c, err)
-		for _, configMap := range configMaps.Items {
-			note(configMap.ObjectMeta)
-		}
-		claims, err := a.client.CoreV1().PersistentVolumeClaims(a.NS).List(a.T.Context(), metav1.ListOptions{})
-		require.NoError(c, err)
-		for _, claim := range claims.Items {
-			note(claim.ObjectMeta)
+		for _, namespace := range []string{a.NS, a.NS + otherNamespace} {
+			configMaps, err := a.client.CoreV1().ConfigMaps(namespace).List(a.T.Context(),
+				metav1.ListOptions{FieldSelector: "metadata.name!=kube-root-ca.crt"})
+			require.NoError(c, err)
+			for _, configMap := range configMaps.Items {
+				note(configMap.ObjectMeta)
+			}
+			claims, err := a.client.CoreV1().PersistentVolumeClaims(namespace).List(a.T.Context(), metav1.ListOptions{})
+			require.NoError(c, err)
+			for _, claim := range claims.Items {
+				note(claim.ObjectMeta)
+			}
 		}
 	})
 	return objects
 }
 
 // foretold is a step of a plan, as the JSON of diff has it.
-type foretold struct{ Path, Name, Action, Reason string }
+type foretold struct{ Path, Namespace, Name, Action, Reason string }
 
-func (f foretold) String() string { return f.Path + "/" + f.Name + ":" + f.Action }
+func (f foretold) key() string { return keyOf(f.Namespace, f.Name) }
+
+func (f foretold) String() string { return f.Path + "/" + f.key() + ":" + f.Action }
 
 func (a *agreement) mergeAndCompare(next proposal) {
 	before := a.now
@@ -387,14 +408,12 @@ func (a *agreement) mergeAndCompare(next proposal) {
 	if !next.hasTrailer {
 		a.compare("diff", byDiff, before, done)
 	}
-	if !next.changesSettings {
-		// A preview tells only of the change, and does not repeat the holds that stand.
-		maps.DeleteFunc(done, func(name, action string) bool {
-			mentioned := slices.ContainsFunc(byPreview, func(step foretold) bool { return step.Name == name })
-			return action == "hold" && before.holds(name) && !mentioned
-		})
-		a.compare("the preview", byPreview, before, done)
-	}
+	// A preview tells only of the change, and does not repeat the holds that stand.
+	maps.DeleteFunc(done, func(name, action string) bool {
+		mentioned := slices.ContainsFunc(byPreview, func(step foretold) bool { return step.key() == name })
+		return action == "hold" && before.holds(name) && !mentioned
+	})
+	a.compare("the preview", byPreview, before, done)
 }
 
 func (a *agreement) diff(p *pull) []foretold {
@@ -408,7 +427,7 @@ func (a *agreement) diff(p *pull) []foretold {
 
 var (
 	previewHeading = regexp.MustCompile("^#### `(.+)`$")
-	previewStep    = regexp.MustCompile(`^\S (\w+) +(?:ConfigMap|PersistentVolumeClaim) [^/]+/(\S+) *(.*)`)
+	previewStep    = regexp.MustCompile(`^\S (\w+) +(?:ConfigMap|PersistentVolumeClaim) ([^/]+)/(\S+) *(.*)`)
 )
 
 func (a *agreement) preview(p *pull) (steps []foretold) {
@@ -426,7 +445,7 @@ func (a *agreement) preview(p *pull) (steps []foretold) {
 		if found := previewHeading.FindStringSubmatch(line); found != nil {
 			path = found[1]
 		} else if found := previewStep.FindStringSubmatch(line); found != nil {
-			steps = append(steps, foretold{Path: path, Name: found[2], Action: found[1], Reason: found[3]})
+			steps = append(steps, foretold{Path: path, Namespace: found[2], Name: found[3], Action: found[1], Reason: found[4]})
 		}
 	}
 	return steps
@@ -434,7 +453,7 @@ func (a *agreement) preview(p *pull) (steps []foretold) {
 
 func (s restingState) holds(name string) bool {
 	for _, path := range s.paths {
-		if slices.ContainsFunc(path.Held, func(hold status.Hold) bool { return hold.Name == name }) {
+		if slices.ContainsFunc(path.Held, func(hold status.Hold) bool { return keyOf(hold.Namespace, hold.Name) == name }) {
 			return true
 		}
 	}
@@ -470,6 +489,7 @@ func actionsBetween(before, after restingState) map[string]string {
 func (a *agreement) compare(teller string, steps []foretold, before restingState, done map[string]string) {
 	said, reasons, done := map[string]string{}, map[string]string{}, maps.Clone(done)
 	for _, step := range steps {
+		step.Name = step.key()
 		reasons[step.Name] = step.Reason
 		_, existed := before.objects[step.Name]
 		waits := a.now.paths[step.Path].Condition(status.Ready).Reason == status.WaitingForDependency

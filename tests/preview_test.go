@@ -126,13 +126,14 @@ func TestPreviewHasOnlyTheBasesRightsAndShowsNothingUnmanaged(t *testing.T) {
 	e.KubectlWith(Documents(ConfigMap("theirs", "CANARY"), sealed), "apply", "-f", "-")
 	running(e, "serviceAccount: $NS/team", ConfigMap("a", "1"))
 
-	description, _ := openPull(e, github, githubserver.Issue{}, Files{
+	description, comment := openPull(e, github, githubserver.Issue{}, Files{
 		"holdfast.yaml": Config("path: app"),
 		"app/b.yaml":    Service("beyond"),
 	}).awaitPreview("failure")
 	assert.Contains(t, description, "forbidden")
+	assertContainsAll(t, comment, "forbidden", "merge the change of serviceAccount first", "-> (unset) (it may act with more rights)")
 
-	_, comment := openPull(e, github, githubserver.Issue{}, Files{
+	_, comment = openPull(e, github, githubserver.Issue{}, Files{
 		"app/b.yaml": Documents(ConfigMap("theirs", "guess"), ConfigMap("sealed", "guess")),
 	}).awaitPreview("failure")
 	assertContainsAll(t, comment, "adopts an object that exists", "the server refuses to change it (Invalid) at data")
@@ -143,7 +144,7 @@ func TestPreviewHasOnlyTheBasesRightsAndShowsNothingUnmanaged(t *testing.T) {
 		"holdfast.yaml": Config("path: app, serviceAccount: $NS/team", "path: new"),
 		"new/a.yaml":    ConfigMap("theirs", "guess"),
 	}).awaitPreview("success")
-	assertContainsAll(t, comment, "only rendered", "`added` for `new`")
+	assertContainsAll(t, comment, "only rendered", "`added` for `new`", "added without a serviceAccount")
 	for _, request := range e.Requests(start) {
 		assert.NotEqual(t, "theirs", request.Name)
 	}

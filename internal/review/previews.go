@@ -141,6 +141,9 @@ func (p *previewer) ask(ctx context.Context, number int) error {
 
 // receive goes by what GitHub says now, since deliveries come late and out of order.
 func (p *previewer) receive(ctx context.Context, event webhook.Event) error {
+	if !p.isOurs(ctx, event) {
+		return nil
+	}
 	pull := &forge.Pull{Number: event.Number, Base: event.Base, Head: event.Head, Fork: event.Fork}
 	branch, err := p.branch(ctx)
 	if err != nil || pull.Base != branch {

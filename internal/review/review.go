@@ -62,10 +62,6 @@ func (r *Reviewer) Deliver(event webhook.Event) {
 	} else if !r.Previews {
 		return
 	}
-	if !strings.EqualFold(event.Repo, r.Repo) {
-		r.Logger.Warn("ignored a delivery about another repository", zap.String("repo", event.Repo))
-		return
-	}
 	select {
 	case queue <- event:
 	default:
@@ -83,6 +79,9 @@ func (r *Reviewer) Run(ctx context.Context, e *engine.Engine) {
 	for {
 		select {
 		case event := <-r.commands:
+			if !r.isOurs(ctx, event) {
+				continue
+			}
 			if err := r.obey(ctx, e, event); err != nil && ctx.Err() == nil {
 				r.Logger.Warn("cannot deal with a command", zap.Int("issue", event.Number), zap.Error(err))
 			}
@@ -90,6 +89,15 @@ func (r *Reviewer) Run(ctx context.Context, e *engine.Engine) {
 			return
 		}
 	}
+}
+
+// isOurs is true under a repository's new name too.
+func (r *Reviewer) isOurs(ctx context.Context, event webhook.Event) bool {
+	ours := r.github.IsNamed(ctx, event.Repo)
+	if !ours {
+		r.Logger.Warn("ignored a delivery about another repository", zap.String("repo", event.Repo))
+	}
+	return ours
 }
 
 func (r *Reviewer) previews() bool { return r.Previews && !r.followsTag() }
