@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/holdfast-gitops/holdfast/internal/installation"
+	"github.com/holdfast-gitops/holdfast/internal/lookup"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -36,7 +37,7 @@ type clusterFlags struct {
 func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file (default: as kubectl, then the pod's own account)")
 	flags.StringVar(&f.context, "context", "", "kubeconfig context (default: the current one)")
-	flags.StringVarP(&f.Namespace, "namespace", "n", resource.DefaultNamespace, "namespace of Holdfast's state")
+	flags.StringVarP(&f.Namespace, "namespace", "n", resource.DefaultNamespace, "namespace of Holdfast's own state, not that of an object")
 	flags.StringVar(&f.Cluster, "cluster", resource.DefaultCluster, "the cluster's name in status and on GitHub")
 	f.flags = flags
 }
@@ -51,21 +52,26 @@ func (f *clusterFlags) isNamed() bool {
 	return f.flags.Changed("cluster") || os.Getenv("HOLDFAST_CLUSTER") != ""
 }
 
-// fleet returns the state of the named cluster or else of every one in the namespace, by name.
-func (f *clusterFlags) fleet(ctx context.Context) ([]*state.Store, error) {
-	own, err := f.store()
-	if err != nil || f.isNamed() {
-		return []*state.Store{own}, err
+// query says what the flags lead to.
+func (f *clusterFlags) query() (lookup.Query, error) {
+	config, err := f.config()
+	if err != nil {
+		return lookup.Query{}, err
 	}
-	clusters, err := own.ReadFleet(ctx)
-	var stores []*state.Store
-	for _, cluster := range clusters {
-		stores = append(stores, own.Of(cluster.Cluster))
+	store, err := state.NewStore(config, f.Instance)
+	return lookup.Query{
+		Config: config, Store: store, Named: f.isNamed(),
+		Namespaced: f.flags.Changed("namespace"), Usual: cmp.Or(os.Getenv("HOLDFAST_NAMESPACE"), resource.DefaultNamespace),
+	}, err
+}
+
+// fleet returns the named cluster or else every one in the namespace, by name.
+func (f *clusterFlags) fleet(ctx context.Context) ([]*lookup.Cluster, error) {
+	query, err := f.query()
+	if err != nil {
+		return nil, err
 	}
-	if len(stores) == 0 {
-		stores = append(stores, own)
-	}
-	return stores, err
+	return query.Clusters(ctx)
 }
 
 // own returns the cluster that is named, or else the one whose state is in the namespace.
@@ -141,7 +147,11 @@ func (f *clusterFlags) announce() {
 
 // words returns the flags that lead another command to the same installation.
 func (f *clusterFlags) words() []string {
-	words := []string{"--namespace", f.Namespace, "--cluster", f.Cluster}
+	return append([]string{"--namespace", f.Namespace, "--cluster", f.Cluster}, f.kubeWords()...)
+}
+
+// kubeWords returns the flags that lead to the same API server.
+func (f *clusterFlags) kubeWords() (words []string) {
 	if f.context != "" {
 		words = append(words, "--context", f.context)
 	}
@@ -152,9 +162,6 @@ func (f *clusterFlags) words() []string {
 }
 
 func (f *clusterFlags) store() (*state.Store, error) {
-	config, err := f.config()
-	if err != nil {
-		return nil, err
-	}
-	return state.NewStore(config, f.Instance)
+	query, err := f.query()
+	return query.Store, err
 }

@@ -78,7 +78,8 @@ Every flag can also be set as HOLDFAST_<FLAG>, as in HOLDFAST_REPO for --repo.`,
   holdfast validate .
   holdfast diff .
   holdfast run --repo https://github.com/example/clusters
-  holdfast status`,
+  holdfast status
+  holdfast why deploy/web`,
 		Version:       buildVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -86,10 +87,11 @@ Every flag can also be set as HOLDFAST_<FLAG>, as in HOLDFAST_REPO for --repo.`,
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.AddCommand(newRun(), newSync(), newRender(), newValidate(), newPaths(), newDiff(), newScan(),
-		newStatus(), newHealth(), newHistory(), newRunner(), newVersion())
+		newStatus(), newWhy(), newDoctor(), newHealth(), newHistory(), newRunner(), newVersion())
 	root.AddCommand(newApprove(), newRevert(), newAccept(), newUnlock(), newLock(), newSuspend(), newPause(), newPin(), newResume())
 	root.AddCommand(newRollback())
 	root.AddCommand(newInit(), newInstall(), newUninstall())
+	completeClusters(root)
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Example = "  source <(holdfast completion bash)\n  holdfast completion zsh > \"${fpath[1]}/_holdfast\""

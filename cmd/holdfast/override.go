@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -23,6 +22,8 @@ func newOverride(action state.Action, command *cobra.Command) (*overrideRequest,
 	r := &overrideRequest{request: state.Request{Action: action}}
 	return r, r.bind(command, r.send)
 }
+
+func (r *overrideRequest) send(ctx context.Context) error { return r.Override(ctx, r.request) }
 
 func newUnlock() *cobra.Command {
 	r, command := newOverride(state.Unlock, &cobra.Command{
@@ -86,36 +87,6 @@ and guards stay those of the newest. The commit must be in the history of the fo
 	return command
 }
 
-func (r *overrideRequest) send(ctx context.Context) error {
-	r.request.Path, r.request.Only, r.request.User = r.path.Path, r.only, r.user
-	if !r.running {
-		_, err := r.store.File(ctx, r.request)
-		if err == nil {
-			stdout.Linef("stored; no daemon is running, and the next one acts on it before anything else")
-		}
-		return err
-	}
-	after, err := r.ask(ctx, r.request)
-	if err == nil {
-		err = r.refusals()
-	}
-	if err != nil {
-		return err
-	}
-	if r.path.Path == state.AllPaths {
-		done := map[state.Action]string{state.Pause: "all paths are paused", state.Resume: "no path is paused"}
-		stdout.Linef("%s", done[r.request.Action])
-		return nil
-	}
-	for _, override := range after.Overrides {
-		stdout.Linef("%s is %s", r.path.Path, fields.Printable(override.String()))
-	}
-	if len(after.Overrides) == 0 {
-		stdout.Linef("%s follows Git again, with `drift: %s`", r.path.Path, r.path.Drift)
-	}
-	return nil
-}
-
 func newPause() *cobra.Command {
 	r, command := newOverride(state.Pause, &cobra.Command{
 		Use:   "pause PATH...|--all --reason TEXT",
@@ -158,8 +129,8 @@ func (r *overrideRequest) forSeveral(command *cobra.Command, allHelp string) *co
 		} else if *all {
 			return r.sendToAll(ctx)
 		}
-		paths, err := r.open(ctx, args)
-		for _, r.path = range paths {
+		matches, err := r.open(ctx, args)
+		for _, r.Match = range matches {
 			err = errors.Join(err, r.send(ctx))
 		}
 		return err
@@ -168,25 +139,17 @@ func (r *overrideRequest) forSeveral(command *cobra.Command, allHelp string) *co
 }
 
 func (r *overrideRequest) sendToAll(ctx context.Context) error {
-	stores, err := r.cluster.fleet(ctx)
+	clusters, err := r.cluster.fleet(ctx)
 	if err != nil {
 		return err
 	}
 	var refused []error
-	for _, r.store = range stores {
-		cluster, err := r.store.ReadStatus(ctx)
-		if err != nil {
-			return err
-		}
-		r.cluster.Cluster, r.path = r.store.Instance.Cluster, status.Path{Path: state.AllPaths}
-		// A cluster that cannot be reached finds the request when it can.
+	for _, r.Cluster = range clusters {
+		r.Path = status.Path{Path: state.AllPaths}
 		if err = r.meet(ctx); err == nil {
-			r.running = r.running && !isAway(ctx, r.store, cluster)
 			err = r.send(ctx)
 		}
-		if err != nil {
-			refused = append(refused, err)
-		}
+		refused = append(refused, err)
 	}
 	return errors.Join(refused...)
 }

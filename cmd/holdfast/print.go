@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/plan"
@@ -14,12 +13,7 @@ var stdout, stderr = terminal.Stdout, terminal.Stderr
 
 var tables = table.Printer{Out: stdout}
 
-func printJSON[T any](value T) error {
-	encoder := json.NewEncoder(stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
+func printJSON[T any](value T) error { return table.JSON(stdout, value) }
 
 func stepPrinter() plan.Printer {
 	return plan.Printer{Out: stdout, Now: time.Now()}

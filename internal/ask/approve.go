@@ -17,7 +17,7 @@ import (
 // Approve releases what the path holds now. Where an object named the path, it releases only that.
 func (a *Asker) Approve(ctx context.Context) error {
 	all := a.Path.Held
-	if a.Path = a.narrowed(a.Path); len(all) == 0 {
+	if a.Path = a.Narrow(a.Path); len(all) == 0 {
 		return fmt.Errorf("%s has no held deletion", a.Path.Path)
 	} else if len(a.Path.Held) == 0 {
 		return fmt.Errorf("%s is not held; `%s` shows what is", a.Object, shell.Holdfast(a.Cluster.Store.Instance, "status", a.Path.Path))

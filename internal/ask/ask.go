@@ -80,15 +80,6 @@ func (a *Asker) refusals() error {
 	return nil
 }
 
-// narrowed leaves the path the drift and the holds of the object that named it, if one did.
-func (a *Asker) narrowed(path status.Path) status.Path {
-	isOther := func(id resource.ID) bool { return a.IsObject() && id != a.Object }
-	path.Drifted = slices.DeleteFunc(slices.Clone(path.Drifted), func(d status.Drift) bool { return isOther(d.ID) })
-	path.Held = slices.DeleteFunc(slices.Clone(path.Held), func(h status.Hold) bool { return isOther(h.ID) })
-	path.Unknown = slices.DeleteFunc(slices.Clone(path.Unknown), func(u status.Unknown) bool { return isOther(u.ID) })
-	return path
-}
-
 // subject is the object that named the path, or else the path.
 func (a *Asker) subject() string {
 	if a.IsObject() {
@@ -111,7 +102,7 @@ func (a *Asker) Accept(ctx context.Context, allClusters bool) error {
 	if !a.running {
 		return errNoDaemon
 	}
-	request := state.Request{Action: state.Accept, Covers: state.CoverageOf(a.narrowed(a.Path)), Only: a.Only, AllClusters: allClusters}
+	request := state.Request{Action: state.Accept, Covers: state.CoverageOf(a.Narrow(a.Path)), Only: a.Only, AllClusters: allClusters}
 	if _, err := a.ask(ctx, request); err != nil {
 		return err
 	}

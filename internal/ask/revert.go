@@ -14,7 +14,7 @@ import (
 
 // Revert undoes the drift that the path has now. Where an object named the path, it undoes only that object's.
 func (a *Asker) Revert(ctx context.Context) error {
-	a.Path = a.narrowed(a.Path)
+	a.Path = a.Narrow(a.Path)
 	retriesHook := a.Path.Condition(status.Ready).Reason == status.HookFailed
 	switch {
 	case a.Path.Observed:
@@ -33,7 +33,7 @@ func (a *Asker) Revert(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if after = a.narrowed(after); retriesHook {
+	if after = a.Narrow(after); retriesHook {
 		a.Out.Linef("a hook that has failed runs again; follow it with `%s`", shell.Holdfast(a.Cluster.Store.Instance, "status", a.Path.Path))
 	}
 	var result plan.Plan

@@ -148,18 +148,21 @@ func (c *Cluster) ReadWriter(ctx context.Context) (err error) {
 	if c.Writer, err = c.Store.Writer(ctx); err != nil || c.Writer.Holder != "" {
 		return err
 	}
-	for _, path := range c.Status.Paths {
-		for i, condition := range path.Conditions {
-			if condition.Type == status.Synced && path.Drift != config.DriftOff {
-				path.Conditions[i] = status.Condition{
-					Type: status.Synced, Status: metav1.ConditionFalse, Reason: status.NotRunning,
-					Message: "no daemon is running, so drift is not watched",
-				}
+	c.Status.Paths = slices.Clone(c.Status.Paths)
+	for i := range c.Status.Paths {
+		path := &c.Status.Paths[i]
+		if j := slices.IndexFunc(path.Conditions, isSynced); j >= 0 && path.Drift != config.DriftOff {
+			path.Conditions = slices.Clone(path.Conditions)
+			path.Conditions[j] = status.Condition{
+				Type: status.Synced, Status: metav1.ConditionFalse, Reason: status.NotRunning,
+				Message: "no daemon is running, so drift is not watched",
 			}
 		}
 	}
 	return nil
 }
+
+func isSynced(condition status.Condition) bool { return condition.Type == status.Synced }
 
 // IsAway reports whether the cluster has left its hub or cannot be reached, or is what a hub under an earlier selector has left behind.
 func (c *Cluster) IsAway(ctx context.Context) bool {

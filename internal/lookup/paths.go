@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -31,7 +32,22 @@ func (m Match) String() string {
 	return fmt.Sprintf("%s is in path %s", m.Object, m.Path.Path)
 }
 
-// UnknownError says that an argument names nothing.
+// Narrow leaves the path the drift and the holds of the object that named it, if one did.
+func (m Match) Narrow(path status.Path) status.Path {
+	isOther := func(id resource.ID) bool { return m.IsObject() && id != m.Object }
+	path.Drifted = slices.DeleteFunc(slices.Clone(path.Drifted), func(d status.Drift) bool { return isOther(d.ID) })
+	path.Held = slices.DeleteFunc(slices.Clone(path.Held), func(h status.Hold) bool { return isOther(h.ID) })
+	path.Unknown = slices.DeleteFunc(slices.Clone(path.Unknown), func(u status.Unknown) bool { return isOther(u.ID) })
+	path.Pending = slices.DeleteFunc(slices.Clone(path.Pending), func(p status.Pending) bool { return isOther(p.ID) })
+	return path
+}
+
+// Concerns reports whether an entry of the history is about the path, and about no other object than the one that was named.
+func (m Match) Concerns(entry audit.Entry) bool {
+	return m.IsObject() && entry.Object == m.Object || entry.Path == m.Path.Path && (!m.IsObject() || entry.Object == resource.ID{})
+}
+
+// UnknownError says that an argument names nothing, or no one thing.
 type UnknownError struct{ error }
 
 // Find returns the path of that name in each cluster that has one. Where none has, it takes the text for an object, as kubectl

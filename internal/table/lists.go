@@ -1,0 +1,48 @@
+package table
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/status"
+)
+
+// JSON prints a value with indents.
+func JSON[T any](out io.Writer, value T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// Cells aligns texts that may hold anything. An empty cell shows a dash.
+func (p Printer) Cells(rows [][]string) {
+	lines := make([]string, len(rows))
+	for i, row := range rows {
+		cells := make([]string, len(row))
+		for j, cell := range row {
+			cells[j] = cmp.Or(fields.Printable(cell), "-")
+		}
+		lines[i] = strings.Join(cells, "\t")
+	}
+	p.Rows(lines)
+}
+
+// Checks prints a line for each check, and its next step under it.
+func (p Printer) Checks(checks []status.Check) {
+	isFleet := len(checks) > 0 && checks[0].Cluster != checks[len(checks)-1].Cluster
+	rows := []string{"CHECK\tRESULT\tDETAIL"}
+	for _, check := range checks {
+		if isFleet {
+			check.Name = check.Cluster + ": " + check.Name
+		}
+		rows = append(rows, fields.Printable(check.Name)+"\t"+fields.Printable(string(check.Result))+"\t"+fields.Printable(check.Message))
+		if check.Next != "" {
+			rows = append(rows, "\t\tnext: "+fields.Printable(check.Next))
+		}
+	}
+	p.Rows(rows)
+}
