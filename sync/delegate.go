@@ -23,7 +23,10 @@ func delegate(ctx context.Context, options installation.Options) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	refusal := options.CheckSource(cluster)
+	var refusal error
+	if options.Remote != nil {
+		refusal = options.CheckSource(cluster)
+	}
 	layout := cluster.Layout
 	if refusal == nil && options.ConfigFile != "" && layout != nil && layout.File != config.FileName(options.ConfigFile) {
 		refusal = fmt.Errorf("the writer does not use the configuration %q; leave out --config", options.ConfigFile)

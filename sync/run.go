@@ -22,13 +22,15 @@ import (
 // The error says which paths are not ready; the plan is valid with it.
 //
 // A cluster's state has one writer. Where a daemon is that writer, Run asks it to
-// sync, and the plan then shows only what is left undone.
+// sync, and the plan then shows only what is left undone. With a nil remote, it does only that.
 func Run(ctx context.Context, options Options, remote *source.Remote) (Plan, error) {
 	connected, err := options.connect(ctx)
 	if err != nil {
 		return Plan{}, err
 	}
-	connected.Remote = remote
+	if connected.Remote = remote; remote == nil {
+		return askWriter(ctx, connected)
+	}
 	if !options.SecondInstallation {
 		if err := installation.CheckFirst(ctx, connected, true); err != nil {
 			return Plan{}, err

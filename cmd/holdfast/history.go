@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,9 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
-	"github.com/holdfast-gitops/holdfast/internal/config"
-	"github.com/holdfast-gitops/holdfast/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
 type historyCommand struct {
@@ -30,12 +26,13 @@ func newHistory() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "history [PATH]",
 		Short: "Show who changed what, and what Holdfast did",
-		Long:  "Show the stored history, oldest first. A time is an age such as 90m or 7d, a date, or RFC 3339.",
+		Long:  "Show the stored history, oldest first. A time is an age such as 90m or 7d, a date, or RFC 3339.\n" + objectHelp,
 		Example: `  holdfast history apps/web --since 24h
   holdfast history --user alice --type denial,unlock -o json
   holdfast history --object Deployment/web --limit 10`,
-		Args: cobra.MaximumNArgs(1),
-		RunE: func(command *cobra.Command, args []string) error { return c.run(command.Context(), args) },
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: c.cluster.completeTargets,
+		RunE:              func(command *cobra.Command, args []string) error { return c.run(command.Context(), args) },
 	}
 	flags := command.Flags()
 	c.cluster.register(flags)
@@ -54,41 +51,17 @@ func typeNames() string {
 }
 
 func (c *historyCommand) run(ctx context.Context, args []string) error {
-	if err := c.completeFilter(args); err != nil {
+	if err := c.completeFilter(); err != nil {
 		return err
 	}
-	stores, err := c.cluster.fleet(ctx)
+	inspector, err := c.cluster.inspector(c.output)
 	if err != nil {
 		return err
 	}
-	var entries []audit.Entry
-	for _, store := range stores {
-		own, damage, err := store.ReadHistory(ctx)
-		if err != nil {
-			return err
-		}
-		for _, problem := range damage {
-			stderr.Linef("note: some entries are missing: %s", problem)
-		}
-		entries = append(entries, own...)
-	}
-	slices.SortStableFunc(entries, func(a, b audit.Entry) int { return a.Time.Compare(b.Time) })
-	entries = slices.DeleteFunc(entries, func(entry audit.Entry) bool { return !c.filter.Matches(entry) })
-	if c.limit > 0 {
-		entries = entries[max(len(entries)-c.limit, 0):]
-	}
-	if c.output.isJSON() {
-		return printJSON(struct {
-			Entries []audit.Entry `json:"entries"`
-		}{append([]audit.Entry{}, entries...)})
-	}
-	return printHistory(entries, len(stores) > 1)
+	return inspector.History(ctx, strings.Join(args, ""), c.filter, c.limit)
 }
 
-func (c *historyCommand) completeFilter(args []string) (err error) {
-	if len(args) > 0 {
-		c.filter.Path = config.CleanPath(args[0])
-	}
+func (c *historyCommand) completeFilter() (err error) {
 	for _, name := range c.types {
 		kind := audit.Type(strings.ToLower(name))
 		if !slices.Contains(audit.Types, kind) {
@@ -109,30 +82,4 @@ func parseTime(flag, text string) (time.Time, error) {
 		return parsed, usage("%s %q: %s", flag, text, err)
 	}
 	return parsed, nil
-}
-
-func printHistory(entries []audit.Entry, isFleet bool) error {
-	if len(entries) == 0 {
-		stderr.Linef("No entry matches.")
-		return nil
-	}
-	rows := []string{"TIME\tTYPE\tPATH\tCOMMIT\tBY\tWHAT"}
-	for _, entry := range entries {
-		if isFleet {
-			entry.Path = strings.TrimSpace(entry.Cluster + ": " + entry.Path)
-		}
-		cells := []string{
-			entry.Time.Local().Format(time.DateTime), string(entry.Type), entry.Path,
-			status.Abbreviate(entry.Revision), entry.Doer(), entry.Summary(),
-		}
-		for i, cell := range cells {
-			cells[i] = cmp.Or(fields.Printable(cell), "-")
-		}
-		rows = append(rows, strings.Join(cells, "\t"))
-		for _, line := range entry.Details() {
-			rows = append(rows, "\t\t\t\t\t  "+fields.Printable(line))
-		}
-	}
-	tables.Rows(rows)
-	return nil
 }

@@ -172,7 +172,7 @@ type syncFlags struct {
 func (f *syncFlags) register(flags *pflag.FlagSet) {
 	f.renderFlags.register(flags)
 	f.repositorySize = 2 << 30
-	flags.StringVar(&f.remote.URL, "repo", "", "repository: an HTTPS, HTTP or SSH URL, or a local path (required)")
+	flags.StringVar(&f.remote.URL, "repo", "", "repository: an HTTPS, HTTP or SSH URL, or a local path")
 	flags.StringVar(&f.remote.Branch, "branch", "", "branch to follow (default: the remote's HEAD)")
 	flags.StringVar(&f.remote.Tag, "tag", "", "tag to follow")
 	flags.StringVar(&f.remote.Username, "git-username", "", "user name sent with the token (default x-access-token)")
@@ -199,18 +199,22 @@ func (f *syncFlags) openWith(open func(source.Options) (*source.Remote, error)) 
 	options := f.remote
 	switch {
 	case options.URL == "":
-		return nil, usage("name the repository with --repo or HOLDFAST_REPO")
+		return nil, usage(nameTheRepository)
 	case f.concurrency < 1:
 		return nil, usage("--concurrency must be above zero")
-	}
-	options.Limits = source.Limits{RepositoryBytes: int64(f.repositorySize), FileBytes: int64(f.fileSize)}
-	if f.options.CacheDir != "" {
-		options.CacheDir = filepath.Join(f.options.CacheDir, "git")
 	}
 	if err := f.authorize(&options); err != nil {
 		return nil, err
 	}
-	return open(options)
+	return open(f.withLimits(options))
+}
+
+func (f *syncFlags) withLimits(options source.Options) source.Options {
+	options.Limits = source.Limits{RepositoryBytes: int64(f.repositorySize), FileBytes: int64(f.fileSize)}
+	if f.options.CacheDir != "" {
+		options.CacheDir = filepath.Join(f.options.CacheDir, "git")
+	}
+	return options
 }
 
 // authorize adds the credentials that the environment gives.

@@ -10,7 +10,9 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
+	"github.com/holdfast-gitops/holdfast/internal/preview"
 	"github.com/holdfast-gitops/holdfast/internal/report"
+	"github.com/holdfast-gitops/holdfast/internal/scanning"
 )
 
 type scanCommand struct {
@@ -26,15 +28,18 @@ type scanCommand struct {
 func newScan() *cobra.Command {
 	c := &scanCommand{}
 	command := &cobra.Command{
-		Use:   "scan --repo URL [PATH...]",
+		Use:   "scan [--repo URL] [PATH...]",
 		Short: "Compare Git with what is live, now",
 		Long: `Compare the repository's tip with the cluster, Helm releases and Terraform. It needs no
 daemon, only reads the workloads, and adds the result to the history. Without a PATH, it
 scans all but those with drift: off. At a hub, it covers the fleet unless --cluster names one.
-Exits with 0 for no difference, 1 for differences, and 2 if anything is unknown or fails.`,
+Without --repo, it reads the repository that the cluster follows, and sends it no credentials.
+Exits with 0 for no difference, 1 for differences, and 2 if anything is unknown or fails.
+` + objectHelp,
 		Example: `  holdfast scan --repo https://github.com/example/clusters
   holdfast scan --repo . apps infra/network --terraform -o markdown`,
-		RunE: func(command *cobra.Command, args []string) error { return c.run(command.Context(), args) },
+		ValidArgsFunction: c.cluster.completeTargets,
+		RunE:              func(command *cobra.Command, args []string) error { return c.run(command.Context(), args) },
 	}
 	flags := command.Flags()
 	c.cluster.register(flags)
@@ -49,11 +54,20 @@ Exits with 0 for no difference, 1 for differences, and 2 if anything is unknown 
 	return command
 }
 
-func (c *scanCommand) run(ctx context.Context, folders []string) error {
+func (c *scanCommand) run(ctx context.Context, args []string) error {
 	log, logErr := c.log.logger()
 	runner, runnerErr := c.terraform.runner()
 	config, configErr := c.cluster.config()
 	if err := cmp.Or(logErr, runnerErr, configErr); err != nil {
+		return err
+	}
+	if c.sync.remote.URL == "" && runner != nil {
+		return usage("%s, since a plan runs its code with your credentials", nameTheRepository)
+	} else if err := c.cluster.checkNames(ctx); err != nil {
+		return err
+	}
+	folders, err := c.cluster.pathsOf(ctx, args)
+	if err != nil {
 		return err
 	}
 	if c.cluster.assumeOwn(ctx); c.record {
@@ -63,7 +77,7 @@ func (c *scanCommand) run(ctx context.Context, folders []string) error {
 	if err != nil {
 		return err
 	}
-	if options.Remote, err = c.sync.open(); err != nil {
+	if options.Remote, err = c.sync.openStored(ctx, &c.cluster); err != nil {
 		return err
 	}
 	defer func() { _ = options.Remote.Close() }()
@@ -73,7 +87,8 @@ func (c *scanCommand) run(ctx context.Context, folders []string) error {
 	defer options.Renderer.Close()
 	options.ConfigFile, options.Concurrency, options.Terraform = c.sync.configFile, c.sync.concurrency, runner
 	options.Labels = c.cluster.labels
-	scan, err := c.scanAll(ctx, options, config, folders)
+	what := preview.ScanOptions{Folders: folders, Record: c.record, Unmanaged: c.unmanaged}
+	scan, err := scanning.Run(ctx, options, config, c.cluster.isNamed(), what, stderr)
 	if err == nil {
 		err = c.print(scan)
 	}

@@ -149,6 +149,8 @@ func (c *cluster) follow(ctx context.Context, e *engine.Engine) {
 
 func (c *cluster) answer(ctx context.Context, e *engine.Engine, request state.Request) *state.Answer {
 	switch reviewer := c.reviewer.Load(); {
+	case request.Action == state.Examine:
+		return c.examine(ctx, e, request)
 	case (request.Action == state.Accept || request.Action == state.ProposeRollback) && reviewer == nil:
 		return &state.Answer{Refusals: []string{"the daemon has no access to GitHub, GitLab or Gitea; " +
 			"give it GITHUB_TOKEN or a GitHub App, or --forge with GITLAB_TOKEN or GITEA_TOKEN"}}

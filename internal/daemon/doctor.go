@@ -10,7 +10,7 @@ import (
 
 // examine makes the checks of `holdfast doctor` that need the daemon's rights and credentials.
 func (c *cluster) examine(ctx context.Context, e *engine.Engine, request state.Request) *state.Answer {
-	d := doctor.Daemon{Cluster: e.Cluster, Forge: c.Forge, Poll: c.Poll, Pulse: c.Engine.Store.Pulse(), Webhook: len(c.WebhookSecret) > 0}
+	d := doctor.Daemon{Cluster: e.Cluster, Forge: c.Forge, Poll: c.Poll, Pulse: c.Engine.Store.Pulse(), Webhook: len(c.WebhookSecret()) > 0}
 	if c.admission != nil {
 		d.ProbeAdmission = c.admission.Probe
 	}

@@ -19,7 +19,7 @@ func (d *daemon) serve(listener net.Listener) (stop func()) {
 	if d.Forge != nil {
 		deliveries.OnEvent = d.queueEvent
 	}
-	routes.Handle("/webhook", webhook.NewHandler(deliveries))
+	routes.Handle("/webhook", d.notingDeliveries(webhook.NewHandler(deliveries)))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
 	// A standby is ready too: it takes deliveries, and a rollout must not wait for it to lead.
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {

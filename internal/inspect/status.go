@@ -1,7 +1,8 @@
-// Package inspect answers `holdfast status` and `holdfast why`. It only reads, so the viewer's role is enough for it.
+// Package inspect answers `holdfast status`, `why` and `history`. It only reads, so the viewer's role is enough for it.
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/terminal"
 )
 
-// Inspector is what both commands work with.
+// Inspector is what the commands work with.
 type Inspector struct {
 	Query lookup.Query
 	// Context and Server are what the kubeconfig leads to, and Flags lead a command that is offered to the same place.
@@ -137,12 +138,15 @@ func (in Inspector) follow(ctx context.Context, o StatusOptions, see func(*snaps
 		case errors.As(unread, new(lookup.AbsentError)):
 			err = unread
 			return time.Since(started) > startTime, nil
+		case errors.As(unread, new(lookup.AmbiguousError)):
+			err = unread
+			return true, nil
 		case unread != nil && !errors.As(unread, new(lookup.UnknownError)): // The daemon outlasts an outage, and so does this.
 			if ctx.Err() == nil {
 				see(&snapshot{unread: unread})
 			}
-			if last.clusters == nil && err == nil {
-				err = unread
+			if last.clusters == nil {
+				err = cmp.Or(err, unread)
 			}
 			return false, nil
 		}

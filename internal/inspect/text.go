@@ -23,9 +23,7 @@ func (in Inspector) print(s snapshot) error {
 	in.tables().Status(s.statuses(), in.Query.Store.Instance.Namespace)
 	in.objects(s.objects, len(s.clusters) > 1)
 	in.nextSteps(s)
-	if in.Query.Namespaced && s.clusters[0].Status.Cluster == "" {
-		in.Remarks.Linef("note: -n means Holdfast's own namespace, not that of the objects")
-	}
+	in.noteNamespace(s.clusters)
 	return nil
 }
 
@@ -168,7 +166,7 @@ func (in Inspector) steps(title string, steps []remedy.Step) {
 	var lines []string
 	for _, step := range steps {
 		command := step.Command
-		if len(in.Flags) > 0 && strings.HasPrefix(command, "holdfast ") {
+		if len(in.Flags) > 0 && strings.HasPrefix(command, "holdfast ") && command != "holdfast validate" {
 			command += " " + shell.Join(in.Flags...)
 		}
 		lines = append(lines, fields.Printable(step.Purpose), "    "+command)

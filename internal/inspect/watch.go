@@ -22,7 +22,7 @@ func (in Inspector) watch(ctx context.Context, o StatusOptions) error {
 	}
 	w := watcher{Inspector: in}
 	_, outcome, err := in.follow(ctx, o, func(s *snapshot) { w.see(ctx, s) })
-	if !o.Wait {
+	if !o.Wait && (ctx.Err() != nil || err == nil) {
 		return w.failure // To be interrupted, or to run out of time, is how it ends.
 	}
 	return errors.Join(cmp.Or(err, outcome), w.failure)

@@ -68,13 +68,8 @@ func (in Inspector) trace(ctx context.Context, m lookup.Match, limit int) (origi
 		}
 		o.Object = &object
 	}
-	entries, damage, err := m.Cluster.Store.ReadHistory(ctx)
-	for _, problem := range damage {
-		in.Remarks.Linef("note: some entries are missing: %s", problem)
-	}
-	entries = slices.DeleteFunc(entries, func(entry audit.Entry) bool { return !m.Concerns(entry) })
-	slices.SortStableFunc(entries, func(a, b audit.Entry) int { return a.Time.Compare(b.Time) })
-	o.History = append([]audit.Entry{}, entries[max(len(entries)-limit, 0):]...)
+	entries, err := in.entries(ctx, m.Cluster)
+	o.History = newest(slices.DeleteFunc(entries, func(entry audit.Entry) bool { return !m.Concerns(entry) }), limit)
 	return o, err
 }
 

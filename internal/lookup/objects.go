@@ -124,7 +124,8 @@ func ambiguous(text string, found []Match) error {
 		lines = append(lines, fmt.Sprintf("\n  %s, in path %s", spelling, m.Path.Path))
 	}
 	slices.Sort(lines)
-	return UnknownError{fmt.Errorf("%q fits %d objects; name one of them:%s", text, len(found), strings.Join(lines[:min(len(lines), 20)], ""))}
+	choices := strings.Join(lines[:min(len(lines), 20)], "")
+	return AmbiguousError{fmt.Errorf("%q fits %d objects; name one of them:%s", text, len(found), choices)}
 }
 
 // ObjectIn returns the exact spelling of the one object of the path that the text names, or else the text.

@@ -47,8 +47,11 @@ func (m Match) Concerns(entry audit.Entry) bool {
 	return m.IsObject() && entry.Object == m.Object || entry.Path == m.Path.Path && (!m.IsObject() || entry.Object == resource.ID{})
 }
 
-// UnknownError says that an argument names nothing, or no one thing.
+// UnknownError says that an argument names nothing.
 type UnknownError struct{ error }
+
+// AmbiguousError says that it names several objects of one cluster.
+type AmbiguousError struct{ error }
 
 // Find returns the path of that name in each cluster that has one. Where none has, it takes the text for an object, as kubectl
 // spells it or as KIND/NAMESPACE/NAME. It returns at least one match, or an error.

@@ -44,7 +44,7 @@ func (v *View) StatusOf(p *Path) status.Path {
 		Revision: p.Outcome.Revision, AttemptedRevision: p.Outcome.Attempted, ChangedRevision: p.Outcome.Changed,
 		Drifted: []status.Drift{}, Held: append([]status.Hold{}, p.Outcome.Held...),
 		Overrides: v.OverridesOf(p.Name), Checked: p.hasCurrentSettings(), Template: p.Settings.Template,
-		Notify: p.Settings.Notify, ShowValues: p.Settings.ShowValues,
+		Notify: p.Settings.Notify, ShowValues: p.Settings.ShowValues, Labels: p.Settings.Labels, Assignees: p.Settings.Assignees,
 		Order:      status.Order{DependsOn: p.Settings.DependsOn, Waves: p.Settings.Waves},
 		Comparison: status.Comparison{LastScan: p.LastScan, NextScan: p.NextScan},
 		Remarks:    status.Remarks{LastRevert: p.LastRevert, Overwritten: slices.Clone(p.Overwritten), Notes: v.notesOf(p)},

@@ -7,4 +7,6 @@ import (
 )
 
 // Ago says how long before now a time was, as in "5m ago".
-func Ago(then, now time.Time) string { return duration.ShortHumanDuration(max(now.Sub(then), 0)) + " ago" }
+func Ago(then, now time.Time) string {
+	return duration.ShortHumanDuration(max(now.Sub(then), 0)) + " ago"
+}

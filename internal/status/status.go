@@ -105,6 +105,8 @@ type Path struct {
 
 	Notify     []config.Channel  `json:"-"`
 	ShowValues config.ShowValues `json:"-"`
+	// Labels and Assignees are for its issues.
+	Labels, Assignees []string `json:"-"`
 }
 
 // Order is what a path's settings make it wait for.

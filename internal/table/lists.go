@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"io"
 	"strings"
+	"time"
 
+	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -42,6 +44,28 @@ func (p Printer) Checks(checks []status.Check) {
 		rows = append(rows, fields.Printable(check.Name)+"\t"+fields.Printable(string(check.Result))+"\t"+fields.Printable(check.Message))
 		if check.Next != "" {
 			rows = append(rows, "\t\tnext: "+fields.Printable(check.Next))
+		}
+	}
+	p.Rows(rows)
+}
+
+// History prints a line for each entry, and its details under it.
+func (p Printer) History(entries []audit.Entry, isFleet bool) {
+	rows := []string{"TIME\tTYPE\tPATH\tCOMMIT\tBY\tWHAT"}
+	for _, entry := range entries {
+		if isFleet {
+			entry.Path = strings.TrimSpace(entry.Cluster + ": " + entry.Path)
+		}
+		cells := []string{
+			entry.Time.Local().Format(time.DateTime), string(entry.Type), entry.Path,
+			status.Abbreviate(entry.Revision), entry.Doer(), entry.Summary(),
+		}
+		for i, cell := range cells {
+			cells[i] = cmp.Or(fields.Printable(cell), "-")
+		}
+		rows = append(rows, strings.Join(cells, "\t"))
+		for _, line := range entry.Details() {
+			rows = append(rows, "\t\t\t\t\t  "+fields.Printable(line))
 		}
 	}
 	p.Rows(rows)

@@ -1,4 +1,5 @@
-package main
+// Package scanning runs a scan over the clusters of a fleet.
+package scanning
 
 import (
 	"cmp"
@@ -16,28 +17,31 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/preview"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/terminal"
 )
 
-// scanAll scans the cluster that is named, or else this one and those that have a Secret in its namespace.
-func (c *scanCommand) scanAll(ctx context.Context, own installation.Options, home *rest.Config, folders []string) (plan.Scan, error) {
-	members, err := c.members(ctx, own)
+// Run scans the cluster that is named, or else this one and those that have a Secret in its namespace. It tells progress how far it is.
+func Run(
+	ctx context.Context, own installation.Options, home *rest.Config, isNamed bool, what preview.ScanOptions, progress *terminal.Writer,
+) (plan.Scan, error) {
+	members, err := membersOf(ctx, own)
 	if err != nil {
 		return plan.Scan{}, err
 	}
-	named := slices.IndexFunc(members, func(m fleet.Member) bool { return m.Name == c.cluster.Cluster })
+	named := slices.IndexFunc(members, func(m fleet.Member) bool { return m.Name == own.Store.Instance.Cluster })
 	if stored, _ := own.Store.ReadStatus(ctx); named >= 0 && stored.Cluster != "" && !stored.Member {
 		members, named = slices.Delete(members, named, named+1), -1 // It is the hub's own.
 	}
-	if c.cluster.isNamed() || named >= 0 {
+	if isNamed || named >= 0 {
 		members = members[max(named, 0) : named+1]
 	}
-	what := preview.ScanOptions{Folders: folders, Record: c.record, Unmanaged: c.unmanaged, Lenient: len(members) > 0 && named < 0}
+	what.Lenient = len(members) > 0 && named < 0
 	what.Progress = func(done, total int, path plan.PathScan) {
 		name := path.Path
 		if what.Lenient {
 			name = path.Cluster + ": " + name
 		}
-		stderr.Linef("[%d/%d] %s: %s", done, total, name, path.Result)
+		progress.Linef("[%d/%d] %s: %s", done, total, name, path.Result)
 	}
 	if named >= 0 {
 		return scanMember(ctx, members[0], own, home, what)
@@ -62,8 +66,8 @@ func (c *scanCommand) scanAll(ctx context.Context, own installation.Options, hom
 		})
 	}
 	err = scanning.Wait()
-	if scan.Paths = append(scan.Paths, slices.Concat(parts...)...); len(scan.Paths) == 0 && len(folders) > 0 {
-		err = cmp.Or(err, fmt.Errorf("no cluster has a path in %s; check its spelling", strings.Join(folders, ", ")))
+	if scan.Paths = append(scan.Paths, slices.Concat(parts...)...); len(scan.Paths) == 0 && len(what.Folders) > 0 {
+		err = cmp.Or(err, fmt.Errorf("no cluster has a path in %s; check its spelling", strings.Join(what.Folders, ", ")))
 	}
 	return scan, err
 }
@@ -83,9 +87,9 @@ func scanMember(
 	return preview.Scan(ctx, options, what)
 }
 
-// members makes do with the stored status where the Secrets cannot be read, so that no cluster is left out silently.
-func (c *scanCommand) members(ctx context.Context, own installation.Options) (members []fleet.Member, err error) {
-	members, refusal := fleet.List(ctx, own.Client, resource.Instance{Namespace: c.cluster.Namespace})
+// membersOf makes do with the stored status where the Secrets cannot be read, so that no cluster is left out silently.
+func membersOf(ctx context.Context, own installation.Options) (members []fleet.Member, err error) {
+	members, refusal := fleet.List(ctx, own.Client, resource.Instance{Namespace: own.Store.Instance.Namespace})
 	if !apierrors.IsForbidden(refusal) {
 		return members, refusal
 	}
