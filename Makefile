@@ -41,11 +41,12 @@ lint:
 	go vet -tags kind,release ./...
 	'$(TOOLS)/golangci-lint' run --allow-parallel-runners ./...
 
-# Show Holdfast at work. With ONCE=1, exit after the tour.
+# Show Holdfast at work. With ONCE=1, exit after the tour. With FORGE=gitea, show pull requests too, on a real Gitea.
 # The demo is built and run directly, so that signals reach it and not go run.
 demo: control-plane build
+	$(if $(filter gitea,$(FORGE)),@hack/tools.sh gitea)
 	go build -o bin/demo ./tests/demo
-	@exec bin/demo --holdfast bin/holdfast $(if $(filter 1,$(ONCE)),--once)
+	@exec bin/demo --holdfast bin/holdfast $(if $(filter 1,$(ONCE)),--once) $(if $(FORGE),--forge '$(FORGE)')
 
 # Build the image and install manifests/ on a kind cluster. Needs Docker.
 test-kind:

@@ -76,7 +76,8 @@ func (h Host) Grant(p Permission) string {
 	case h.Kind == GitLab:
 		return "give it the scope api, and at least the role Developer"
 	case h.Kind == Gitea && p == Members:
-		return "make its user an administrator of the repository, since Gitea tells nobody else who may write"
+		return "give it the scope read:organization, and make its user " +
+			"an administrator of the repository and a member of each team that may push"
 	case h.Kind == Gitea:
 		return "give it the scopes write:repository, write:issue and read:user, and its user write access"
 	}

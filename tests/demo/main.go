@@ -22,6 +22,8 @@ type demo struct {
 	holdfast, kubectl, kubeconfig string
 	dir                           string
 	repo                          *gitserver.Repo
+	// host is nil unless the repository is on Gitea.
+	host *host
 	// The API server reaches what listens on listenHost under the name reachedAs.
 	listenHost, reachedAs string
 	// dashboard is the address of the daemon's page.
@@ -34,9 +36,14 @@ func main() {
 	holdfast := flag.String("holdfast", "bin/holdfast", "the binary to show")
 	examples := flag.String("examples", "examples", "the folder that the repository is made from")
 	once := flag.Bool("once", false, "exit after the tour")
+	forge := flag.String("forge", "", "gitea: keep the repository on a Gitea of the demo's own, and show pull requests")
 	flag.Parse()
+	if *forge != "" && *forge != "gitea" {
+		fmt.Fprintln(os.Stderr, "demo: the only forge that runs here is gitea")
+		os.Exit(2)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, *holdfast, *examples, *once)
+	err := run(ctx, *holdfast, *examples, *once, *forge != "")
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
@@ -44,7 +51,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, holdfast, examples string, once bool) (err error) {
+func run(ctx context.Context, holdfast, examples string, once, withGitea bool) (err error) {
 	d := &demo{daemonExited: make(chan struct{}), listenHost: "127.0.0.1", reachedAs: "127.0.0.1"}
 	if d.holdfast, err = filepath.Abs(holdfast); err != nil {
 		return err
@@ -69,6 +76,13 @@ func run(ctx context.Context, holdfast, examples string, once bool) (err error) 
 	defer server.Close()
 	if d.repo, err = server.NewRepo("clusters"); err != nil {
 		return err
+	}
+	if withGitea {
+		stopGitea, err := d.startGitea(ctx)
+		if err != nil {
+			return err
+		}
+		defer stopGitea()
 	}
 	if err := os.CopyFS(d.repo.Dir(), os.DirFS(examples)); err != nil {
 		return fmt.Errorf("copy %s: %w", examples, err)
@@ -132,6 +146,10 @@ func (d *demo) startDaemon() (stop func(), err error) {
 	daemon := d.command(ctx, d.holdfast, "run", "--repo", d.repo.URL(), "--poll", "1s",
 		"--listen", "127.0.0.1:0", "--ui-listen", d.dashboard, "--log-format", "text", "--kubeconfig", kubeconfig,
 		"--admission-listen", fmt.Sprint(d.listenHost, ":", port), "--admission-url", fmt.Sprint("https://", d.reachedAs, ":", port))
+	if d.host != nil {
+		args, variables := d.host.settings()
+		daemon.Args, daemon.Env = append(daemon.Args, args...), append(daemon.Env, variables...)
+	}
 	daemon.Stderr, daemon.WaitDelay = log, 15*time.Second
 	daemon.Cancel = func() error { return daemon.Process.Signal(syscall.SIGTERM) }
 	// Ctrl-C reaches only the demo, which stops the daemon before the cluster.

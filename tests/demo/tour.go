@@ -24,10 +24,11 @@ const (
 
 // tour checks each thing that it shows.
 func (d *demo) tour(ctx context.Context, first string) error {
-	steps := []struct {
+	type step struct {
 		title string
 		run   func(context.Context) error
-	}{
+	}
+	steps := []step{
 		{"Holdfast deploys the repository.", func(ctx context.Context) error { return d.showStatusAt(ctx, first) }},
 		{"A commit changes one line, and one object is sent.", d.deployCommit},
 		{"apps/web has `drift: revert`, so an edit is undone.", d.revertEdit},
@@ -38,6 +39,12 @@ func (d *demo) tour(ctx context.Context, first string) error {
 		{"apps/web has `onFailure: rollback`, so a bad commit is rolled back, until Git is mended.", d.rollBack},
 		{"The history has all of it.", d.showHistory},
 		{"So has the dashboard.", d.showDashboard},
+	}
+	if d.host != nil {
+		steps = append(steps,
+			step{"On Gitea, a pull request is previewed, and a branch rule requires that check.", d.previewPull},
+			step{"The edit in apps/reports has an issue. A comment makes it a pull request, and the merge closes the issue.", d.acceptDrift},
+		)
 	}
 	for i, step := range steps {
 		fmt.Printf("\n%d. %s\n", i+1, step.title)
@@ -175,6 +182,8 @@ The cluster and the daemon stay up. Open http://%s/ and, in another terminal, tr
 
   tail -f %q
 
+%s
+
 Ctrl-C here stops and removes everything.
-`, d.dashboard, d.kubeconfig, filepath.Dir(d.holdfast), filepath.Dir(d.kubectl), d.repo.Dir(), d.logFile())
+`, d.dashboard, d.kubeconfig, filepath.Dir(d.holdfast), filepath.Dir(d.kubectl), d.repo.Dir(), d.logFile(), d.pullsHint())
 }

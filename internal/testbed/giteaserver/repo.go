@@ -65,9 +65,9 @@ func (r *Repo) AddWebhook(ctx context.Context, url, secret string) error {
 	}, nil)
 }
 
-// Require adds a branch rule: only a pull request that has passed the check changes main.
+// Require adds a branch rule: a pull request for main must pass the check. Writers may still push.
 func (r *Repo) Require(ctx context.Context, check string) error {
-	rule := Object{"rule_name": "main", "enable_status_check": true, "status_check_contexts": []string{check}}
+	rule := Object{"rule_name": "main", "enable_push": true, "enable_status_check": true, "status_check_contexts": []string{check}}
 	return r.Do(ctx, Admin, "POST", "/branch_protections", rule, nil)
 }
 

@@ -174,7 +174,7 @@ func (c call[T]) matches(parameter string, value any) bool {
 
 func (s *Server) user(name string) object {
 	id := slices.IndexFunc(s.state.Users, func(user User) bool { return user.Name == name }) + 1
-	return object{"id": id, "username": name, "state": "active"}
+	return object{"id": id, "username": name}
 }
 
 func (s *Server) page(path string) string { return s.URL + "/" + s.state.Project + path }
@@ -202,7 +202,7 @@ func (s *Server) addProjectRoutes() {
 		if id < 1 || id > len(s.state.Users) || s.state.Users[id-1].Role == 0 {
 			return http.StatusNotFound, "404 Not found"
 		}
-		member := object{"access_level": s.state.Users[id-1].Role}
+		member := object{"state": "active", "access_level": s.state.Users[id-1].Role}
 		maps.Copy(member, s.user(s.state.Users[id-1].Name))
 		return http.StatusOK, member
 	})

@@ -54,7 +54,8 @@ func checkExchange(r *http.Request, request []byte, code int, reply []byte) erro
 			problems = append(problems, checkValue(name, r.FormValue(name), parameter.Schema, true))
 		}
 	}
-	if body := operation.RequestBody; body != nil {
+	// For a commit, it describes the upload that GitLab's own proxy makes of the request.
+	if body := operation.RequestBody; body != nil && !strings.HasSuffix(path, "/commits") {
 		problems = append(problems, checkJSON("the request", request, body.Value.Content, true))
 	}
 	if response := cmp.Or(operation.Responses.Status(code), operation.Responses.Status(http.StatusOK)); response != nil && code < 300 {
