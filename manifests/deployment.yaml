@@ -36,7 +36,7 @@ spec:
             # Any flag, as HOLDFAST_<FLAG>: HOLDFAST_REPO, HOLDFAST_BRANCH, ...
             - configMapRef:
                 name: holdfast
-            # GITHUB_TOKEN, HOLDFAST_WEBHOOK_SECRET and the others that `holdfast run --help` lists
+            # GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN, HOLDFAST_WEBHOOK_SECRET and the others that `holdfast run --help` lists
             - secretRef:
                 name: holdfast
                 optional: true

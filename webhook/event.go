@@ -18,6 +18,8 @@ const (
 	kindPull    = "pull_request"
 	kindGroup   = "merge_group"
 	kindComment = "issue_comment"
+	// GitHub has none of this kind.
+	kindPipeline = "pipeline"
 )
 
 var errNotJSON = errors.New("the payload is not the JSON of such an event")
@@ -31,7 +33,8 @@ type reading struct {
 
 // Event is a delivery about a pull request, a merge queue or a command. It may be late or repeated.
 type Event struct {
-	// Kind is "pull_request", "merge_group" or "issue_comment", whatever the host calls it.
+	// Kind is "pull_request", "merge_group" or "issue_comment", whatever the host calls it. From GitLab, it can
+	// also be "pipeline": CI runs for Head, or for the merge request Number, in a pipeline that has none of the earlier statuses.
 	Kind string `json:"kind"`
 	// Repo is "owner/name", on GitLab with all its groups. An organisation's webhook delivers for all its repositories.
 	Repo string `json:"repo"`
@@ -95,7 +98,7 @@ func (h *handler) deliver(header http.Header, body []byte) (status int, message 
 		return http.StatusBadRequest, "X-GitHub-Event is missing"
 	case kind == "ping":
 		return http.StatusOK, "pong"
-	case kind != kindPush && (h.OnEvent == nil || !slices.Contains([]string{kindPull, kindGroup, kindComment}, kind)):
+	case kind != kindPush && (h.OnEvent == nil || !slices.Contains([]string{kindPull, kindGroup, kindComment, kindPipeline}, kind)):
 		return http.StatusOK, "ignored: this event is not used"
 	}
 	var d reading

@@ -14,11 +14,12 @@ type gitlabPayload struct {
 	Project struct {
 		Name string `json:"path_with_namespace"`
 	}
-	// Object is the merge request or the note.
+	// Object is the merge request, the note or the pipeline.
 	Object struct {
 		ID           int64
 		IID          int
 		Action, Note string
+		SHA, Source, Status string
 		System       bool
 		On           string              `json:"noteable_type"`
 		Base         string              `json:"target_branch"`
@@ -42,6 +43,8 @@ func gitlabKind(event string) string {
 		return kindPull
 	case "Note Hook", "Confidential Note Hook":
 		return kindComment
+	case "Pipeline Hook":
+		return kindPipeline
 	}
 	return event
 }
@@ -55,6 +58,10 @@ func readGitLab(kind string, body []byte) (reading, error) {
 	switch kind {
 	case kindPush:
 		return reading{ref: p.Ref}, nil
+	case kindPipeline:
+		// An external one holds only statuses such as ours.
+		event.Number, event.Head = p.MergeRequest.IID, object.SHA
+		return reading{event: event, matters: object.Source != "external" && (object.Status == "pending" || object.Status == "running")}, nil
 	case kindPull:
 		event.Number, event.Base, event.Head = object.IID, object.Base, object.Head.ID
 		event.Fork = object.From == 0 || object.From != object.Into

@@ -94,7 +94,9 @@ func TestGitLabsEventsAreReadAsGitHubsAre(t *testing.T) {
 		{"Note", note + `"noteable_type":"Issue","system":true,"note":"/holdfast accept"`, nil},
 		{"Note", note + `"noteable_type":"Commit","note":"/holdfast accept"`, nil},
 		{"Note", note + `"noteable_type":"Issue","note":"try /holdfast accept"`, nil},
-		{"Pipeline", `"object_attributes":{"id":"other"`, nil},
+		{"Pipeline", note + `"sha":"abc","source":"merge_request_event","status":"running"`, &webhook.Event{Number: 5, Head: "abc"}},
+		{"Pipeline", note + `"sha":"abc","source":"external","status":"running"`, nil},
+		{"Job", `"object_attributes":{"id":"other"`, nil},
 	} {
 		body := `{"user":{"username":"dev"},"project":{"path_with_namespace":"a/b/c"},` + c.payload + "}}"
 		code, _, events := receive("s", body, "X-Gitlab-Event", c.event+" Hook", "X-Gitlab-Token", "s")
@@ -105,6 +107,8 @@ func TestGitLabsEventsAreReadAsGitHubsAre(t *testing.T) {
 		}
 		if c.want.Kind, c.want.Repo = "pull_request", "a/b/c"; c.want.Command != "" {
 			c.want.Kind, c.want.CommentID, c.want.Author = "issue_comment", 8, "dev"
+		} else if c.event == "Pipeline" {
+			c.want.Kind = "pipeline"
 		}
 		assert.Equal(t, []webhook.Event{*c.want}, events, c.payload)
 	}

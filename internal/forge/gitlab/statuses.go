@@ -30,19 +30,22 @@ func stateFrom(state gitlab.BuildStateValue) forge.State {
 	}[state], forge.Pending)
 }
 
-// Statuses takes the newest of each name, since every pipeline of the commit has its own.
+// Statuses gives, for the head of a merge request, only those that the pipeline which decides on the merge has.
 func (c *client) Statuses(ctx context.Context, sha string) (statuses []forge.Status, err error) {
-	latest := map[string]*gitlab.CommitStatus{}
-	err = each(func(page gitlab.ListOptions) ([]*gitlab.CommitStatus, *gitlab.Response, error) {
-		return c.api.Commits.GetCommitStatuses(c.Name(), sha, &gitlab.GetCommitStatusesOptions{ListOptions: page}, gitlab.WithContext(ctx))
-	}, func(s *gitlab.CommitStatus) bool {
-		if known := latest[s.Name]; known == nil || s.ID > known.ID {
-			latest[s.Name] = s
-		}
-		return true
-	})
+	places, err := c.placesFor(ctx, sha)
 	if err != nil {
 		return nil, err
+	}
+	latest, err := c.latestAt(ctx, places[0])
+	if err != nil {
+		return nil, err
+	}
+	for _, at := range places[1:] {
+		others, err := c.latestAt(ctx, at)
+		if err != nil {
+			return nil, err
+		}
+		maps.DeleteFunc(latest, func(name string, s *gitlab.CommitStatus) bool { return others[name] == nil || others[name].Status != s.Status })
 	}
 	for _, name := range slices.Sorted(maps.Keys(latest)) {
 		s := latest[name]
@@ -50,6 +53,20 @@ func (c *client) Statuses(ctx context.Context, sha string) (statuses []forge.Sta
 		statuses = append(statuses, forge.Status{SHA: sha, Context: name, State: state, Description: s.Description, Link: s.TargetURL})
 	}
 	return statuses, nil
+}
+
+// latestAt takes the newest of each name, since every pipeline of a commit has its own.
+func (c *client) latestAt(ctx context.Context, at place) (map[string]*gitlab.CommitStatus, error) {
+	latest := map[string]*gitlab.CommitStatus{}
+	return latest, each(func(page gitlab.ListOptions) ([]*gitlab.CommitStatus, *gitlab.Response, error) {
+		query := &gitlab.GetCommitStatusesOptions{ListOptions: page, PipelineID: at.pipeline}
+		return c.api.Commits.GetCommitStatuses(c.Name(), at.sha, query, gitlab.WithContext(ctx))
+	}, func(s *gitlab.CommitStatus) bool {
+		if known := latest[s.Name]; known == nil || s.ID > known.ID {
+			latest[s.Name] = s
+		}
+		return true
+	})
 }
 
 func (c *client) SetStatus(ctx context.Context, s forge.Status) error {

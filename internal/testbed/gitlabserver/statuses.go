@@ -46,7 +46,7 @@ func (s *Server) addStatusRoutes() {
 		var found []object
 		for _, p := range s.state.Pipelines {
 			for _, status := range p.Statuses {
-				if p.SHA == c.PathValue("sha") {
+				if p.SHA == c.PathValue("sha") && c.matches("pipeline_id", p.ID) {
 					found = append(found, status.show())
 				}
 			}
