@@ -1,9 +1,11 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"slices"
@@ -15,6 +17,8 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/dashboard"
+	"github.com/holdfast-gitops/holdfast/internal/engine"
+	"github.com/holdfast-gitops/holdfast/internal/report"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 )
 
@@ -50,6 +54,8 @@ func (d *daemon) serveDashboard() (stop func(), err error) {
 	if ip.IsUnspecified() {
 		host = "localhost"
 	}
+	served, end := context.WithCancel(context.Background())
+	d.formers.keepFor(served)
 	stored := &storedFleet{daemon: d}
 	pages := dashboard.New(dashboard.Options{
 		Clusters: func() []dashboard.Cluster { return d.shownClusters(stored) },
@@ -73,26 +79,49 @@ func (d *daemon) serveDashboard() (stop func(), err error) {
 	return func() {
 		_ = server.Close() // It only reads, so no request need finish.
 		<-ended
+		end()
 		pages.Close()
 	}, nil
 }
 
-func (d *daemon) shownClusters(stored *storedFleet) (clusters []dashboard.Cluster) {
-	writers := map[string]dashboard.Writer{}
-	for _, e := range d.engines() {
-		writers[e.Store.Instance.Cluster] = e
-	}
+func (d *daemon) shownClusters(stored *storedFleet) []dashboard.Cluster {
 	stores := d.stores()
 	if d.Hub != nil && d.term.Load() == nil {
 		stores = stored.stores()
 	}
+	byName := map[string]dashboard.Cluster{}
 	for _, store := range stores {
-		name := store.Instance.Cluster
-		clusters = append(clusters, dashboard.Cluster{
-			Name: name, Store: store, Writer: writers[name], LastEntry: d.metrics.lastEntry(name),
-		})
+		byName[store.Instance.Cluster] = d.shownCluster(store, nil, nil)
 	}
-	return clusters
+	for _, f := range d.formers.list() {
+		shown := d.shownCluster(f.engine.Store, f.engine, f.reporter)
+		shown.LostAt = f.until
+		byName[shown.Name] = shown
+	}
+	for _, c := range d.served() {
+		if e := c.engine.Load(); e != nil && !e.Idle {
+			byName[e.Store.Instance.Cluster] = d.shownCluster(e.Store, e, c.reporter.Load())
+		}
+	}
+	// The daemon's own cluster comes first.
+	isMember := map[bool]int{true: 1}
+	own := d.Engine.Store.Instance.Cluster
+	return slices.SortedFunc(maps.Values(byName), func(a, b dashboard.Cluster) int {
+		return cmp.Or(isMember[a.Name != own]-isMember[b.Name != own], cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// shownCluster takes nil for the engine and the reporter where there is none.
+func (d *daemon) shownCluster(store *state.Store, e *engine.Engine, reporter *report.Reporter) dashboard.Cluster {
+	name := store.Instance.Cluster
+	shown := dashboard.Cluster{Name: name, Namespace: store.Instance.Namespace, Store: store, LastEntry: d.metrics.lastEntry(name)}
+	if e != nil {
+		shown.Writer, shown.View, shown.Client, shown.Fetched = e, e.View(), e.Client, store.Pulse().Fetched
+	}
+	if reporter != nil {
+		shown.Forge = reporter.Pages()
+	}
+	return shown
 }
 
 // storedFleetAge is how long a standby's list of members is used, and how long it may take to read.

@@ -11,6 +11,8 @@ const (
 	// readPause is the least time between two reads of one thing. A slow read earns a longer one, up to longestPause.
 	readPause    = 2 * time.Second
 	longestPause = time.Minute
+	// overdueAfter is how long a read may take before the value that it is to replace counts as stale.
+	overdueAfter = 5 * time.Second
 )
 
 var errNotRead = errors.New("no answer yet")
@@ -20,8 +22,8 @@ type cached[T any] struct {
 	mu    sync.Mutex
 	value T
 	err   error
-	// started and ended are those of the last read that ended.
-	started, ended time.Time
+	// started and ended are those of the last read that ended, and valueAt is the start of the last that succeeded.
+	started, ended, valueAt time.Time
 	// reading is closed when the latest read ends, which began at since.
 	reading chan struct{}
 	since   time.Time
@@ -43,7 +45,7 @@ func (c *cached[T]) refresh(running *sync.WaitGroup, outdated time.Time, read fu
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.started, c.ended, c.err = c.since, time.Now(), err; err == nil {
-			c.value = value
+			c.value, c.valueAt = value, c.since
 		}
 	})
 }
@@ -66,4 +68,11 @@ func (c *cached[T]) get(ctx context.Context, patience time.Duration) (T, error) 
 		return c.value, errNotRead
 	}
 	return c.value, c.err
+}
+
+// age follows get. It returns when the value was read, and whether a read that was to replace it is overdue.
+func (c *cached[T]) age() (readAt time.Time, overdue bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.valueAt, c.since.After(c.started) && time.Since(c.since) >= overdueAfter
 }

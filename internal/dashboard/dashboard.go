@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"embed"
 	"html/template"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -20,6 +21,8 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/digest"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -31,11 +34,14 @@ var files embed.FS
 // templates are parsed at the first request, since every command and render worker links this package.
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"actor":    fields.Actor,
-		"diffs":    diffsOf,
-		"short":    func(revision string) string { return revision[:min(len(revision), 7)] },
-		"utc":      func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
-		"pathLink": pathLink,
+		"actor":      fields.Actor,
+		"diffs":      diffsOf,
+		"short":      status.Abbreviate,
+		"utc":        func(t time.Time) string { return t.UTC().Format(timeLayout) },
+		"ago":        ago,
+		"look":       lookOf,
+		"pathLink":   pathLink,
+		"objectLink": objectLink,
 	}).ParseFS(files, "pages/*.html"))
 })
 
@@ -62,6 +68,8 @@ func New(options Options) *Dashboard {
 	}
 	d.routes.HandleFunc("GET /{$}", d.serveGrid)
 	d.routes.HandleFunc("GET /path", d.servePath)
+	d.routes.HandleFunc("GET /object", d.serveObject)
+	d.routes.HandleFunc("GET /order", d.serveOrder)
 	d.routes.HandleFunc("GET /history", d.serveHistory)
 	d.routes.HandleFunc("GET /assets/{name}", serveAsset)
 	return d
@@ -129,6 +137,12 @@ func send(w http.ResponseWriter, r *http.Request, name string, content []byte) {
 // Links are relative, so that a proxy may serve the pages under a prefix.
 func pathLink(cluster, path string) string {
 	return "path?cluster=" + url.QueryEscape(cluster) + "&path=" + url.QueryEscape(path)
+}
+
+func objectLink(cluster string, id resource.ID) string {
+	query := url.Values{"cluster": {cluster}, "group": {id.Group}, "kind": {id.Kind}, "namespace": {id.Namespace}, "name": {id.Name}}
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
+	return "object?" + query.Encode()
 }
 
 // linkWith leads to the same page with one parameter changed, or left out for "".

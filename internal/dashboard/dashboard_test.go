@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/report"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -168,9 +169,15 @@ func TestAllTextFromAClusterIsEscaped(t *testing.T) {
 	id := resource.ID{Kind: text, Namespace: text, Name: text}
 	changes := []fields.Change{{Path: text, Op: fields.Added, New: json.RawMessage(`"<planted>"`), User: text, Manager: text}}
 	drift := status.Drift{ID: id, File: text, Changes: changes, User: text, Manager: text, Reason: text, Message: text, Time: time.Now()}
+	made := status.Commit{Subject: text, Author: text}
 	f := &fake{
-		objects: []managed.ObjectHealth{{ID: id, File: text, Message: text}},
-		entries: []audit.Entry{{Cluster: text, Type: text, Path: text, Object: id, User: text, Message: text, Changes: changes}},
+		objects: []managed.ObjectHealth{{ID: id, File: text, Message: text, Images: []string{text}}, {ID: id, Wave: 1}},
+		entries: []audit.Entry{
+			{Cluster: text, Type: text, Path: text, Object: id, User: text, Message: text, Changes: changes},
+			{Type: audit.Revert, Object: id, User: text, Changes: changes},
+			{Type: audit.Rollback, Path: text, Message: text},
+			{Type: audit.Sync, Path: text, Reason: text, Message: ": " + text, Rollout: &audit.Rollout{Revision: text, Commit: made}},
+		},
 		status: status.Cluster{Source: status.Source{Repo: text, Ref: text}, Unreachable: text, FetchError: text,
 			ConfigError: text, Notes: []string{text}, Paths: []status.Path{{
 				Path: text, Conditions: []status.Condition{{Type: status.Ready, Reason: text, Message: text}},
@@ -183,13 +190,20 @@ func TestAllTextFromAClusterIsEscaped(t *testing.T) {
 				Remarks: status.Remarks{LastRevert: &drift, Overwritten: []status.Drift{drift}, Notes: []string{text}, Omitted: 1},
 			}}},
 	}
+	f.status.Revision, f.status.Commits = text, map[string]status.Commit{text: made}
+	f.status.Paths[0].Revision, f.status.Paths[0].Waves = text, []string{text}
+	f.status.Paths = append(f.status.Paths, status.Path{Path: text + text})
+	f.status.Paths[1].DependsOn = []string{text}
 	synctest.Test(t, func(t *testing.T) {
-		d := serving(t, Cluster{Name: text, Store: f, Writer: f})
-		for _, target := range []string{"/", "/" + pathLink(text, text), "/history", "/history?user=" + text, "/?path=" + text} {
+		d := serving(t, Cluster{Name: text, Store: f, Writer: f, Forge: report.Pages{Repository: "javascript:" + text}})
+		for _, target := range []string{
+			"/", "/" + pathLink(text, text), "/" + objectLink(text, id), "/order", "/history", "/history?user=" + text, "/?path=" + text,
+		} {
 			response := get(d, target)
 			assert.Equal(t, http.StatusOK, response.Code, response.Body.String())
 			assert.Contains(t, response.Body.String(), "&lt;planted&gt;", target)
 			assert.NotContains(t, response.Body.String(), "<planted", target)
+			assert.NotContains(t, response.Body.String(), `href="javascript`, target)
 		}
 	})
 }
@@ -200,7 +214,7 @@ func TestLongPathShowsTheUnhealthyFirstAndTheRestOnRequest(t *testing.T) {
 		f.objects = append(f.objects, managed.ObjectHealth{ID: resource.ID{Kind: "Job", Name: fmt.Sprint("job-", i)}, Health: "Healthy"})
 	}
 	f.objects[249].Health = "Degraded"
-	d := serving(t, Cluster{Name: "a", Writer: f})
+	d := serving(t, Cluster{Name: "a", Store: f, Writer: f})
 	assert.Regexp(t, `(?s)job-249.*job-0.*Show 50 more`, get(d, "/path?cluster=a&path=app").Body.String())
 	assert.Equal(t, 250, strings.Count(get(d, "/path?cluster=a&path=app&all=1").Body.String(), `<th scope="row">`))
 }
@@ -212,11 +226,16 @@ func TestDiffLines(t *testing.T) {
 		{`"a"`, `"a "`, `[{- a} {+ "a "}]`},
 		{`"a"`, `"a\n"`, `[{- a} {+ "a\n"}]`},
 		{`""`, `null`, `[{- ""} {+ null}]`},
-		{`"a\nb\nc\n"`, `"a\n- B\nc\n"`, "[{- b} {+ - B}]"},
+		{`"a\nb\nc\n"`, `"a\n- B\nc\n"`, "[{  a} {- b} {+ - B} {  c}]"},
+		{`"a\nb"`, `"a\r\n\u202eb"`, `[{- a} {- b} {+ a\r} {+ \u202eb}]`},
 		{``, `"a\nb\n"`, "[{+ a} {+ b}]"},
 		{`{"a":1}`, ``, `[{- {} {-   "a": 1} {- }}]`},
 	} {
-		assert.Equal(t, test.want, fmt.Sprint(linesOf(fields.Change{Op: fields.Changed, Old: []byte(test.old), New: []byte(test.now)})))
+		var lines []struct{ Sign, Text string }
+		for _, line := range linesOf(fields.Change{Op: fields.Changed, Old: []byte(test.old), New: []byte(test.now)}) {
+			lines = append(lines, struct{ Sign, Text string }{line.Sign, line.Text()})
+		}
+		assert.Equal(t, test.want, fmt.Sprint(lines))
 	}
 }
 

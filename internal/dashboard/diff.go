@@ -4,25 +4,26 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 )
 
-// A value is shown up to so many lines, and a line up to so many bytes.
+// A change is shown up to so many lines, and a message in the grid up to so many bytes.
 const (
-	maxValueLines = 40
-	maxLineBytes  = 400
+	maxDiffLines = 400
+	maxLineBytes = 400
 )
 
 // diff is one field's change.
 type diff struct {
 	Field, Actor string
-	Lines        []diffLine
+	// Story is set for an edit that Holdfast has undone.
+	Story string
+	Lines []fields.Line
 }
-
-// diffLine has the sign "-" or "+", or none for a remark.
-type diffLine struct{ Sign, Text string }
 
 func diffsOf(changes []fields.Change) []diff {
 	diffs := make([]diff, len(changes))
@@ -32,26 +33,41 @@ func diffsOf(changes []fields.Change) []diff {
 	return diffs
 }
 
-func linesOf(change fields.Change) (lines []diffLine) {
+func linesOf(change fields.Change) []fields.Line {
 	if change.Hidden {
-		return []diffLine{{Text: string(change.Op) + " (value hidden)"}}
+		return []fields.Line{{Start: string(change.Op) + " (value hidden)"}}
 	}
-	if differing := change.Lines()[1:]; len(differing) > 0 {
-		for _, line := range differing {
-			line = strings.TrimPrefix(line, "  ")
-			if sign, text, _ := strings.Cut(line, " "); sign == "-" || sign == "+" {
-				lines = append(lines, diffLine{sign, clip(text)})
-			} else {
-				lines = append(lines, diffLine{Text: line})
-			}
+	before, after, areLong := change.Texts()
+	if !areLong {
+		if before, after = valueText(change.Old), valueText(change.New); before == after {
+			before, after = string(change.Old), string(change.New) // They differ in type, as "80" and 80 do.
 		}
-		return lines
 	}
-	before, after := valueText(change.Old), valueText(change.New)
-	if before == after {
-		before, after = string(change.Old), string(change.New) // They differ in type, as "80" and 80 do.
+	lines := fields.CompareTexts(before, after)
+	for i, line := range lines {
+		// A mark on the whole line would point nothing out.
+		if line.Start+line.End == "" {
+			line.Start, line.Mark = line.Mark, ""
+		}
+		lines[i] = fields.Line{Sign: line.Sign, Start: visible(line.Start), Mark: visible(line.Mark), End: visible(line.End)}
 	}
-	return append(signed("-", before), signed("+", after)...)
+	if excess := len(lines) - maxDiffLines; excess > 0 {
+		return append(lines[:maxDiffLines], fields.Line{Start: fmt.Sprintf("... %d more lines", excess)})
+	}
+	return lines
+}
+
+// visible spells out the characters that could not be seen, or would reorder those around them.
+func visible(text string) string {
+	var shown strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) || r == '\t' {
+			shown.WriteRune(r)
+		} else {
+			shown.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return shown.String()
 }
 
 // valueText leaves a string unquoted, unless that would hide something. It is empty for an unset field.
@@ -68,16 +84,6 @@ func valueText(value json.RawMessage) string {
 		return string(value)
 	}
 	return indented.String()
-}
-
-func signed(sign, text string) (lines []diffLine) {
-	for line := range strings.Lines(text) {
-		lines = append(lines, diffLine{sign, clip(fields.Printable(strings.TrimSuffix(line, "\n")))})
-	}
-	if excess := len(lines) - maxValueLines; excess > 0 {
-		return append(lines[:maxValueLines], diffLine{Text: fmt.Sprintf("... %d more lines", excess)})
-	}
-	return lines
 }
 
 func clip(text string) string {

@@ -8,7 +8,10 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
+	"github.com/holdfast-gitops/holdfast/internal/report"
+	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -29,12 +32,26 @@ const (
 
 // Cluster is where to learn about one cluster.
 type Cluster struct {
-	Name  string
-	Store Store
-	// Writer is nil while this process is not the cluster's writer.
+	Name string
+	// Namespace is Holdfast's, which the commands on the pages name.
+	Namespace string
+	Store     Store
+	// Writer is nil unless this process is the cluster's writer, or was until it lost the lease and nobody has taken over.
 	Writer Writer
-	// LastEntry is when the writer last added to the history.
-	LastEntry time.Time
+	// LostAt is zero unless the writer has stopped. It is when that last reached the cluster.
+	LostAt time.Time
+	// View and Client are the writer's, and nil without one.
+	View   *managed.View
+	Client *kube.Client
+	// LastEntry is when the writer last added to the history, and Fetched when it last read Git.
+	LastEntry, Fetched time.Time
+	Forge              report.Pages
+}
+
+func (c Cluster) isWriting() bool { return c.Writer != nil && c.LostAt.IsZero() }
+
+func (c Cluster) instance() resource.Instance {
+	return resource.Instance{Namespace: c.Namespace, Cluster: c.Name}
 }
 
 // Store reads what is stored, with a request for each call.
@@ -65,6 +82,10 @@ type fleet struct {
 type caches struct {
 	status  cached[status.Cluster]
 	history cached[storedHistory]
+	index   managed.Index
+
+	mu          sync.Mutex
+	inspections map[resource.ID]*inspections
 }
 
 // storedHistory is the newest entries of a cluster, oldest first. Cut says that it has more.
@@ -115,44 +136,15 @@ func (f *fleet) members() (members []member) {
 	return members
 }
 
-// clusterStatus is a cluster's status under the name that the fleet has for it.
-type clusterStatus struct {
-	status.Cluster
-	Name string
-	// Stored says that it is not from the writer's memory, and Unread that it has not arrived yet.
-	Stored, Unread bool
-}
-
-func (f *fleet) statuses(ctx context.Context, members []member) []clusterStatus {
-	for _, m := range members {
-		if m.Writer == nil {
-			m.cache.status.refresh(&f.running, time.Now(), func() (status.Cluster, error) {
-				ctx, cancel := context.WithTimeout(f.ctx, readTimeout)
-				defer cancel()
-				return m.Store.ReadStatus(ctx)
-			})
-		}
-	}
-	statuses := make([]clusterStatus, len(members))
-	for i, m := range members {
-		if m.Writer != nil {
-			statuses[i] = clusterStatus{Cluster: m.Writer.Status(), Name: m.Name}
-			continue
-		}
-		stored, err := m.cache.status.get(ctx, patience)
-		unread := errors.Is(err, errNotRead)
-		if err != nil && !unread {
-			stored.Unreachable = err.Error()
-		}
-		statuses[i] = clusterStatus{Cluster: stored, Name: m.Name, Stored: true, Unread: unread}
-	}
-	return statuses
+// named returns the cluster of that name, if there is one.
+func (f *fleet) named(name string) []member {
+	return slices.DeleteFunc(f.members(), func(m member) bool { return m.Name != name })
 }
 
 // refreshHistory reads it again only if it may have changed.
 func (f *fleet) refreshHistory(m member) {
 	outdated := time.Now().Add(-standbyHistoryAge)
-	if m.Writer != nil {
+	if m.isWriting() {
 		outdated = slices.MaxFunc([]time.Time{time.Now().Add(-longestPause), m.LastEntry.Add(storeDelay)}, time.Time.Compare)
 	}
 	m.cache.history.refresh(&f.running, outdated, func() (storedHistory, error) {

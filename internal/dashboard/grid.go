@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/outline"
@@ -23,10 +24,14 @@ const (
 
 type gridPage struct {
 	frame
-	// Path and Cluster are parts of names, and with State the filter.
-	Path, Cluster     string
-	State             State
-	Source            status.Source
+	// Path is what is searched for in paths and objects, and Cluster a part of a name. With State, they are the filter.
+	Path, Cluster string
+	State         State
+	Source        status.Source
+	// Head is the newest commit of the first cluster, and Fetched when any last read Git.
+	Head              commit
+	Fetched           time.Time
+	Found             findings
 	Counts            []stateCount
 	Columns           []clusterStatus
 	Rows              []*row
@@ -34,6 +39,11 @@ type gridPage struct {
 	// Hidden counts the rows that only AllLink shows.
 	Hidden  int
 	AllLink string
+}
+
+// IsBlind reports whether some cluster's paths are missing because it does not answer.
+func (page gridPage) IsBlind() bool {
+	return slices.ContainsFunc(page.Columns, func(cluster clusterStatus) bool { return cluster.Unread || cluster.Unreachable != "" })
 }
 
 // stateCount counts cells. Its link turns the filter for the state on or off.
@@ -58,8 +68,22 @@ type row struct {
 // cell has no states where the cluster does not have the path.
 type cell struct {
 	Cluster string
-	States  []State
-	Path    *status.Path
+	// States are the last known ones where it is Stale.
+	States []State
+	Stale  bool
+	Path   *status.Path
+}
+
+func cellOf(cluster clusterStatus, path *status.Path) cell {
+	if !cluster.IsStale() {
+		return cell{Cluster: cluster.Name, States: StatesOf(cluster.Cluster, *path), Path: path}
+	}
+	// What the outage itself has made unknown says nothing about the time before it.
+	known := *path
+	if known.Unchecked == nil || !known.Unchecked.Since.Before(cluster.KnownAt) {
+		known.Checked, known.Unknown, known.Unchecked = known.Checked || len(known.Unknown) > 0, nil, nil
+	}
+	return cell{Cluster: cluster.Name, States: StatesOf(status.Cluster{}, known), Stale: true, Path: &known}
 }
 
 // Words is what a cell of symbols stands for.
@@ -67,6 +91,9 @@ func (c cell) Words() string {
 	words := make([]string, len(c.States))
 	for i, state := range c.States {
 		words[i] = string(state)
+	}
+	if c.Stale {
+		return c.Cluster + ": stale, and last known as " + strings.Join(words, ", ")
 	}
 	return c.Cluster + ": " + strings.Join(words, ", ")
 }
@@ -122,8 +149,15 @@ func (d *Dashboard) serveGrid(w http.ResponseWriter, r *http.Request) {
 	page.Columns = d.fleet.statuses(r.Context(), members)
 	for _, cluster := range page.Columns {
 		page.noteStatus(cluster)
-		page.Source = cmp.Or(page.Source, cluster.Source)
+		if page.Source = cmp.Or(page.Source, cluster.Source); page.Head.Revision == "" {
+			page.Head = cluster.commit(cluster.Revision)
+		}
+		if cluster.from.Fetched.After(page.Fetched) {
+			page.Fetched = cluster.from.Fetched
+		}
 	}
+	page.Found = search(page.Columns, page.Path, query.Has("all"))
+	page.AllLink = linkWith(r, "all", "1")
 	counts := page.count()
 	page.fill()
 	page.Detailed, page.Compact = len(page.Columns) <= detailedClusters, len(page.Columns) > wordedClusters
@@ -136,7 +170,7 @@ func (d *Dashboard) serveGrid(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if limit := maxCells / max(len(page.Columns), 1); len(page.Rows) > limit && !query.Has("all") {
-		page.Rows, page.Hidden, page.AllLink = page.Rows[:limit], len(page.Rows)-limit, linkWith(r, "all", "1")
+		page.Rows, page.Hidden = page.Rows[:limit], len(page.Rows)-limit
 	}
 	page.nest()
 	render(w, r, "grid.html", page)
@@ -177,7 +211,7 @@ func (page *gridPage) fill() {
 				rows[name] = &row{Name: name, Cells: make([]cell, len(page.Columns))}
 			}
 			r, states := rows[name], StatesOf(cluster.Cluster, *path)
-			r.Cells[column], rowOf[path.Path] = cell{Cluster: cluster.Name, States: states, Path: path}, r
+			r.Cells[column], rowOf[path.Path] = cellOf(cluster, path), r
 			r.matches = r.matches || page.State == "" || slices.Contains(states, page.State)
 			if states[0].urgency() > r.Worst.urgency() {
 				r.Worst = states[0]

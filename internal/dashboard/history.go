@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -23,7 +24,7 @@ const (
 // age is a choice of how far back to look.
 type age struct{ Value, Label string }
 
-var ages = []age{{"1h", "Last hour"}, {"24h", "Last 24 hours"}, {"168h", "Last 7 days"}, {"720h", "Last 30 days"}}
+var ages = []age{{"1h", "Last hour"}, {"24h", "Last 24 hours"}, {"7d", "Last 7 days"}, {"30d", "Last 30 days"}}
 
 type historyPage struct {
 	frame
@@ -58,6 +59,17 @@ func (e timelineEntry) Look() State {
 	return cmp.Or(typeLooks[e.Type], unwatched)
 }
 
+// Diffs returns its changes. Those of an edit that Holdfast undid come with their story.
+func (e timelineEntry) Diffs() []diff {
+	diffs := diffsOf(e.Changes)
+	for i, change := range e.Changes {
+		if e.UndoesEdit() {
+			diffs[i].Story = clip(e.Story(change))
+		}
+	}
+	return diffs
+}
+
 func (d *Dashboard) serveHistory(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	filter, limit, err := parseFilter(query)
@@ -66,6 +78,9 @@ func (d *Dashboard) serveHistory(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	page := historyPage{frame: frame{Title: "History", Section: "history"}, Query: query, Types: audit.Types, Ages: ages}
+	if since := query.Get("since"); since != "" && !slices.ContainsFunc(ages, func(a age) bool { return a.Value == since }) {
+		page.Ages = append(slices.Clip(ages), age{since, "Since " + since})
+	}
 	var members []member
 	for _, m := range d.fleet.members() {
 		if page.Clusters = append(page.Clusters, m.Name); m.Name == cmp.Or(query.Get("cluster"), m.Name) {
@@ -75,13 +90,7 @@ func (d *Dashboard) serveHistory(w http.ResponseWriter, r *http.Request) {
 	}
 	var matches []*audit.Entry
 	for _, m := range members {
-		history, err := m.cache.history.get(r.Context(), patience)
-		page.noteHistory(m, history, err)
-		for i := len(history.entries) - 1; i >= 0; i-- {
-			if filter.Matches(history.entries[i]) {
-				matches = append(matches, &history.entries[i])
-			}
-		}
+		matches = append(matches, newestFirst(page.historyOf(r.Context(), m), filter.Matches)...)
 	}
 	slices.SortStableFunc(matches, func(a, b *audit.Entry) int { return b.Time.Compare(a.Time) })
 	page.Entries = timelineOf(matches[:min(len(matches), limit)])
@@ -93,18 +102,16 @@ func (d *Dashboard) serveHistory(w http.ResponseWriter, r *http.Request) {
 
 func parseFilter(query url.Values) (filter audit.Filter, limit int, err error) {
 	text := func(key string) string { return strings.TrimSpace(query.Get(key)) }
-	filter = audit.Filter{Path: strings.Trim(text("path"), "/"), Object: text("object"), User: text("user")}
+	filter = audit.Filter{Path: strings.Trim(text("path"), "/"), Object: text("object"), User: text("user"), Parts: !query.Has("exact")}
 	if kind := audit.Type(text("type")); slices.Contains(audit.Types, kind) {
 		filter.Types = []audit.Type{kind}
 	} else if kind != "" {
 		return filter, 0, fmt.Errorf("type is not one of %v", audit.Types)
 	}
-	if since := text("since"); since != "" {
-		back, err := time.ParseDuration(since)
-		if err != nil {
-			return filter, 0, errors.New("since is not an age such as 90m or 24h")
+	for key, bound := range map[string]*time.Time{"since": &filter.Since, "until": &filter.Until} {
+		if *bound, err = audit.ParseTime(text(key), time.Now().UTC()); err != nil {
+			return filter, 0, fmt.Errorf("%s: %w", key, err)
 		}
-		filter.Since = time.Now().Add(-back)
 	}
 	if limit, err = strconv.Atoi(cmp.Or(text("limit"), strconv.Itoa(firstEntries))); err != nil || limit < 1 || limit > maxEntries {
 		return filter, 0, fmt.Errorf("limit is not a number from 1 to %d", maxEntries)
@@ -112,17 +119,17 @@ func parseFilter(query url.Values) (filter audit.Filter, limit int, err error) {
 	return filter, limit, nil
 }
 
-func (page *historyPage) noteHistory(m member, history storedHistory, err error) {
+func (f *frame) noteHistory(m member, history storedHistory, err error) {
 	if errors.Is(err, errNotRead) {
-		page.note(m.Name, notice{What: "No answer yet"})
+		f.note(m.Name, notice{What: "No answer yet"})
 	} else if err != nil {
-		page.note(m.Name, notice{Problem: true, What: "The history cannot be read", Detail: err.Error()})
+		f.note(m.Name, notice{Problem: true, What: "The history cannot be read", Detail: err.Error()})
 	}
 	if history.damage != nil {
-		page.note(m.Name, notice{Problem: true, What: "Some entries are missing", Detail: history.damage.Error()})
+		f.note(m.Name, notice{Problem: true, What: "Some entries are missing", Detail: history.damage.Error()})
 	}
 	if history.cut {
-		page.note(m.Name, notice{
+		f.note(m.Name, notice{
 			What:   "Older entries are left out",
 			Detail: fmt.Sprintf("This page searches a cluster's newest %d, and `holdfast history` all.", len(history.entries)),
 		})
@@ -138,4 +145,20 @@ func timelineOf(entries []*audit.Entry) []timelineEntry {
 		}
 	}
 	return timeline
+}
+
+// historyOf follows refreshHistory. It returns the cluster's entries, oldest first, and notes what keeps any from being shown.
+func (f *frame) historyOf(ctx context.Context, m member) []audit.Entry {
+	history, err := m.cache.history.get(ctx, patience)
+	f.noteHistory(m, history, err)
+	return history.entries
+}
+
+func newestFirst(entries []audit.Entry, matches func(audit.Entry) bool) (found []*audit.Entry) {
+	for i := len(entries) - 1; i >= 0; i-- {
+		if matches(entries[i]) {
+			found = append(found, &entries[i])
+		}
+	}
+	return found
 }

@@ -32,6 +32,9 @@ func (f *frame) note(cluster string, n notice) {
 }
 
 func (f *frame) noteStatus(cluster clusterStatus) {
+	if cluster.IsStale() {
+		f.note(cluster.Name, notice{Problem: true, What: "Stale", Detail: "This is the last known state" + cluster.asOf() + "."})
+	}
 	for _, n := range []notice{
 		{Problem: true, What: "Unreachable", Detail: cluster.Unreachable},
 		{Problem: true, What: "Not served", Detail: cluster.Refused},

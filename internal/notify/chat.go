@@ -97,13 +97,13 @@ func chatText(entries []audit.Entry, private bool) string {
 		if several {
 			heading = entry.Cluster + ", " + heading
 		}
-		if actor := fields.Actor(entry.User, entry.Manager); actor != "" {
+		if actor := fields.Actor(entry.User, entry.Manager); actor != "" && !entry.UndoesEdit() {
 			heading += ", by " + actor
 		}
 		line(heading)
-		for _, change := range entry.Changes {
+		for _, detail := range entry.Details() {
 			if text.Len() <= maxText {
-				line("    " + change.String())
+				line("    " + detail)
 			}
 		}
 	}

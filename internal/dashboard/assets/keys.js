@@ -24,12 +24,13 @@ document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const cell = event.target.closest("tbody td, tbody th");
   let next;
-  if (event.target.matches("input")) next = event.key === "ArrowDown" && document.querySelector("tbody a, .timeline a");
+  if (event.target.matches("input")) next = event.key === "ArrowDown" && document.querySelector("tbody a, .timeline a, .picture a");
   else if (event.key === "/") next = document.querySelector("input[type=search]");
   else if (cell) next = destination(event.key, cell);
   if (next) {
     event.preventDefault();
     next.focus({ preventScroll: true });
+    if (event.key === "/") next.select();
     next.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 });

@@ -1,7 +1,7 @@
 // Keeps the page current: asks for it again, and patches in what differs, so that
 // focus, selection and scroll stay. A tab that is not shown asks for nothing.
 
-const pause = 2000, longestPause = 15000, typingPause = 150, timeout = 20000;
+const pause = 2000, longestPause = 15000, typingPause = 60, timeout = 20000;
 const main = document.querySelector("main"), indicator = document.getElementById("live");
 let timer, request, etag = "", lastSuccess = new Date();
 

@@ -34,6 +34,7 @@ func (e *Env) Browser() *Browser {
 	b.do("Runtime.enable", nil)
 	b.do("Log.enable", nil)
 	b.do("Emulation.setFocusEmulationEnabled", params{"enabled": true})
+	b.do("Browser.grantPermissions", params{"permissions": []string{"clipboardReadWrite", "clipboardSanitizedWrite"}})
 	b.Resize(1100, 700)
 	return b
 }
@@ -123,6 +124,48 @@ func (b *Browser) Press(keys ...string) {
 
 // Type presses the key of each character.
 func (b *Browser) Type(text string) { b.Press(strings.Split(text, "")...) }
+
+// Clipboard returns what the page has copied.
+func (b *Browser) Clipboard() string {
+	b.env.T.Helper()
+	b.Eval("void navigator.clipboard.readText().then(text => window.clipboard = text)")
+	b.Await("typeof window.clipboard", "string")
+	defer b.Eval("delete window.clipboard")
+	return b.Eval("window.clipboard")
+}
+
+// TabTo presses the tab key until the focus is on an element whose text or label has the part.
+func (b *Browser) TabTo(part string) {
+	b.env.T.Helper()
+	for range 100 {
+		b.Press("Tab")
+		focused := b.Eval("(e => e === document.body ? '' : e.textContent + e.ariaLabel)(document.activeElement)")
+		if strings.Contains(focused, b.env.Expand(part)) {
+			assert.NotEqual(b.env.T, "none", b.Eval("getComputedStyle(document.activeElement).outlineStyle"), "the focus is not shown")
+			return
+		}
+	}
+	require.Fail(b.env.T, "the keyboard does not reach "+part)
+}
+
+// Review checks that the page fits a phone and a desktop in both colour schemes, and takes a screenshot of each.
+func (b *Browser) Review(name string) {
+	b.env.T.Helper()
+	for _, screen := range []struct {
+		name  string
+		width int
+	}{{"phone", 390}, {"desktop", 1280}} {
+		b.Resize(screen.width, 400)
+		height, err := strconv.Atoi(b.Eval("document.documentElement.scrollHeight"))
+		require.NoError(b.env.T, err)
+		b.Resize(screen.width, min(height, 2400))
+		for _, scheme := range []string{"dark", "light"} {
+			b.Prefer(scheme)
+			assert.Equal(b.env.T, "0", b.Eval("(e => e.scrollWidth - e.clientWidth)(document.documentElement)"), "%s overflows a %s", name, screen.name)
+		}
+		b.Screenshot(name + "-" + screen.name)
+	}
+}
 
 // Screenshot saves NAME-light.png and NAME-dark.png in the folder that HOLDFAST_SCREENSHOTS names, if it names one.
 func (b *Browser) Screenshot(name string) {
