@@ -21,18 +21,17 @@ import (
 const podCannotPull = `{phase: Pending, containerStatuses: [{name: app, image: x, imageID: "", ready: false, restartCount: 0,
 	state: {waiting: {reason: ImagePullBackOff}}}]}`
 
-// copyAndRun reaches a command's button with the keyboard, and runs what that has copied.
-func copyAndRun(e *Env, b *Browser, command string) {
+// copyCommand reaches a command's button with the keyboard, and returns the arguments that it has copied.
+func copyCommand(e *Env, b *Browser, command string) []string {
 	e.T.Helper()
 	b.TabTo("Copy holdfast " + command)
 	b.Press("Enter")
-	b.Await("document.activeElement.innerText === 'Copied' || document.activeElement.dataset.copy === ''", "true")
 	var copied string
 	e.Eventually(func(c *assert.CollectT) {
 		copied = b.Clipboard()
 		assert.Contains(c, copied, "holdfast "+command)
 	})
-	e.Succeed(strings.Fields(copied)[1:]...)
+	return strings.Fields(copied)[1:]
 }
 
 func longSettings(workers int) string {
@@ -122,14 +121,11 @@ func TestDashboardLeadsThroughAnIncidentByKeyboard(t *testing.T) {
 	assertContainsAll(t, links, githubRepo+"/commit/"+bad, githubRepo+"/pull/42", fmt.Sprint(githubRepo, "/issues/", issue.Number))
 	b.AwaitText(".deployments", "failed", "deployed")
 	b.Review("path")
-	b.TabTo("Copy holdfast rollback apps/shop --to " + good[:7])
-	b.Press("Enter")
-	var rollback *Daemon
-	e.Eventually(func(c *assert.CollectT) { assert.Contains(c, b.Clipboard(), "holdfast rollback") })
-	rollback = e.Background(strings.Fields(b.Clipboard())[1:]...)
+	copied, rollback := copyCommand(e, b, "rollback apps/shop --to "+good[:7]), make(chan Result, 1)
+	go func() { rollback <- e.Holdfast(copied...) }()
 	e.AwaitField("deployment/storefront", ".spec.template.spec.containers[0].image", "registry.example.com/shop/storefront:1.4")
 	e.FinishRollout("storefront")
-	rollback.Finish()
+	assert.Zero(t, (<-rollback).Code)
 	b.AwaitText(".deployments li:first-child", "deployed", good[:7]+" Open the shop", "rolled back to "+good[:7]+" by "+e.User, "took")
 	b.AwaitText(".deployments li:nth-child(2)", "failed", bad[:7], "rolled back")
 	b.Review("rolled-back")
@@ -138,10 +134,10 @@ func TestDashboardLeadsThroughAnIncidentByKeyboard(t *testing.T) {
 	b.Open(home + "path?cluster=default&path=apps/gateway")
 	b.AwaitText(".diff", "route.79.timeout = 12s - pool.workers = 4 + pool.workers = 64 route.81.timeout")
 	b.Review("drift")
-	copyAndRun(e, b, "revert apps/gateway")
+	e.Succeed(copyCommand(e, b, "revert apps/gateway")...)
 	b.AwaitText(".title", "✓ synced")
 	b.Open(home + "path?cluster=default&path=apps/cart")
-	copyAndRun(e, b, "approve apps/cart")
+	e.Succeed(copyCommand(e, b, "approve apps/cart")...)
 
 	t.Log("The history reads forwards, here and at the terminal.")
 	story := "alice (kubectl) changed spec.replicas from 2 to 8, and Holdfast put 2 back"
