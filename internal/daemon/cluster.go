@@ -72,7 +72,9 @@ func (c *cluster) serve(ctx, held context.Context, start func(context.Context, *
 	}
 	helpers.Go(func() { unmanaged.Track(ctx, e.Cluster) })
 	start(ctx, e, &helpers)
-	c.follow(ctx, e)
+	if c.follow(ctx, e); held.Err() != nil {
+		c.remember(e, reporter)
+	}
 	if err := e.Stop(held); err != nil && held.Err() == nil {
 		options.Logger.Warn("cannot store the last state; the next start makes up for it", zap.Error(err))
 	}

@@ -64,6 +64,7 @@ type daemon struct {
 	// term is set while this process is the writer of its own cluster.
 	term    atomic.Pointer[term]
 	metrics *metrics
+	formers formers
 }
 
 // served lists the daemon's own cluster and then, by name, those that it serves as a hub.
