@@ -64,7 +64,7 @@ func Run(ctx context.Context, options Options, remote *source.Remote) (Plan, err
 		stopAsking()
 		asked.Wait()
 		led = true
-		result, err = syncOnce(ctx, held, engine.Options{Options: connected, Once: true}, options.Progress)
+		result, err = syncOnce(ctx, held, engine.Options{Options: connected, Once: true}, options)
 		return err
 	})
 	stopAsking()
@@ -74,14 +74,14 @@ func Run(ctx context.Context, options Options, remote *source.Remote) (Plan, err
 	return result, err
 }
 
-func syncOnce(ctx, held context.Context, options engine.Options, progress func(Step)) (Plan, error) {
+func syncOnce(ctx, held context.Context, options engine.Options, given Options) (Plan, error) {
 	var mu gosync.Mutex
 	result := Plan{Steps: []Step{}}
 	options.OnStep = func(step Step) {
 		mu.Lock()
 		defer mu.Unlock()
-		if result.Add(step); progress != nil {
-			progress(step)
+		if result.Add(step); given.Progress != nil {
+			given.Progress(step)
 		}
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -95,6 +95,7 @@ func syncOnce(ctx, held context.Context, options engine.Options, progress func(S
 	if err != nil {
 		return result, err
 	}
+	first := e.Status()
 	if err = e.SyncTip(ctx); err == nil {
 		err = e.SettleChildren(ctx)
 	}
@@ -102,6 +103,9 @@ func syncOnce(ctx, held context.Context, options engine.Options, progress func(S
 		return result, err
 	}
 	cluster := e.Status()
+	if given.Forge != nil {
+		reportOnce(ctx, given.Forge, options.Options, first, cluster)
+	}
 	if cluster.ConfigError == "" {
 		result.Steps = append(result.Steps, e.View().Outstanding()...)
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/preview"
@@ -51,6 +52,8 @@ type Options struct {
 	// Progress hears of each write, one call at a time. It must not block.
 	Progress func(Step)
 	Logger   *zap.Logger
+	// Forge is for Holdfast's command line. Run reports its result there, unless it has left the sync to a daemon.
+	Forge *forge.Target
 }
 
 func (o Options) connect(ctx context.Context) (installation.Options, error) {

@@ -14,15 +14,18 @@ type syncCommand struct {
 	sync    syncFlags
 	log     logFlags
 	output  *output
+	report  bool
 }
 
 func newSync() *cobra.Command {
 	c := &syncCommand{}
 	command := &cobra.Command{
-		Use:   "sync --repo URL",
+		Use:   "sync [--repo URL]",
 		Short: "Sync once, then exit",
 		Long: `Sync the repository's tip, and wait until every path is ready or has failed.
-Where a daemon runs, ask it to sync instead. Exits with 1 unless all paths are ready.`,
+Where a daemon runs, ask it to sync instead. Exits with 1 unless all paths are ready.
+Without --repo, it only asks the daemon.
+With a token or an App, as for run, report the result as commit statuses and issues.`,
 		Example: `  holdfast sync --repo https://github.com/example/clusters
   holdfast sync --repo . --context kind-dev -o json`,
 		Args: cobra.NoArgs,
@@ -32,12 +35,16 @@ Where a daemon runs, ask it to sync instead. Exits with 1 unless all paths are r
 	c.cluster.register(flags)
 	c.cluster.registerLabels(flags)
 	c.sync.registerWriter(flags)
+	flags.BoolVar(&c.report, "report", true, "set commit statuses and keep issues, where there is a token for the host")
 	c.log.register(flags, "info", "text")
 	c.output = addOutput(flags, "text", "json")
 	return command
 }
 
 func (c *syncCommand) run(ctx context.Context) error {
+	if c.sync.remote.URL == "" {
+		return c.askDaemon(ctx)
+	}
 	remote, err := c.sync.open()
 	if err != nil {
 		return err
@@ -51,6 +58,11 @@ func (c *syncCommand) run(ctx context.Context) error {
 		return err
 	}
 	defer options.Renderer.Close()
+	if c.report {
+		if options.Forge, err = c.sync.forge.target(remote.URL(), options.Logger); err != nil {
+			return err
+		}
+	}
 	c.cluster.announce()
 	options.Concurrency, options.ChangeSource, options.SecondInstallation = c.sync.concurrency, c.sync.changeSource, c.sync.second
 	result, err := sync.Run(ctx, options, remote)

@@ -29,7 +29,7 @@ func (d decision) failureIssues() []issueVerdict {
 	}
 	verdicts := []issueVerdict{d.clusterFailureIssue(failed)}
 	for _, path := range d.cluster.Paths {
-		v := issueVerdict{marker: d.marker(failureTopic, path.Path), ended: failureEnd(path)}
+		v := issueVerdict{marker: d.marker(failureTopic, path.Path), ended: failureEnd(path), about: []status.Path{path}}
 		// A missing object is drift, and has that issue.
 		mayOpen := failed == nil && path.Failure != nil && path.Failure.Reason != status.Missing
 		if path.Failure != nil && v.ended == "" && path.HasSettings() && (mayOpen || d.known.issueFor(v.marker).Open) {
@@ -54,7 +54,7 @@ func failureEnd(path status.Path) string {
 
 // clusterFailureIssue covers what stops all paths, and the failed paths where those are too many for an issue each.
 func (d decision) clusterFailureIssue(many []status.Path) issueVerdict {
-	v, cause := issueVerdict{marker: d.marker(failureTopic, overviewPath)}, clusterFailure(d.cluster)
+	v, cause := issueVerdict{marker: d.marker(failureTopic, overviewPath), about: many}, clusterFailure(d.cluster)
 	if cause == nil && len(many) == 0 {
 		v.ended = endedClusterFailure
 	} else if cause != nil || slices.ContainsFunc(many, status.Path.HasSettings) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/forge"
+	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
 // issueVerdict is what should become of the issue with a marker. With neither a body nor an end, it stays as it is.
@@ -15,6 +16,8 @@ type issueVerdict struct {
 	partial bool
 	ended   string
 	marker  marker
+	// about holds the paths whose labels and assignees it takes.
+	about []status.Path
 }
 
 func (d decision) issueChanges() []issueChange {
@@ -47,13 +50,13 @@ func (d decision) issueChanges() []issueChange {
 
 func (d decision) driftIssues() []issueVerdict {
 	name, all := d.cluster.Cluster, d.overview(config.ChannelIssue)
-	verdicts := []issueVerdict{{marker: d.marker(driftTopic, overviewPath), partial: all.partial, ended: all.ended}}
+	verdicts := []issueVerdict{{marker: d.marker(driftTopic, overviewPath), partial: all.partial, ended: all.ended, about: all.paths}}
 	if len(all.paths) > 0 {
 		verdicts[0].title, verdicts[0].body = issueTitle("Drift", name, "many paths"), overviewBody(name, all.paths)
 	}
 	for _, path := range d.cluster.Paths {
 		judged := judge(path, config.ChannelIssue)
-		v := issueVerdict{marker: d.marker(driftTopic, path.Path), partial: judged.partial, ended: judged.ended}
+		v := issueVerdict{marker: d.marker(driftTopic, path.Path), partial: judged.partial, ended: judged.ended, about: []status.Path{path}}
 		if path.Drifted = judged.drifted; len(path.Drifted) > 0 && (len(all.paths) == 0 || d.known.issueFor(v.marker).Open) {
 			v.title, v.body = issueTitle("Drift", name, path.Path), d.texts.of(name, path, path.ShowValues.Exposure(d.known.repo.Private))
 		}
@@ -69,8 +72,10 @@ func (d decision) marker(about topic, path string) marker {
 // open creates, reopens or edits an issue. A title that someone changed is kept.
 func (d decision) open(v issueVerdict) []issueChange {
 	known := d.known.issueFor(v.marker)
-	want := issue{forge.Issue{Number: known.Number, Body: v.marker.String() + "\n" + v.body, Open: true}, v.marker}
-	if known.Number == 0 {
+	want := issue{forge.Issue{Number: known.Number, Open: true}, v.marker}
+	want.marker.given = known.marker.given
+	want.name(v.about)
+	if want.Body = want.marker.String() + "\n" + v.body; known.Number == 0 {
 		want.Title = v.title
 	}
 	if known.Open && (v.partial || known.Body == want.Body) {

@@ -46,7 +46,7 @@ func (d decision) syncChanges() []statusChange {
 // restart or during a retry, and does not post each step of a rollout.
 func syncDiffers(shown, want commitStatus) bool {
 	if want.state != forge.Pending || want.keptBack || shown.state == "" {
-		return shown.state != want.state || shown.description != want.description
+		return shown.state != want.state || shown.description != want.description || want.link != "" && want.link != shown.link
 	}
 	shownReason, _, _ := strings.Cut(shown.description, ":")
 	wantReason, _, _ := strings.Cut(want.description, ":")
@@ -67,6 +67,9 @@ func (d decision) pathStatuses(sha string, touched []status.Path) []commitStatus
 		shown, reason := d.known.shown(sha, want.context), path.Condition(status.Ready).Reason
 		// To pin a path away from a commit that failed does not make that one pending.
 		want.keptBack = path.IsKeptBack() && (reason != status.Pinned || shown.state != forge.Failure)
+		if want.state == forge.Failure {
+			want.link = d.linkToWhole(want.description, path.Path, overviewPath)
+		}
 		listed := false
 		if want.state == forge.Errored || want.state == forge.Failure && reason != status.ConfigInvalid {
 			failures++
@@ -89,9 +92,19 @@ func (d decision) headSummary(touched []status.Path) commitStatus {
 	head := d.cluster.Revision
 	result := summarise(d.cluster.Paths, func(p status.Path) bool { return p.AttemptedRevision != head })
 	if d.cluster.ConfigError != "" {
-		result = commitStatus{state: forge.Failure, description: string(status.ConfigInvalid) + ": " + d.cluster.ConfigError}
+		text := describeCause(string(status.ConfigInvalid)+": ", d.cluster.ConfigError, maxDescription-len(summarisedPrefix))
+		result = commitStatus{state: forge.Failure, description: text}
 	}
-	return d.summary(head, touched, result)
+	if result = d.summary(head, touched, result); result.state == forge.Failure {
+		failed := []string{overviewPath}
+		for _, path := range d.cluster.Paths {
+			if path.Failure != nil {
+				failed = append(failed, path.Path)
+			}
+		}
+		result.link = d.linkToWhole(result.description, failed...)
+	}
+	return result
 }
 
 // summary fits a result to the commit.

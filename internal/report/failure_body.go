@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,7 +37,16 @@ func appendCause(parts []string, failure status.Trouble, x fields.Exposure) []st
 	if failure.Message == "" {
 		return parts
 	}
-	return appendList(parts, "### Cause", strings.Split(strings.TrimSpace(x.Text(failure.Message)), "\n"), objectBudget, code)
+	return appendList(parts, "### Cause", strings.Split(strings.TrimSpace(x.Text(failure.Message)), "\n"), objectBudget, wholeCode)
+}
+
+// wholeCode is code for a line that must not be cut, since a status that is links here.
+func wholeCode(line string) string {
+	var spans []string
+	for piece := range slices.Chunk([]rune(fields.Printable(fields.Withhold(line))), maxCodeSpan) {
+		spans = append(spans, code(string(piece)))
+	}
+	return cmp.Or(strings.Join(spans, " "), code(""))
 }
 
 func failureSteps(path status.Path) []string {

@@ -75,6 +75,8 @@ type marker struct {
 	cluster string
 	// owner tells clusters of one name apart. It is empty where unknown.
 	owner string
+	// given holds the digests of the labels and assignees that the issue was given, with spaces between them.
+	given string
 }
 
 // issueKey tells one cluster's issues apart.
@@ -94,7 +96,8 @@ const (
 // overviewPath is the path in the marker of the issue that covers very many paths.
 const overviewPath = ""
 
-var markerPattern = regexp.MustCompile(`\A<!-- holdfast:(drift|failure) cluster=(\w+) path=(\w+) owner=(\w*) -->`)
+var markerPattern = regexp.MustCompile(
+	`\A<!-- holdfast:(drift|failure) cluster=(\w+) path=(\w+) owner=(\w*) -->(?:<!-- given ([0-9a-f ]+) -->)?`)
 
 func newMarker(about topic, cluster, path, clusterID string) marker {
 	m := marker{issueKey: issueKey{about, shortDigest(path)}, cluster: shortDigest(cluster)}
@@ -113,9 +116,13 @@ func parseMarker(body string) (marker, bool) {
 	if match == nil {
 		return marker{}, false
 	}
-	return marker{issueKey: issueKey{topic(match[1]), match[3]}, cluster: match[2], owner: match[4]}, true
+	return marker{issueKey: issueKey{topic(match[1]), match[3]}, cluster: match[2], owner: match[4], given: match[5]}, true
 }
 
 func (m marker) String() string {
-	return fmt.Sprintf("<!-- holdfast:%s cluster=%s path=%s owner=%s -->", m.topic, m.cluster, m.path, m.owner)
+	text := fmt.Sprintf("<!-- holdfast:%s cluster=%s path=%s owner=%s -->", m.topic, m.cluster, m.path, m.owner)
+	if m.given != "" {
+		text += "<!-- given " + m.given + " -->"
+	}
+	return text
 }

@@ -126,18 +126,36 @@ func (r *Reporter) await(ctx context.Context, last stepResult) {
 // Flush reports the latest value, without damping, whether or not Run is
 // running. It waits out rate limits and outages until ctx ends. What the host
 // refuses for good is returned as an error once the rest is done.
-func (r *Reporter) Flush(ctx context.Context) error {
+func (r *Reporter) Flush(ctx context.Context) error { return r.flush(ctx, func(string) {}) }
+
+// FlushWhileAnswered is Flush, but gives up once nothing new has been done for as long as patience.
+func (r *Reporter) FlushWhileAnswered(ctx context.Context, patience time.Duration) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stalled := time.AfterFunc(patience, func() { cancel(fmt.Errorf("no progress for %s", patience)) })
+	defer stalled.Stop()
+	// A write that keeps failing is followed by the same read each time, which is no progress.
+	done := map[string]bool{"": true}
+	return r.flush(ctx, func(task string) {
+		if !done[task] {
+			done[task] = true
+			stalled.Reset(patience)
+		}
+	})
+}
+
+func (r *Reporter) flush(ctx context.Context, onDone func(task string)) error {
 	// Run's timer is out of date after the work done here.
 	defer wake(r.changed)
 	var cause error
 	for {
 		result := r.step(ctx, true)
-		if !result.busy {
+		if onDone(result.done); !result.busy {
 			return result.err
 		}
 		cause = cmp.Or(result.err, cause)
 		if retry.Sleep(ctx, time.Until(result.next)); ctx.Err() != nil {
-			return fmt.Errorf("reporting to %s did not finish: %w", r.Host().Name, errors.Join(ctx.Err(), cause))
+			return fmt.Errorf("reporting to %s did not finish: %w", r.Host().Name, errors.Join(context.Cause(ctx), cause))
 		}
 	}
 }

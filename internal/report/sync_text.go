@@ -42,7 +42,7 @@ func describeSync(path status.Path) string {
 		// With the reason of the step before, it costs no post.
 		return string(status.Applying) + ": the path has not been compared with the cluster yet"
 	case ready.Reason == status.RolledBack:
-		return describe(rolledBackPrefix + " to " + shortHash(path.Revision) + "; " + explain(path, ready.Message))
+		return describeCause(rolledBackPrefix+" to "+shortHash(path.Revision)+"; ", explain(path, ready.Message), maxDescription)
 	case ready.Reason == status.Frozen && !hasGitMovedOn(path):
 		return string(status.Frozen) + ": applied once"
 	}
@@ -54,10 +54,12 @@ func describeSync(path status.Path) string {
 	if ready.Reason == status.PruneHeld && len(path.Held) > 0 {
 		details = append(details, join(path.Held, func(h status.Hold) string { return fmt.Sprintf("%s (%s)", h.ID, h.Reason) }))
 	}
-	if ready.Message != "" {
+	reason := cmp.Or(ready.Reason, status.Applying)
+	if state == forge.Failure && reason != status.PruneHeld && ready.Message != "" {
+		return describeCause(string(reason)+": "+strings.Join(append(details, ""), "; "), explain(path, ready.Message), maxDescription)
+	} else if ready.Message != "" {
 		details = append(details, explain(path, ready.Message))
 	}
-	reason := cmp.Or(ready.Reason, status.Applying)
 	if len(details) == 0 {
 		return string(reason)
 	}
@@ -65,7 +67,7 @@ func describeSync(path status.Path) string {
 }
 
 func describeUnchecked(path status.Path) string {
-	return describe(string(status.DriftUnknown) + ": cannot be checked: " + explain(path, path.Unchecked.Message))
+	return describeCause(string(status.DriftUnknown)+": cannot be checked: ", explain(path, path.Unchecked.Message), maxDescription)
 }
 
 // explain returns what may leave of one of the path's messages.

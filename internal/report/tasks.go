@@ -183,6 +183,7 @@ func (w *worker) writeIssue(ctx context.Context, want issue) error {
 	}
 	written, err := w.client.WriteIssue(ctx, want.Issue)
 	if err == nil {
+		w.warnOfUntaken(want.Issue, written)
 		w.known.storeIssue(issue{written, want.marker})
 		return nil
 	}

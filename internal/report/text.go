@@ -19,13 +19,20 @@ const (
 // describe fits text into the description of a commit status, where GitHub
 // takes 140 characters and no 4-byte Unicode. Like code, it withholds what is still marked as quoted.
 func describe(text string) string {
+	if text = oneLine(text); length(text) > maxDescription {
+		text = shortenWords(text)
+	}
+	return cut(text, maxDescription)
+}
+
+func oneLine(text string) string {
 	text = strings.Map(func(r rune) rune {
 		if utf8.RuneLen(r) == 4 {
 			return '?'
 		}
 		return r
 	}, fields.Printable(fields.Withhold(text)))
-	return cut(strings.Join(strings.Fields(text), " "), maxDescription)
+	return strings.Join(strings.Fields(text), " ")
 }
 
 // cut shortens text to limit characters, the last of which then says so.
@@ -33,7 +40,7 @@ func cut(text string, limit int) string {
 	characters, last := 0, 0
 	for at := range text {
 		if characters++; characters > limit {
-			return text[:last] + "…"
+			return text[:last] + ellipsis
 		}
 		last = at
 	}

@@ -62,6 +62,8 @@ type stepResult struct {
 	err error
 	// refused are the credentials for which something is blocked, if anything is.
 	refused string
+	// done names the task that was carried out, if one was.
+	done string
 }
 
 func (r *stepResult) wakeBy(t time.Time) {
@@ -104,7 +106,9 @@ func (w *worker) step(ctx context.Context, cluster status.Cluster, submitted []t
 		}
 	}
 	if chosen != nil {
-		w.run(ctx, *chosen)
+		if w.run(ctx, *chosen) {
+			result.done = chosen.name
+		}
 		w.publishPages()
 		result.busy, result.next = true, now
 	}
@@ -146,14 +150,14 @@ func (w *worker) budgetFor(t task) budget {
 	return w.reads
 }
 
-func (w *worker) run(ctx context.Context, t task) {
+func (w *worker) run(ctx context.Context, t task) (done bool) {
 	w.budgetFor(t).spend(time.Now())
 	history := w.histories[t.name]
 	if err := t.run(ctx); err != nil {
 		if ctx.Err() == nil {
 			w.handleFailure(t, history, err)
 		}
-		return
+		return false
 	}
 	w.log.Debug(w.client.Host().Name+" request done", zap.String("task", t.name))
 	if w.outage != nil {
@@ -165,6 +169,7 @@ func (w *worker) run(ctx context.Context, t task) {
 		history.writes = append(history.writes, time.Now())
 	}
 	t.end(nil)
+	return true
 }
 
 func joinDistinct(errs []error) error {

@@ -47,13 +47,16 @@ func (a *api) getUser(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (a *api) getRepository(w http.ResponseWriter, _ *http.Request) {
-	writeJSON(w, http.StatusOK, object{
-		"full_name":      a.options.Repo,
-		"html_url":       a.webURL(),
-		"private":        a.options.Private,
-		"default_branch": "main",
-		"has_issues":     !a.faults.issuesDisabled,
-	})
+	writeJSON(w, http.StatusOK, a.repositoryJSON())
+}
+
+func (a *api) repositoryJSON() object {
+	return object{
+		"id": repositoryID, "full_name": a.options.Repo, "html_url": a.webURL(), "private": a.options.Private, "default_branch": "main",
+		"has_issues": !a.faults.issuesDisabled,
+		// go-github v60 takes only text for a property.
+		"custom_properties": object{"teams": []string{"platform", "shop"}, "tier": "gold", "retired": nil},
+	}
 }
 
 func (a *api) getPermission(w http.ResponseWriter, r *http.Request) {

@@ -23,6 +23,9 @@ type api struct {
 	writes     []time.Time
 	requests   []Request
 	violations []string
+	// formerNames are the repository's, and installation is the App's number on it.
+	formerNames  []string
+	installation int
 }
 
 const enterprisePrefix = "/api/v3"
@@ -79,7 +82,7 @@ func (a *api) answer(r *http.Request) *httptest.ResponseRecorder {
 	}
 	reply := httptest.NewRecorder()
 	if a.faults.allow(reply, request) && a.authorized(reply, r) && a.withinRateLimits(reply, r) {
-		a.routes.ServeHTTP(reply, r)
+		a.route(reply, r)
 	}
 	if a.faults.losesReplyTo(request) {
 		return nil

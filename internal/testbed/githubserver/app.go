@@ -2,6 +2,9 @@ package githubserver
 
 import (
 	"net/http"
+	"path"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/golang-jwt/jwt/v4"
@@ -22,13 +25,26 @@ func (a *api) getApp(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (a *api) getInstallation(w http.ResponseWriter, _ *http.Request) {
-	writeJSON(w, http.StatusOK, object{"id": 7})
+	writeJSON(w, http.StatusOK, object{"id": a.installation})
 }
 
 func (a *api) createToken(w http.ResponseWriter, r *http.Request) {
-	if r.PathValue("installation_id") != "7" {
+	if r.PathValue("installation_id") != strconv.Itoa(a.installation) {
 		writeError(w, http.StatusNotFound, "Not Found")
 		return
 	}
-	writeJSON(w, http.StatusCreated, object{"token": a.options.Token, "expires_at": time.Now().Add(tokenLife)})
+	var scope struct {
+		Repositories []string
+		IDs          []int `json:"repository_ids"`
+	}
+	if !a.decode(w, r, &scope) {
+		return
+	}
+	if !slices.Contains(scope.Repositories, path.Base(a.options.Repo)) && !slices.Contains(scope.IDs, repositoryID) {
+		writeError(w, http.StatusUnprocessableEntity, "the installation has no such repository")
+		return
+	}
+	writeJSON(w, http.StatusCreated, object{
+		"token": a.options.Token, "expires_at": time.Now().Add(tokenLife), "repositories": []object{a.repositoryJSON()},
+	})
 }

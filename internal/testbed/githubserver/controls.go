@@ -52,6 +52,7 @@ func (s *Server) Issues() []Issue {
 			if !issue.deleted {
 				clone := *issue
 				clone.Labels, clone.Comments = slices.Clone(issue.Labels), slices.Clone(issue.Comments)
+				clone.Assignees = slices.Clone(issue.Assignees)
 				issues = append(issues, clone)
 			}
 		}
@@ -67,6 +68,11 @@ func (s *Server) AddIssue(issue Issue) int {
 // CloseIssue closes an issue or pull request, as a person or a merge does.
 func (s *Server) CloseIssue(number int) {
 	s.change(func(a *api) { a.issues[number-1].State = "closed" })
+}
+
+// ChangeIssue edits an issue, as a person does.
+func (s *Server) ChangeIssue(number int, edit func(*Issue)) {
+	s.change(func(a *api) { edit(a.issues[number-1]) })
 }
 
 // DeleteIssue removes an issue, as an administrator can.

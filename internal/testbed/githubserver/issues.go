@@ -19,14 +19,15 @@ type Issue struct {
 	// Author is a login. One that ends in "[bot]" is a bot's.
 	Author      string
 	Labels      []string
+	Assignees   []string
 	Comments    []Comment
 	PullRequest bool
 	// Head and Base are a pull request's branches. With Fork, Head is said to be another repository's.
 	Head, Base string
 	Fork       bool
 
-	updated time.Time
-	deleted bool
+	updated              time.Time
+	deleted, transferred bool
 }
 
 func (a *api) add(issue Issue) *Issue {
@@ -61,17 +62,17 @@ func (a *api) createIssue(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var request struct {
-		Title, Body string
-		Labels      []string
+		Title, Body       string
+		Labels, Assignees []string
 	}
 	if !a.decode(w, r, &request) {
 		return
 	}
 	issue := Issue{Title: request.Title, Body: request.Body, Author: a.login()}
 	if !a.options.NoPushAccess {
-		issue.Labels = request.Labels
+		issue.Labels, issue.Assignees = request.Labels, request.Assignees
 	}
-	if a.passes(w, r, checkIssue(issue)) {
+	if a.passes(w, r, checkIssue(issue)) && a.takesNames(w, issue) {
 		writeJSON(w, http.StatusCreated, a.issueJSON(a.add(issue)))
 	}
 }
@@ -89,11 +90,13 @@ func (a *api) editIssue(w http.ResponseWriter, r *http.Request) {
 	}
 	// Decoding through pointers leaves the fields that the request omits.
 	edited := *issue
+	edited.Labels, edited.Assignees = slices.Clone(issue.Labels), slices.Clone(issue.Assignees)
 	request := struct {
 		Title, Body, State *string
 		StateReason        *string `json:"state_reason"`
-	}{&edited.Title, &edited.Body, &edited.State, &edited.StateReason}
-	if a.decode(w, r, &request) && a.passes(w, r, checkIssue(edited)) {
+		Labels, Assignees  *[]string
+	}{&edited.Title, &edited.Body, &edited.State, &edited.StateReason, &edited.Labels, &edited.Assignees}
+	if a.decode(w, r, &request) && a.passes(w, r, checkIssue(edited)) && a.takesNames(w, edited) {
 		edited.updated = a.options.Now()
 		*issue = edited
 		writeJSON(w, http.StatusOK, a.issueJSON(issue))
@@ -106,12 +109,25 @@ func (a *api) findIssue(w http.ResponseWriter, r *http.Request) *Issue {
 	switch {
 	case err != nil || number < 1 || number > len(a.issues):
 		writeError(w, http.StatusNotFound, "Not Found")
+	case a.issues[number-1].transferred:
+		redirect(w, r, "/repositories/2/issues/"+strconv.Itoa(number))
 	case a.gone(a.issues[number-1]):
 		writeError(w, http.StatusGone, "the issue is gone")
 	default:
 		return a.issues[number-1]
 	}
 	return nil
+}
+
+// takesNames refuses the whole request for one bad label or assignee. That is no violation, since a client cannot know.
+func (a *api) takesNames(w http.ResponseWriter, issue Issue) bool {
+	const maxLabel = 50
+	if slices.ContainsFunc(issue.Labels, func(label string) bool { return len(label) > maxLabel }) ||
+		slices.ContainsFunc(issue.Assignees, func(user string) bool { return a.options.Permissions[user] == "" }) {
+		writeError(w, http.StatusUnprocessableEntity, "Validation Failed")
+		return false
+	}
+	return true
 }
 
 func checkIssue(issue Issue) error {
@@ -122,7 +138,10 @@ func checkIssue(issue Issue) error {
 }
 
 func (a *api) issueJSON(issue *Issue) object {
-	labels := []object{}
+	labels, assignees := []object{}, []object{}
+	for _, login := range issue.Assignees {
+		assignees = append(assignees, userJSON(login))
+	}
 	for _, name := range issue.Labels {
 		labels = append(labels, object{"name": name})
 	}
@@ -130,7 +149,7 @@ func (a *api) issueJSON(issue *Issue) object {
 	value := object{
 		"number": issue.Number, "title": issue.Title, "body": issue.Body, "state": issue.State,
 		"user": userJSON(issue.Author), "labels": labels, "comments": len(issue.Comments), "html_url": url,
-		"updated_at": issue.updated.Format(time.RFC3339),
+		"assignees": assignees, "updated_at": issue.updated.Format(time.RFC3339),
 	}
 	if issue.PullRequest {
 		value["pull_request"] = object{"html_url": url}

@@ -53,7 +53,7 @@ func (a *api) createPull(w http.ResponseWriter, r *http.Request) {
 
 func (a *api) pullJSON(pull *Issue) object {
 	sha, _ := a.git("", "rev-parse", "--verify", "refs/heads/"+pull.Head) // A test need not have a repository.
-	own := object{"full_name": a.options.Repo}
+	own := a.repositoryJSON()
 	from := own
 	if pull.Fork {
 		from = object{"full_name": "elsewhere/fork"}

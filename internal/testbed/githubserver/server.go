@@ -33,9 +33,9 @@ type Options struct {
 	AppKey *rsa.PublicKey
 	// GitDir is the bare repository behind pull requests and the Git endpoints.
 	GitDir string
-	// Permissions holds each collaborator's, such as "write".
+	// Permissions holds each collaborator's, such as "write". Only they can be assigned to an issue.
 	Permissions map[string]string
-	// NoPushAccess drops the labels of new issues without a word.
+	// NoPushAccess drops the labels and assignees of new issues without a word.
 	NoPushAccess bool
 	// WritesPerMinute and WritesPerHour default to GitHub's 80 and 500.
 	WritesPerMinute, WritesPerHour int
@@ -79,6 +79,7 @@ func Start(options Options) (*Server, error) {
 	}
 	url := "http://" + listener.Addr().String()
 	s := &Server{api: &api{url: url, routes: http.NewServeMux(), spec: spec, options: options, statuses: map[string][]Status{}}}
+	s.api.installation = 7
 	s.api.addRoutes()
 	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute}
 	go func() { _ = s.http.Serve(listener) }()
@@ -90,6 +91,9 @@ func (s *Server) Close() { _ = s.http.Close() }
 
 // URL is the base of the API, without a trailing slash.
 func (s *Server) URL() string { return s.api.url }
+
+// Handler lets a test serve the same API in another way, such as over TLS.
+func (s *Server) Handler() http.Handler { return s.http.Handler }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	// Reading the body first keeps a slow client from holding the lock.

@@ -1,0 +1,58 @@
+package report_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/holdfast-gitops/holdfast/internal/status"
+	"github.com/holdfast-gitops/holdfast/internal/testbed/githubserver"
+)
+
+func TestACutStatusKeepsTheCauseAndLinksToTheWhole(t *testing.T) {
+	deep := "apps/web/overlays/production/europe-west/cluster-seven/patches/resources/limits.yaml"
+	for cause, message := range map[string]string{
+		".spec.replikas: field not declared in schema": "Deployment.apps shop/checkout-frontend: failed to create typed patch object " +
+			"(shop/checkout-frontend; apps/v1, Kind=Deployment): .spec.replikas: field not declared in schema",
+		"spec.replicas: Invalid value: -1: must be greater than or equal to 0": `Deployment.apps shop/checkout-frontend: Deployment.apps ` +
+			`"checkout-frontend" is invalid: spec.replicas: Invalid value: -1: must be greater than or equal to 0`,
+		"the folder does not exist": deep + ": the folder does not exist; correct the path, or remove it from the configuration, " +
+			"and then push the commit again so that the path is rendered anew",
+		"mapping values are not allowed here … 2 lines more": deep + ":7: mapping values are not allowed here\n" +
+			deep + ":9: other\n" + deep + ":11: another",
+		"no such file or directory": strings.Repeat("accumulating resources from "+deep+": ", 5) + "no such file or directory",
+		"nil pointer evaluating interface {}.tag": deep + ":12:20\n  executing \"" + deep + "\" at <.Values.image.tag>:\n" +
+			"    nil pointer evaluating interface {}.tag",
+		"denied the request": "Pod shop/web: denied the request " + strings.Repeat("for many reasons ", 20) + "in all",
+	} {
+		t.Run(cause, func(t *testing.T) {
+			h := start(t, githubserver.Options{})
+			path := ready(web(), metav1.ConditionFalse, status.ApplyFailed, message)
+			path.Failure = &status.Trouble{Reason: status.ApplyFailed, Message: message, Since: noon, Revision: c1}
+			h.report(c1, path)
+			shown := h.LatestStatus(c1, webSync)
+			t.Log(shown.Description)
+			assert.Contains(t, shown.Description, "ApplyFailed: "+message[:12])
+			assert.Contains(t, shown.Description, cause)
+			assert.Equal(t, h.URL()+"/acme/deploy/issues/1", shown.TargetURL)
+			assert.Contains(t, h.onlyIssue().Body, message[len(message)-12:])
+
+			h.restart()
+			assert.Empty(t, writes(h.report(c1, path)))
+		})
+	}
+}
+
+func TestACutErrorInTheConfigurationLinksToItsIssue(t *testing.T) {
+	h := start(t, githubserver.Options{})
+	cluster := at(c1, web())
+	cluster.ConfigError = "holdfast.yaml:4: " + strings.Repeat("in a section: ", 12) + "no key is called drfit; write drift"
+	cluster.Failure = &status.Trouble{Reason: status.ConfigInvalid, Message: cluster.ConfigError, Since: noon, Revision: c1}
+	assert.NoError(t, h.flush(cluster))
+	shown := h.LatestStatus(c1, summary)
+	assert.Regexp(t, `^ConfigInvalid: holdfast.yaml:4.*no key is called drfit`, shown.Description)
+	assert.Equal(t, h.URL()+"/acme/deploy/issues/1", shown.TargetURL)
+	assert.Contains(t, h.onlyIssue().Body, cluster.ConfigError)
+}
