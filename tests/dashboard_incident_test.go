@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/dashboard"
 	"github.com/holdfast-gitops/holdfast/internal/status"
+	"github.com/holdfast-gitops/holdfast/internal/testbed/githubserver"
 	. "github.com/holdfast-gitops/holdfast/tests/internal/harness"
 )
 
@@ -79,26 +81,22 @@ func TestDashboardLeadsThroughAnIncidentByKeyboard(t *testing.T) {
 	alice.Do("patch", "configmap/gateway", "-p", `{"data":{"settings":"`+longSettings(64)+`"}}`)
 	awaitSynced(e, "infra/dns", status.SyncActive)
 	denial(alice, "delete", "configmap/dns")
+	const failsSoon = "replicas: 2\n  strategy: {type: Recreate}\n  progressDeadlineSeconds: 2"
 	bad := e.CommitAs("Upgrade the storefront to 1.5 (#42)", Files{
-		"apps/shop/all.yaml":     strings.Replace(shop("1.5"), "replicas: 2", "replicas: 2\n  strategy: {type: Recreate}", 1),
+		"apps/shop/all.yaml":     strings.Replace(shop("1.5"), "replicas: 2", failsSoon, 1),
 		"apps/checkout/all.yaml": ConfigMap("checkout", "2"), "apps/cart/all.yaml": ConfigMap("cart", "1"),
 	})
-	e.AwaitReason("apps/shop", bad, status.WaitingForHealth)
-
-	t.Log("The picture says what waits for what.")
-	b.Open(home + "order")
-	b.AwaitText(".waiting", "apps/checkout: it waits for apps/shop")
-	b.Await("[...document.querySelectorAll('.edge.waits')].map(e => e.textContent).join()", "apps/checkout waits for apps/shop")
-	b.Review("order")
-
 	e.Eventually(func(c *assert.CollectT) {
 		assert.Equal(c, "1.5 1.5", strings.ReplaceAll(e.Kubectl("get", "pods", "-l", "app=storefront", "-o",
 			"jsonpath={.items[*].spec.containers[0].image}"), "registry.example.com/shop/storefront:", ""))
 	})
 	setPods(e, "storefront", podCannotPull)
-	e.Kubectl("patch", "deployment/storefront", "--subresource", "status", "-p",
-		`status: {conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}`)
-	issue := awaitIssue(e, github, "open", "ImagePullBackOff")
+
+	t.Log("The picture says what waits for what.")
+	b.Open(home + "order")
+	b.AwaitText(".waiting", "apps/checkout: it depends on apps/shop")
+	b.Await("[...document.querySelectorAll('.edge.waits')].map(e => e.textContent).join()", "apps/checkout waits for apps/shop")
+	b.Review("order")
 	b.Open(home)
 	b.AwaitText("main", "Upgrade the storefront", "2 failed", "1 drifted", "1 held")
 	b.Review("grid")
@@ -118,7 +116,9 @@ func TestDashboardLeadsThroughAnIncidentByKeyboard(t *testing.T) {
 	b.Press("Enter")
 	b.AwaitText("dl", bad[:7]+" Upgrade the storefront to 1.5 (#42)", "Last healthy "+good[:7]+" Open the shop", "failure issue")
 	links := b.Eval("[...document.querySelectorAll('dl a')].map(e => e.href).join(' ')")
-	assertContainsAll(t, links, githubRepo+"/commit/"+bad, githubRepo+"/pull/42", fmt.Sprint(githubRepo, "/issues/", issue.Number))
+	issues := slices.DeleteFunc(github.Issues(), func(issue githubserver.Issue) bool { return !strings.Contains(issue.Title, "apps/shop") })
+	require.Len(t, issues, 1)
+	assertContainsAll(t, links, githubRepo+"/commit/"+bad, githubRepo+"/pull/42", fmt.Sprint(githubRepo, "/issues/", issues[0].Number))
 	b.AwaitText(".deployments", "failed", "deployed")
 	b.Review("path")
 	copied, rollback := copyCommand(e, b, "rollback apps/shop --to "+good[:7]), make(chan Result, 1)

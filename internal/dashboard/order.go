@@ -35,10 +35,10 @@ type rollout struct {
 
 // stage is one wave. Waits says that it stands still for one before it.
 type stage struct {
-	Name  string
-	Items []stageItem
-	More  int
-	Waits bool
+	Name, Why string
+	Items     []stageItem
+	More      int
+	Waits     bool
 }
 
 type stageItem struct {
@@ -146,9 +146,11 @@ func rolloutsOf(clusters []clusterStatus, only *status.Path) (rollouts []rollout
 			item := stageItem{Name: cluster.Name, Link: pathLink(cluster.Name, path.Path), Why: c.Why(), Look: c.States[0]}
 			if c.Stale {
 				item.Look, item.Why = unknown, c.Words()
+			} else if ready := path.Condition(status.Ready); ready.Reason == status.WaitingForWave {
+				// Only the cluster that holds the others up is to look failed.
+				item.Look, item.Why, s.Waits, s.Why = working, "", true, clip(ready.Message)
 			}
-			s.Items, s.Waits = append(s.Items, item), s.Waits || path.Condition(status.Ready).Reason == status.WaitingForWave
-			byRow[name][wave] = s
+			s.Items, byRow[name][wave] = append(s.Items, item), s
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byRow)) {
