@@ -98,29 +98,39 @@ func (a *App) Doubt() bool {
 	return true
 }
 
-func (a *App) grant(ctx context.Context) (_ grant, err error) {
+func (a *App) grant(ctx context.Context) (grant, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if err := a.lock.Acquire(ctx, 1); err != nil {
 		return grant{}, err
 	}
 	defer a.lock.Release(1)
+	usable := time.Until(a.granted.ExpiresAt) > renewal
 	if a.doubted.Swap(false) {
-		a.installation, a.granted = 0, grant{}
-	}
-	if time.Until(a.granted.ExpiresAt) > renewal {
+		a.installation = 0
+	} else if usable {
 		return a.granted, nil
 	}
+	switch granted, err := a.renew(ctx); {
+	case err == nil:
+		a.granted = granted
+	case !usable: // A token that is only in doubt stays, so that an outage of the API keeps nobody from fetching with it.
+		return grant{}, err
+	}
+	return a.granted, nil
+}
+
+func (a *App) renew(ctx context.Context) (grant, error) {
 	if a.installation != 0 {
 		// After a rename or a transfer, GitHub refuses the installation or the name that were found earlier.
-		if a.granted, err = a.mint(ctx); !isOutdated(err) {
-			return a.granted, err
+		if granted, err := a.mint(ctx); !isOutdated(err) {
+			return granted, err
 		}
 	}
-	if err = a.findInstallation(ctx); err == nil {
-		a.granted, err = a.mint(ctx)
+	if err := a.findInstallation(ctx); err != nil {
+		return grant{}, err
 	}
-	return a.granted, err
+	return a.mint(ctx)
 }
 
 func isOutdated(err error) bool {

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -63,15 +65,52 @@ func TestAFailureHasAReasonAndNoToken(t *testing.T) {
 	}
 }
 
-func TestAnAppAsksForATokenForTheOneRepository(t *testing.T) {
+func appKey(t *testing.T) secretfile.Source {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	require.NoError(t, err)
 	encoded, err := keyutil.MarshalPrivateKeyToPEM(key)
 	require.NoError(t, err)
+	return secretfile.Source{Content: encoded}
+}
+
+func TestAnAppReplacesATokenThatIsTurnedAwayBeforeItsEnd(t *testing.T) {
+	var installation atomic.Int32 // It is 0 during an outage.
+	installation.Store(1)
+	api := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch now := installation.Load(); {
+		case now == 0:
+			w.WriteHeader(http.StatusBadGateway)
+		case strings.Contains(r.URL.Path, "/installation"):
+			_, _ = fmt.Fprintf(w, `{"id": %d, "token": "of-%[1]d", "expires_at": %q}`, now, time.Now().Add(time.Hour).Format(time.RFC3339))
+		case r.Header.Get("Authorization") != fmt.Sprint("Bearer of-", now):
+			w.WriteHeader(http.StatusNotFound)
+		}
+	})
+	open := func() (*github.App, forge.Client) {
+		app, err := github.NewApp(api, "acme/deploy", 1, appKey(t), nil)
+		require.NoError(t, err)
+		client, err := github.New(github.Options{Access: forge.Access{Repo: "acme/deploy", API: api}, App: app})
+		require.NoError(t, err)
+		require.NoError(t, client.SetStatus(t.Context(), forge.Status{SHA: "a"}))
+		return app, client
+	}
+	_, client := open()
+	installation.Store(2)
+	require.NoError(t, client.SetStatus(t.Context(), forge.Status{SHA: "a"}))
+
+	app, _ := open()
+	installation.Store(0)
+	require.True(t, app.Doubt())
+	token, err := app.Token(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, "of-2", token)
+}
+
+func TestAnAppAsksForATokenForTheOneRepository(t *testing.T) {
 	app, err := github.NewApp(serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		_, _ = fmt.Fprintf(w, `{"id": 7, "token": %q}`, body)
-	}), "acme/deploy", 1, secretfile.Source{Content: encoded}, nil)
+	}), "acme/deploy", 1, appKey(t), nil)
 	require.NoError(t, err)
 	echoed, err := app.Token(t.Context())
 	require.NoError(t, err)
