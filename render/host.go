@@ -18,12 +18,14 @@ import (
 // host answers a worker's questions for one render, and records the answers.
 type host struct {
 	// trees holds the repository, and then each remote base that was fetched.
-	trees      []*source.Snapshot
-	remotes    *remotes
-	record     record
+	trees   []*source.Snapshot
+	remotes *remotes
+	record  record
+	// earlier is the record of the render that this one starts from, or nil.
+	earlier    *record
 	substitute func(string) (string, error)
 	unwrap     func(context.Context, sops.Demand) ([]byte, error)
-	// submodules holds those that the render has looked into, and summed the files that the record's content covers.
+	// submodules holds those that the render has looked into, and summed the files in them that the record's content covers.
 	submodules map[build.Place]fetchedSubmodule
 	summed     map[string]bool
 	// keysMayChange says that unwrap may answer otherwise for a later render.
@@ -53,7 +55,7 @@ func newHost(snapshot *source.Snapshot, remotes *remotes) *host {
 		needs:       map[string]bool{},
 		revisions:   map[recipe.Revision]bool{},
 		probeErrors: map[string]error{},
-		record:      record{located: map[string]location{}, hashes: map[string]string{}, listed: map[string]listing{}},
+		record:      record{located: map[string]location{}, files: map[string]fileRead{}, listed: map[string]listing{}},
 	}
 }
 
@@ -82,6 +84,8 @@ func (h *host) answer(ctx context.Context, question build.Question) build.Answer
 		return h.locate(ctx, question.Place)
 	case build.Read:
 		return h.read(ctx, question.Place)
+	case build.Stamp:
+		return h.stamp(ctx, question.Place)
 	case build.List, build.ListAll:
 		return h.list(ctx, question.Place, question.Verb == build.ListAll)
 	case build.Download:
@@ -119,14 +123,20 @@ func (h *host) read(ctx context.Context, place build.Place) build.Answer {
 	if answer.Data, err = in.snapshot.ReadFile(name); err != nil {
 		return h.failed(err)
 	}
-	if in.isRepository() {
-		h.record.hashes[name] = in.snapshot.Hash(name)
-	}
-	if place.Tree == 0 && !h.summed[answer.Place.Name] {
+	if answer.Revision = in.snapshot.Hash(name); in.isRepository() {
+		h.recordFile(name, fileRead{answer.Revision, sumOf(name, answer.Data)})
+	} else if place.Tree == 0 && !h.summed[answer.Place.Name] {
 		h.summed[answer.Place.Name] = true
-		h.record.sumUp(answer.Place.Name, answer.Data)
+		h.record.sumUp(sumOf(answer.Place.Name, answer.Data))
 	}
 	return answer
+}
+
+func (h *host) recordFile(name string, file fileRead) {
+	if _, known := h.record.files[name]; !known {
+		h.record.files[name] = file
+		h.record.sumUp(file.sum)
+	}
 }
 
 func (h *host) list(ctx context.Context, place build.Place, all bool) build.Answer {

@@ -21,8 +21,8 @@ type Inputs struct {
 type record struct {
 	// located holds where each name led, or that it led nowhere. For one in a submodule, that is the commit.
 	located map[string]location
-	// hashes holds the Git hash of each file read.
-	hashes map[string]string
+	// files holds each that was read.
+	files  map[string]fileRead
 	listed map[string]listing
 	// content sums up the names and contents of the files read, in any order. A work tree has no Git hashes to do that.
 	content [sha256.Size]byte
@@ -39,12 +39,19 @@ type listing struct {
 	all     bool
 }
 
-// sumUp is told, once, of each file that is read from the repository or its submodules.
-func (r *record) sumUp(name string, data []byte) {
-	sum := sha256.Sum256(data)
-	sum = sha256.Sum256(append(sum[:], name...))
-	subtle.XORBytes(r.content[:], r.content[:], sum[:])
+type fileRead struct {
+	// hash is Git's, and sum the file's share of the record's content.
+	hash string
+	sum  [sha256.Size]byte
 }
+
+func sumOf(name string, data []byte) [sha256.Size]byte {
+	sum := sha256.Sum256(data)
+	return sha256.Sum256(append(sum[:], name...))
+}
+
+// sumUp is told, once, of each file that is read from the repository or its submodules.
+func (r *record) sumUp(sum [sha256.Size]byte) { subtle.XORBytes(r.content[:], r.content[:], sum[:]) }
 
 // Digest is the same for two renders that read the same files with the same content,
 // also in another process or from a work tree. It is empty for the zero value.
@@ -60,7 +67,7 @@ func (i Inputs) Names() []string {
 	if i.record == nil {
 		return nil
 	}
-	names := slices.AppendSeq(slices.Collect(maps.Keys(i.record.hashes)), maps.Keys(i.record.located))
+	names := slices.AppendSeq(slices.Collect(maps.Keys(i.record.files)), maps.Keys(i.record.located))
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -86,8 +93,8 @@ func (i Inputs) Unchanged(snapshot *source.Snapshot) bool {
 	if r == nil || !r.expires.IsZero() && !time.Now().Before(r.expires) || r.commit != "" && r.commit != snapshot.Revision() {
 		return false
 	}
-	for name, hash := range r.hashes {
-		if snapshot.Hash(name) != hash {
+	for name, file := range r.files {
+		if snapshot.Hash(name) != file.hash {
 			return false
 		}
 	}

@@ -22,6 +22,7 @@ type (
 	job struct {
 		Build       build.Job
 		MemoryBytes int64
+		Foreseen    []foreseen
 		// Templates, unless nil, takes the place of Build. Its result goes to executed.
 		Templates *gotemplate.Job
 		executed  *gotemplate.Result
@@ -29,9 +30,12 @@ type (
 	message struct {
 		Question *build.Question
 		Outcome  *build.Output
+		Uses     []use
 		Executed gotemplate.Result
 	}
 )
+
+var errGarbled = errors.New("the render worker's message makes no sense")
 
 // worker is the parent's handle on one process.
 type worker struct {
@@ -158,9 +162,9 @@ func (w *worker) converse(ctx context.Context, job job, host *host) (*build.Outp
 			*job.executed = received.Executed
 			return nil, nil
 		case received.Outcome != nil:
-			return received.Outcome, nil
+			return received.Outcome, host.recordUses(job.Foreseen, received.Uses)
 		case received.Question == nil:
-			return nil, errors.New("empty message")
+			return nil, errGarbled
 		}
 		next = host.answer(ctx, *received.Question)
 	}

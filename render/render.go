@@ -7,6 +7,9 @@
 // environment and reads only what its parent hands it. The parent records those
 // reads as [Inputs], which tell whether a later commit needs a new render.
 //
+// A Renderer keeps its last result for each large path, up to a fixed total, and
+// renders again only the files and the parts of a kustomization that have changed.
+//
 // Errors and notes name files, lines, keys and objects, but quote no other value. Only a
 // chart's own messages may, with what is known to be sensitive masked.
 package render
@@ -145,7 +148,7 @@ type Object struct {
 	File string
 	// Line is 0 if unknown.
 	Line int
-	// JSON is compact, with sorted keys.
+	// JSON is compact, with sorted keys. It must not be changed, as a later render may return the same bytes.
 	JSON []byte
 }
 
@@ -155,6 +158,9 @@ type Renderer struct {
 	pool    *pool
 	remotes *remotes
 	keys    *keyring
+	shelf   shelf
+	// partSize is smaller in tests.
+	partSize int
 	// lifetime ends at Close.
 	lifetime context.Context
 	end      context.CancelFunc
@@ -199,6 +205,9 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 		return Result{Inputs: host.inputs()}, fmt.Errorf("%s: %w; correct the path, or remove it from the configuration", name, ErrMissing)
 	}
 
+	slot := slotOf(request)
+	earlier := r.shelf.take(slot)
+	host.earlier = earlier.record
 	outcome, err := r.run(ctx, host, job{
 		Build: build.Job{
 			Path: request.Path, Type: request.Type, Skip: request.Skip, MaxObjects: r.options.MaxObjects,
@@ -206,8 +215,9 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 			NotPlain: request.NotPlain, Namespaces: request.Confinement.Namespaces,
 			NoDecrypt: request.Surroundings.NoDecrypt, Comparing: request.Surroundings.Comparing,
 			Recipe: withoutKeys(request.Recipe), Offline: r.options.Offline,
+			PartSize: r.partSize, Earlier: earlier.offer(),
 		},
-		MemoryBytes: r.options.MemoryBytes,
+		MemoryBytes: r.options.MemoryBytes, Foreseen: host.foresee(earlier.record),
 	})
 	if err != nil {
 		return Result{}, fmt.Errorf("%s: %w", name, err)
@@ -223,10 +233,16 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 		}
 		return result, errors.New(outcome.Problems)
 	}
+	next, err := earlier.complete(outcome)
+	if err != nil {
+		return Result{}, fmt.Errorf("%s: %w", name, err)
+	}
+	next.slot, next.record = slot, new(host.record)
+	r.shelf.put(next)
 	result.Notes = outcome.Notes
-	result.Objects = make([]Object, len(outcome.Objects))
-	for i, object := range outcome.Objects {
-		result.Objects[i] = Object(object)
+	result.Objects = make([]Object, len(next.objects))
+	for i, o := range next.objects {
+		result.Objects[i] = Object{o.APIVersion, o.Kind, o.Namespace, o.Name, o.File, o.Line, o.JSON}
 	}
 	return result, nil
 }

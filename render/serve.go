@@ -55,7 +55,9 @@ func serve(job job, ask build.Host) message {
 	if job.Templates != nil {
 		return message{Executed: gotemplate.Run(*job.Templates)}
 	}
-	return message{Outcome: new(build.Run(job.Build, artifacts.Host(ask)))}
+	foresight := newForesight(job.Foreseen, ask)
+	outcome := build.Run(job.Build, artifacts.Host(foresight.ask))
+	return message{Outcome: abridge(&outcome), Uses: foresight.uses}
 }
 
 // parent is the worker's end of the pipes. A worker without them has no purpose, and exits.

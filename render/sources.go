@@ -54,7 +54,7 @@ func (h *host) open(ctx context.Context, from recipe.Source) build.Answer {
 func (h *host) took(revision recipe.Revision, due time.Time) {
 	if !h.revisions[revision] {
 		h.revisions[revision] = true
-		h.record.sumUp(revision.Source, []byte(revision.Revision))
+		h.record.sumUp(sumOf(revision.Source, []byte(revision.Revision)))
 	}
 	h.record.due = earlier(h.record.due, due)
 }

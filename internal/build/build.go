@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/helm"
+	"github.com/holdfast-gitops/holdfast/internal/parts"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
@@ -37,7 +38,17 @@ type Job struct {
 	Recipe *recipe.Recipe
 	// Offline says that all that is remote will be refused as NotFetched.
 	Offline bool
+	// PartSize is about how many objects a part of a large kustomization gets. A path is large with over LargeParts times as many.
+	PartSize int
+	Earlier  Earlier
+	// whole, unless empty, is why kustomizations are not to be built in parts.
+	whole string
 }
+
+// LargeParts is explained at Job.PartSize.
+const LargeParts = 4
+
+func (j Job) isLarge(objects int) bool { return j.PartSize > 0 && objects > LargeParts*j.PartSize }
 
 // Details is what a build knows besides its objects.
 type Details struct {
@@ -58,6 +69,7 @@ type Details struct {
 	Release *helm.Expected
 	// NeedsKeys says that a build without keys cannot tell which objects there are.
 	NeedsKeys bool
+	Work      Work
 }
 
 // Output is a build's result. With Problems, only Details is set.
@@ -66,6 +78,8 @@ type Output struct {
 	Notes    []string
 	Details  Details
 	Problems string
+	// Memos is for the next build of a large path.
+	Memos []parts.Memo
 }
 
 // Object is a finished object and the place of its declaration.
@@ -74,6 +88,8 @@ type Object struct {
 	File                              string
 	Line                              int
 	JSON                              []byte
+	// Earlier, unless 0, counts from 1 to the one among the job's earlier objects that has the JSON.
+	Earlier int
 }
 
 // identity is what makes two declarations the same object.
@@ -104,6 +120,7 @@ type builder struct {
 	part part
 	// unfetched is set once an offline build has gone without something.
 	unfetched bool
+	memory    recollection
 }
 
 // Run builds one path. It must not run concurrently, as kustomize has global state.
@@ -112,10 +129,13 @@ func Run(job Job, host Host) Output {
 	b.generator = helm.Generator{
 		Load: b.loadGenerated, Generation: job.Helm.Generation, CertificateGeneration: job.Helm.CertificateGeneration,
 	}
-	if job.Recipe != nil {
+	if b.memory = newRecollection(job.Earlier); job.Recipe != nil {
 		b.follow(job.Recipe)
 	} else {
 		b.build()
+	}
+	if b.memory.retry != nil {
+		return Run(*b.memory.retry, host)
 	}
 	if err := b.problems.Err(); err != nil {
 		details := Details{NeedsKeys: b.details.NeedsKeys, Private: b.details.Private, Charted: b.details.Charted}
@@ -125,7 +145,11 @@ func Run(job Job, host Host) Output {
 		b.notes = append(b.notes[:maxNotes], textfile.Messagef(job.Path, 0, "%d more notes", extra))
 	}
 	b.details.Generated, b.details.Sensitive = b.generator.Values(), b.secrets()
-	return Output{Objects: b.objects, Notes: b.notes, Details: b.details}
+	if !job.isLarge(len(b.objects)) {
+		b.details.Work = Work{}
+		return Output{Objects: b.objects, Notes: b.notes, Details: b.details}
+	}
+	return Output{Objects: b.objects, Notes: b.notes, Details: b.details, Memos: b.memory.Left()}
 }
 
 func (b *builder) secrets() []string {
@@ -166,7 +190,13 @@ func (b *builder) add(object Object, release, hook string) {
 	if id.hook = hook; b.job.Recipe != nil && len(b.job.Recipe.Parts) > 1 {
 		id.Namespace = cmp.Or(id.Namespace, b.job.Namespace)
 	}
-	switch first, repeated := b.declared[id]; {
+	first, repeated := b.declared[id]
+	if repeated {
+		b.repeat(first, object)
+	} else if release != "" || hook != "" {
+		b.memory.effects++
+	}
+	switch {
 	case repeated && first < b.part.start:
 		b.notef(object.File, object.Line, "%s replaces the one of an earlier source", object.identity())
 		b.objects[first], b.details.Releases[first] = object, release

@@ -61,6 +61,7 @@ func (b *builder) tryDecrypt(label string, place Place, data []byte) (plain []by
 	if text == nil {
 		return data, nil
 	}
+	b.memory.effects++ // Each build must ask for the key, as the answer may differ.
 	parts := sops.Split(text)
 	if len(parts) < 2 {
 		if plain, err = b.decryptPart(label, place, text); errors.Is(err, sops.ErrPlain) {

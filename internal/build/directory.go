@@ -58,7 +58,7 @@ func (w directoryWalk) walk(inside string) {
 		case found.Kind == Folder && recurse && found.Place == place:
 			w.walk(name)
 		case found.Kind == File && wanted:
-			w.take(place)
+			w.once("directory", place, func() { w.take(place) })
 		}
 	}
 }
@@ -91,6 +91,7 @@ func isOtherText(data []byte) bool {
 
 // evaluate takes the object or the list of objects that a Jsonnet file gives. Nothing is decrypted for it, so its messages can be shown.
 func (w directoryWalk) evaluate(place Place) {
+	w.memory.effects++ // It may import other files.
 	label := w.label(place)
 	text, err := jsonnet.Evaluate(place.Name, w.root.Name, w.part.Directory.Jsonnet, func(name string) ([]byte, error) {
 		switch answer := w.host(Question{Verb: Read, Place: Place{place.Tree, name}}); answer.Kind {

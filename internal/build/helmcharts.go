@@ -63,7 +63,7 @@ func (k *kustomizer) helmCharts(c *kustomization) []declaration {
 		}
 		address := chartOutput + strconv.Itoa(len(k.inputs))
 		k.inputs[address] = &input{key: address, label: c.label, text: append(text.Bytes(), '\n')}
-		c.Resources = append(c.Resources, address)
+		c.Resources, c.files[address] = append(c.Resources, address), k.inputs[address]
 	}
 	c.HelmCharts, c.HelmGlobals, c.chartNamespace = nil, nil, &inherited
 	c.input.text = rewritten(c.Kustomization)

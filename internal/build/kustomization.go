@@ -26,11 +26,21 @@ type kustomization struct {
 	folder Place
 	label  string
 	input  *input
+	// name is that of its file. Files and bases hold what its references have led to.
+	name  string
+	files map[string]*input
+	bases map[string]*kustomization
 	// lines holds where each key or value first appears.
 	lines map[string]int
 	// chartObjects is what its helmCharts gave, for the namespace chartNamespace.
 	chartObjects   []declaration
 	chartNamespace *string
+}
+
+func newKustomization(folder Place, name, label string) *kustomization {
+	return &kustomization{
+		folder: folder, name: name, label: label, lines: map[string]int{}, files: map[string]*input{}, bases: map[string]*kustomization{},
+	}
 }
 
 // kustomizationFiles returns the names in a folder that kustomize would read.
@@ -53,7 +63,7 @@ func (k *kustomizer) load(folder Place) *kustomization {
 
 func (k *kustomizer) parse(folder Place) *kustomization {
 	names := k.kustomizationFiles(folder)
-	parsed := &kustomization{folder: folder, label: k.label(folder.join(names[0])), lines: map[string]int{}}
+	parsed := newKustomization(folder, names[0], k.label(folder.join(names[0])))
 	if len(names) > 1 {
 		k.problems.Addf(parsed.label, 0, "the folder also has a %s; keep one", names[1])
 		return nil

@@ -8,7 +8,10 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resmap"
 	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
+
+	"github.com/holdfast-gitops/holdfast/internal/parts"
 )
 
 var errPanic = errors.New("kustomize panicked")
@@ -19,7 +22,6 @@ var errPanic = errors.New("kustomize panicked")
 type kustomizer struct {
 	*builder
 	kustomizations map[Place]*kustomization // by folder; nil if broken
-	manifests      map[string][]declaration // by input key
 	inputs         map[string]*input        // by input key; nil if broken
 	clones         map[string]Answer        // by the path that replaced the URL
 	// trail holds the folders that the survey is inside.
@@ -36,7 +38,6 @@ func (b *builder) newKustomizer() *kustomizer {
 	return &kustomizer{
 		builder:        b,
 		kustomizations: map[Place]*kustomization{},
-		manifests:      map[string][]declaration{},
 		inputs:         map[string]*input{},
 		clones:         map[string]Answer{},
 	}
@@ -48,7 +49,10 @@ func (k *kustomizer) build(folder Place) {
 		return
 	}
 	top := k.kustomizations[folder]
-	resources, err := k.run(folder)
+	if k.job.isLarge(len(declarations)) && k.buildInParts(top, declarations) {
+		return
+	}
+	resources, err := k.run(fileSystem{k}, virtualPath(folder))
 	if err != nil {
 		// What the file system refused explains a failure better than kustomize can.
 		if k.unfetched {
@@ -59,24 +63,28 @@ func (k *kustomizer) build(folder Place) {
 		return
 	}
 
-	origins := attribute(resources.Resources(), declarations, top.label)
-	for i, resource := range resources.Resources() {
-		var content map[string]any
-		data, err := resource.MarshalJSON()
-		if err == nil {
-			decoder := json.NewDecoder(bytes.NewReader(data))
-			decoder.UseNumber()
-			err = decoder.Decode(&content)
-		}
-		if err != nil {
-			k.problems.Addf(origins[i].File, origins[i].Line, notJSON)
-			continue
-		}
-		k.finish(content, origins[i].File, origins[i].Line, k.takeRelease(content))
+	var names []parts.Name
+	for _, r := range resources.Resources() {
+		names = append(names, parts.Name{Kind: r.GetKind(), Namespace: r.GetNamespace(), Name: r.GetName()})
+	}
+	for i, at := range attribute(names, declarations, top.label) {
+		text, _ := resources.GetByIndex(i).MarshalJSON()
+		k.take(text, at)
 	}
 }
 
-func (k *kustomizer) run(folder Place) (resources resmap.ResMap, err error) {
+// take finishes an object from kustomize. Its text is nil if it has no JSON.
+func (k *kustomizer) take(text []byte, at origin) {
+	var content map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	if decoder.UseNumber(); decoder.Decode(&content) != nil {
+		k.problems.Addf(at.file, at.line, notJSON)
+		return
+	}
+	k.finish(content, at.file, at.line, k.takeRelease(content))
+}
+
+func (k *kustomizer) run(files filesys.FileSystem, folder string) (resources resmap.ResMap, err error) {
 	// The schema is global and slow to parse, so it is only reset around a custom one.
 	if k.customSchema {
 		openapi.ResetOpenAPI()
@@ -92,5 +100,5 @@ func (k *kustomizer) run(folder Place) (resources resmap.ResMap, err error) {
 	defer func() { running = nil }()
 	options := krusty.MakeDefaultOptions()
 	options.LoadRestrictions = types.LoadRestrictionsNone // The file system holds nothing but the trees.
-	return krusty.MakeKustomizer(options).Run(fileSystem{k}, virtualPath(folder))
+	return krusty.MakeKustomizer(options).Run(files, folder)
 }

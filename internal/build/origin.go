@@ -2,13 +2,9 @@ package build
 
 import (
 	"slices"
-	"strings"
 
-	"sigs.k8s.io/kustomize/api/resource"
+	"github.com/holdfast-gitops/holdfast/internal/parts"
 )
-
-// hashSuffixLength is that of the "-" and hash on a generated name.
-const hashSuffixLength = 11
 
 // declaration is an object as the survey expects kustomize to name it.
 //
@@ -58,37 +54,18 @@ func duplicates(declared []declaration) []error {
 	return found
 }
 
-// attribute returns the place of each resource's declaration. One that was
+// attribute returns the place of each object's declaration. One that was
 // renamed beyond recognition, or made by a plugin, gets the fallback file.
-func attribute(resources []*resource.Resource, declared []declaration, fallback string) []Object {
-	unclaimed := map[string][]declaration{} // by kind
-	for _, d := range declared {
-		unclaimed[d.Kind] = append(unclaimed[d.Kind], d)
+func attribute(objects []parts.Name, declared []declaration, fallback string) []origin {
+	names := make([]parts.Name, len(declared))
+	for i, d := range declared {
+		names[i] = parts.Name{Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, Generated: d.generated}
 	}
-	origins := make([]Object, len(resources))
-	claim := func(matches func(d declaration, namespace, name string) bool) {
-		for i, r := range resources {
-			if origins[i].File != "" {
-				continue
-			}
-			kind, namespace, name := r.GetKind(), r.GetNamespace(), r.GetName()
-			if at := slices.IndexFunc(unclaimed[kind], func(d declaration) bool { return matches(d, namespace, name) }); at >= 0 {
-				origins[i] = unclaimed[kind][at].Object
-				unclaimed[kind] = slices.Delete(unclaimed[kind], at, at+1)
-			}
-		}
-	}
-	claim(func(d declaration, namespace, name string) bool { return d.Namespace == namespace && d.named(name) })
-	claim(func(d declaration, _, name string) bool { return d.named(name) })
-	claim(func(d declaration, _, name string) bool { return strings.Contains(name, d.Name) })
-	for i := range origins {
-		if origins[i].File == "" {
-			origins[i].File = fallback
+	origins := make([]origin, len(objects))
+	for i, at := range parts.Match(objects, names) {
+		if origins[i].file = fallback; at >= 0 {
+			origins[i] = origin{declared[at].File, declared[at].Line}
 		}
 	}
 	return origins
-}
-
-func (d declaration) named(name string) bool {
-	return name == d.Name || d.generated && len(name) == len(d.Name)+hashSuffixLength && strings.HasPrefix(name, d.Name+"-")
 }

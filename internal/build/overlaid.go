@@ -56,8 +56,8 @@ func (k *kustomizer) readAsFlux(c *kustomization) bool {
 // generate gives a folder the kustomization that Flux would write there.
 func (k *kustomizer) generate(folder Place) {
 	file := folder.join(konfig.DefaultKustomizationFileName())
-	c := &kustomization{folder: folder, label: k.label(folder), input: &input{key: virtualPath(file)}, lines: map[string]int{}}
-	c.Resources = k.scan(folder, ".")
+	c := newKustomization(folder, path.Base(file.Name), k.label(folder))
+	c.input, c.Resources = &input{key: virtualPath(file)}, k.scan(folder, ".")
 	k.kustomizations[folder], k.inputs[c.input.key], k.located[file] = c, c.input, Answer{Kind: File, Place: file}
 }
 
@@ -91,6 +91,9 @@ func (k *kustomizer) scan(folder Place, reachedAs string) (resources []string) {
 
 // holdsObjects errs towards yes, and notes a file that holds something else.
 func (k *kustomizer) holdsObjects(place Place) bool {
+	if k.recallManifest(place) != nil {
+		return true
+	}
 	in := k.file(place)
 	if in == nil {
 		return false

@@ -107,9 +107,11 @@ func (w plainWalk) holdsOwnBuild(folder Place, entries []Entry) bool {
 }
 
 func (w plainWalk) file(place Place) {
-	if data, ok := w.readPlain(place); ok {
-		w.manifests(place.Name, data)
-	}
+	w.once("plain", place, func() {
+		if data, ok := w.readPlain(place); ok {
+			w.manifests(place.Name, data)
+		}
+	})
 }
 
 func (w plainWalk) manifests(file string, data []byte) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/overlay"
+	"github.com/holdfast-gitops/holdfast/internal/parts"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
@@ -25,6 +26,8 @@ type part struct {
 	revision string
 	// variables is nil where none are substituted.
 	variables *overlay.Variables
+	// key covers its settings for finish, once that is needed.
+	key parts.Key
 }
 
 // follow builds a recipe.

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/holdfast-gitops/holdfast/internal/parts"
 )
 
 // maxQuotedName is not part of the pattern fileName, where it would cost each process 8 MB.
@@ -52,6 +54,19 @@ type input struct {
 	// text is what kustomize gets in place of data, unless a generator reads the file.
 	text           []byte
 	generatorInput bool
+	// place is zero for what is no file of a tree. Private says that it was decrypted.
+	place   Place
+	private bool
+	// manifest is set for one that has been used as a resource, and unread while only an earlier build has read it.
+	manifest *parts.Manifest
+	unread   bool
+}
+
+func (in *input) served() []byte {
+	if in.text != nil && !in.generatorInput {
+		return in.text
+	}
+	return in.data
 }
 
 // isFile tells a reference to a file from one to a folder or Git repository.
@@ -102,6 +117,11 @@ func (k *kustomizer) resolve(c *kustomization, reference, written string) (Answe
 
 // open returns the file or web URL that a kustomization refers to, or nil after reporting why not.
 func (k *kustomizer) open(c *kustomization, reference, written string) *input {
+	return k.openWith(k.file, c, reference, written)
+}
+
+func (k *kustomizer) openWith(file func(Place) *input, c *kustomization, reference, written string) (in *input) {
+	defer func() { c.files[reference] = in }()
 	if isWebURL(reference) {
 		return k.download(reference, c.label, c.lines[written])
 	}
@@ -111,18 +131,24 @@ func (k *kustomizer) open(c *kustomization, reference, written string) *input {
 	case found.Kind != File:
 		k.problems.Addf(c.label, c.lines[written], "%s is a folder; name a file", k.label(found.Place))
 	default:
-		return k.file(found.Place)
+		return file(found.Place)
 	}
 	return nil
 }
 
 func (k *kustomizer) file(place Place) *input {
 	key := virtualPath(place)
-	if _, known := k.inputs[key]; !known {
+	if in, known := k.inputs[key]; !known {
 		k.inputs[key] = nil
+		effects := k.memory.effects
 		if data, ok := k.readPlain(place); ok {
-			k.inputs[key] = &input{key: key, label: k.label(place), remote: place.Tree > 0, data: data}
+			private := k.memory.effects > effects
+			k.inputs[key] = &input{key: key, label: k.label(place), remote: place.Tree > 0, data: data, place: place, private: private}
 		}
+	} else if in != nil && in.unread {
+		in.unread = false
+		in.data, _ = k.read(place)
+		k.manifest(in)
 	}
 	return k.inputs[key]
 }
@@ -135,7 +161,7 @@ func (k *kustomizer) download(address, file string, line int) *input {
 		} else if answer.Kind != File {
 			k.problems.Addf(file, line, "%s: %s", Redact(address), answer.Refusal)
 		} else if data, ok := k.decrypt(Redact(address), Place{}, answer.Data); ok {
-			k.inputs[address] = &input{key: address, label: Redact(address), remote: true, data: data}
+			k.inputs[address] = &input{key: address, label: Redact(address), remote: true, data: data, private: !bytes.Equal(data, answer.Data)}
 		}
 	}
 	return k.inputs[address]

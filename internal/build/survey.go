@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/holdfast-gitops/holdfast/internal/parts"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
@@ -64,35 +65,46 @@ func (k *kustomizer) resource(c *kustomization, reference *string) []declaration
 	if !k.isFile(c, *reference) {
 		return k.base(c, reference, nil)
 	}
-	in := k.open(c, *reference, *reference)
+	in := k.openWith(func(place Place) *input {
+		if recalled := k.recallManifest(place); recalled != nil {
+			return recalled
+		}
+		return k.file(place)
+	}, c, *reference, *reference)
 	if in == nil {
 		return nil
 	}
-	if _, known := k.manifests[in.key]; !known {
-		k.manifests[in.key] = k.manifest(in)
+	if in.manifest == nil {
+		k.manifest(in)
 	}
-	declared := slices.Clone(k.manifests[in.key])
+	declared := make([]declaration, len(in.manifest.Declared))
+	for i, d := range in.manifest.Declared {
+		object := Object{APIVersion: d.APIVersion, Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, File: in.label, Line: d.Line}
+		declared[i] = declaration{Object: object, remote: in.remote}
+	}
 	if isWebURL(*reference) {
 		attributeTo(declared, c, *reference)
 	}
 	return declared
 }
 
-func (k *kustomizer) manifest(in *input) []declaration {
+// manifest checks a file of resources, and sets its manifest.
+func (k *kustomizer) manifest(in *input) {
+	notes := len(k.notes)
 	roots, _ := k.documents(in)
-	var declared []declaration
-	renamed := false
+	var declared []parts.Declared
+	renamed, hasList := false, false
 	for _, root := range roots {
+		hasList = hasList || strings.HasSuffix(yamldoc.Text(root, "kind"), "List")
 		k.eachObject(in.label, root, func(node *yaml.Node) {
 			renamed = lendName(node, fmt.Sprint(in.label, node.Line, node.Column)) || renamed
-			declared = append(declared, declaration{Object: Object{
+			declared = append(declared, parts.Declared{
 				APIVersion: yamldoc.Text(node, "apiVersion"),
 				Kind:       yamldoc.Text(node, "kind"),
 				Namespace:  yamldoc.Text(node, "metadata", "namespace"),
 				Name:       yamldoc.Text(node, "metadata", "name"),
-				File:       in.label,
 				Line:       node.Line,
-			}, remote: in.remote})
+			})
 		})
 	}
 	if yamldoc.IsJSON(in.label) || renamed {
@@ -108,7 +120,10 @@ func (k *kustomizer) manifest(in *input) []declaration {
 		}
 		in.text = text.Bytes()
 	}
-	return declared
+	in.manifest = parts.NewManifest(in.text, declared, hasList, k.job.PartSize)
+	if hash := k.memory.hashes[in.place]; hash != "" && !in.private && len(k.notes) == notes && slices.ContainsFunc(roots, looksLikeObject) {
+		k.memory.Leave(parts.Memo{Key: manifestKey(in.label, hash), Manifest: in.manifest})
+	}
 }
 
 // base surveys a folder or Git URL, and points a reference to a URL at its local copy.
@@ -126,6 +141,7 @@ func (k *kustomizer) base(c *kustomization, reference *string, declared []declar
 		k.problems.Addf(c.label, c.lines[written], "the folder %s has no kustomization.yaml; add one, or list its files", k.label(folder))
 	default:
 		declared = k.survey(folder, declared)
+		c.bases[*reference] = k.kustomizations[folder]
 	}
 	if folder.Tree != c.folder.Tree {
 		attributeTo(declared, c, written)

@@ -1,0 +1,275 @@
+package parts
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"path"
+	"slices"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/resmap"
+	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+)
+
+// maxRounds is more than it takes to find the targets, and then the stand-ins, and those that they lead to.
+const maxRounds = 6
+
+// Kustomize is the caller's way to build.
+type Kustomize struct {
+	Files filesys.FileSystem
+	// Run builds a folder in the order of its resources.
+	Run func(files filesys.FileSystem, folder string) (resmap.ResMap, error)
+}
+
+// Part is some of a kustomization's objects, which follow one another in the whole.
+type Part struct {
+	plan  *Plan
+	index int
+	// way holds the bases that lead to its own entries, and granted the entries that have a target among its objects.
+	way, own, granted []*entry
+	standIns          []address
+
+	// built is what facts and texts were made from. Texts is nil if the facts were recalled.
+	built content
+	facts *Facts
+	texts [][]byte
+}
+
+func (part *Part) grant(e *entry) { part.granted = withItem(part.granted, e) }
+
+func (part *Part) eachManifest(visit func(*Manifest)) {
+	for _, e := range part.own {
+		if e.manifests != nil {
+			e.manifests(visit)
+		}
+	}
+}
+
+// Build returns the parts once none of them needs anything more from the others. It builds only those that the memory lacks.
+func (p *Plan) Build(k Kustomize, memory *Memory) ([]*Part, error) {
+	p.guess()
+	for round := range maxRounds {
+		changed, err := p.update(k, memory)
+		if err != nil {
+			return nil, err
+		} else if !changed {
+			return p.parts, p.checkDistinct()
+		}
+		if err := p.route(); err != nil {
+			return nil, err
+		}
+		// Names and references may yet change while parts lack their patches.
+		if round > 0 || !slices.ContainsFunc(p.parts, func(part *Part) bool { return part.content().key != part.built.key }) {
+			p.link()
+		}
+	}
+	return nil, errors.New("the parts refer to one another in too long a chain")
+}
+
+// update brings each part's facts in line with its entries and stand-ins.
+func (p *Plan) update(k Kustomize, memory *Memory) (changed bool, err error) {
+	for _, part := range p.parts {
+		now := part.content()
+		if now.key == part.built.key {
+			continue
+		}
+		part.built, part.texts, changed = now, nil, true
+		if memo := memory.Recall(now.key); memo != nil {
+			part.facts = memo.Facts
+		} else if err := part.build(k); err != nil {
+			return false, err
+		} else if !now.volatile {
+			memory.Leave(Memo{Key: now.key, Private: now.private, Facts: part.facts})
+		}
+	}
+	return changed, nil
+}
+
+// checkDistinct finds two objects that were ever the same to kustomize. From then on they were renamed alike, but for a hash.
+func (p *Plan) checkDistinct() error {
+	type id struct{ apiVersion, kind, scope, name string }
+	owners := make(map[id]*Part, p.root.content().size)
+	for _, part := range p.parts {
+		for i := range part.facts.Objects {
+			o := &part.facts.Objects[i]
+			names := []string{o.Name}
+			if name, isHashed := o.unhashed(); isHashed {
+				names = append(names, name)
+			}
+			for _, name := range names {
+				key := id{o.gvk().ApiVersion(), o.Kind, o.Scope, name}
+				if cmp.Or(owners[key], part) != part {
+					return errors.New("two parts give the same object")
+				}
+				owners[key] = part
+			}
+		}
+	}
+	return nil
+}
+
+// entries returns those of a node that the part gets, in order.
+func (part *Part) entries(n *node) []*entry {
+	entries := slices.Clone(n.shared)
+	for _, list := range [][]*entry{part.way, part.own, part.granted} {
+		for _, e := range list {
+			if e.node == n {
+				entries = append(entries, e)
+			}
+		}
+	}
+	slices.SortFunc(entries, func(a, b *entry) int { return a.position - b.position })
+	return entries
+}
+
+func (part *Part) content() content {
+	contents := []content{part.contentOf(part.plan.root)}
+	for _, a := range part.standIns {
+		other := part.plan.parts[a.part]
+		contents = append(contents, content{key: Key(part.plan.object(a).standIn()), private: other.built.private})
+	}
+	return labelled("part", contents...)
+}
+
+func (part *Part) contentOf(n *node) content {
+	contents := []content{n.frame}
+	for _, e := range part.entries(n) {
+		if e.child == nil {
+			contents = append(contents, e.content)
+		} else if e.base == nil {
+			contents = append(contents, labelled("component", part.contentOf(e.child)))
+		} else {
+			contents = append(contents, labelled("resource", part.contentOf(e.child)))
+		}
+	}
+	return labelled("node", contents...)
+}
+
+// write adds the part's version of a kustomization, and of those below it.
+func (part *Part) write(n *node, files map[string][]byte) {
+	k := n.skeleton
+	for _, e := range part.entries(n) {
+		if e.add(&k); e.child != nil {
+			part.write(e.child, files)
+		} else if e.text != nil {
+			files[e.name()] = e.text()
+		}
+	}
+	if !n.isIntact() {
+		files[n.Path] = encode(k)
+	}
+}
+
+const (
+	wrapperFile  = scratch + "/kustomization.yaml"
+	standInsFile = scratch + "/stand-ins.yaml"
+	keepLocal    = `{apiVersion: v1, kind: Any, metadata: {name: any, annotations: {` +
+		konfig.IgnoredByKustomizeAnnotation + `: "false", ` + wasLocal + `: "true"}}}`
+	isLocal = konfig.IgnoredByKustomizeAnnotation + "," + konfig.IgnoredByKustomizeAnnotation + "!=false"
+)
+
+// files puts a kustomization above the root, which adds the stand-ins and keeps kustomize from dropping local objects unseen.
+func (part *Part) files(base filesys.FileSystem) *overlaid {
+	files := map[string][]byte{standInsFile: {}}
+	for _, a := range part.standIns {
+		files[standInsFile] = append(files[standInsFile], part.plan.object(a).standIn()...)
+	}
+	files[wrapperFile] = encode(types.Kustomization{
+		Resources: []string{".." + path.Dir(part.plan.root.Path), standInsFile},
+		Patches:   []types.Patch{{Patch: keepLocal, Target: &types.Selector{AnnotationSelector: isLocal}}},
+	})
+	part.write(part.plan.root, files)
+	return &overlaid{FileSystem: base, files: files}
+}
+
+func (part *Part) build(k Kustomize) (err error) {
+	var built resmap.ResMap
+	files := part.files(k.Files)
+	withHistory(func() { built, err = k.Run(files, scratch) })
+	if err != nil {
+		return errors.New("a part has an error")
+	} else if files.forged {
+		return errors.New("a file holds kustomize's internal annotations")
+	}
+	own := built.Size() - len(part.standIns)
+	if part.facts, err = factsOf(built.Resources(), own); err != nil {
+		return err
+	}
+	part.texts = make([][]byte, 0, own)
+	for i, r := range built.Resources()[:own] {
+		if !part.facts.Objects[i].Local {
+			part.texts = append(part.texts, textOf(r))
+		}
+	}
+	return nil
+}
+
+func textOf(r *resource.Resource) []byte {
+	r.RemoveBuildAnnotations()
+	text, _ := r.MarshalJSON()
+	return text
+}
+
+// AppendNames adds those of the objects that the part gives.
+func (part *Part) AppendNames(names []Name) []Name {
+	for i := range part.facts.Objects {
+		if o := &part.facts.Objects[i]; !o.Local {
+			names = append(names, Name{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name})
+		}
+	}
+	return names
+}
+
+// Size is the number of objects that the part gives.
+func (part *Part) Size() (n int) {
+	for i := range part.facts.Objects {
+		if !part.facts.Objects[i].Local {
+			n++
+		}
+	}
+	return n
+}
+
+// Key covers all that the part's objects are made from, or is empty if nothing does. Private says that some of it was decrypted.
+func (part *Part) Key() (key Key, private bool) {
+	if part.built.volatile {
+		return "", part.built.private
+	}
+	return part.built.key, part.built.private
+}
+
+// Take returns the JSON of each object, or nil for one that has none, and lets go of it.
+func (part *Part) Take(k Kustomize) (texts [][]byte, err error) {
+	if part.texts == nil {
+		err = part.build(k)
+	}
+	texts, part.texts = part.texts, nil
+	return texts, err
+}
+
+// overlaid is a file system with a part's own files.
+type overlaid struct {
+	filesys.FileSystem
+	files map[string][]byte
+	// forged says that a user's file could make up an object's history.
+	forged bool
+}
+
+func (o *overlaid) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
+	if name == scratch {
+		return scratch, "", nil
+	}
+	return o.FileSystem.CleanedAbs(name)
+}
+
+func (o *overlaid) ReadFile(name string) (text []byte, err error) {
+	text, isOwn := o.files[name]
+	if !isOwn {
+		text, err = o.FileSystem.ReadFile(name)
+	}
+	o.forged = o.forged || name != wrapperFile && name != standInsFile && bytes.Contains(text, []byte(konfig.ConfigAnnoDomain))
+	return text, err
+}
