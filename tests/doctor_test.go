@@ -51,7 +51,8 @@ func TestDoctorFindsEachFaultAndGivesItsNextStep(t *testing.T) {
 
 	e.Commit(Files{
 		"holdfast.yaml": Config("path: app, drift: block", "path: secret"),
-		"secret/a.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a: 'ENC[AES256_GCM,data:AA==]'}, sops: {version: 3.9.0, mac: x}}",
+		"secret/a.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a: 'ENC[AES256_GCM,data:AA==]'}, " +
+			"sops: {version: 3.9.0, mac: x}}",
 	})
 	e.Variables = append(e.Variables, "GITHUB_TOKEN=wrong")
 	e.Start(asAccount(e, "weak", "*")...)

@@ -44,7 +44,7 @@ func (r runbook) next(heading string) (output string) {
 	r.T.Helper()
 	require.NotEmpty(r.T, r.blocks[heading], heading)
 	for line := range strings.Lines(r.blocks[heading][0]) {
-		command, comment, _ := strings.Cut(line, "#")
+		command, comment, _ := strings.Cut(strings.ReplaceAll(line, "$(git rev-parse HEAD)", git(r.Env, "rev-parse", "HEAD")), "#")
 		reader := csv.NewReader(strings.NewReader(strings.TrimSpace(command)))
 		reader.Comma = ' '
 		words, err := reader.Read()
@@ -64,7 +64,6 @@ func (r runbook) next(heading string) (output string) {
 	if r.blocks[heading] = r.blocks[heading][1:]; len(r.blocks[heading]) == 0 {
 		delete(r.blocks, heading)
 	}
-	r.T.Log(output)
 	return output
 }
 

@@ -37,7 +37,7 @@ func TestAnObjectLeadsToItsPathInEveryCommand(t *testing.T) {
 	revision := e.CommitAs("Open the shop \x1b[31m\n\nWith a body.", Files{
 		"holdfast.yaml": Config("path: apps/web, drift: notify", "path: other, namespace: $NS-b", "path: seen, apply: never", "path: cm/a"),
 		"apps/web/web.yaml": Documents(Deployment("web", "web:1"), ConfigMap("twin", "1"), ConfigMap("a", "1"), ConfigMap("b", "1"),
-			strings.Replace(WidgetCRD("size: {type: integer}"), "plural: widgets", "plural: widgets, shortNames: [w$NS]", 1), Widget("w", "size: 1")),
+			strings.Replace(WidgetCRD("size: {type: integer}"), "plural:", "shortNames: [w$NS], plural:", 1), Widget("w", "size: 1")),
 		"other/all.yaml": Documents(Namespace("$NS-b"), ConfigMap("twin", "1")),
 		"seen/api.yaml":  Deployment("api", "api:1"),
 		"cm/a/c.yaml":    ConfigMap("c", "1"),
@@ -48,9 +48,9 @@ func TestAnObjectLeadsToItsPathInEveryCommand(t *testing.T) {
 	e.FinishRollout("web")
 
 	e.Eventually(func(c *assert.CollectT) {
-		assert.Regexp(c, `^Context: .*\nCluster: +default\nCommit: +`+revision[:7]+` Open the shop \S+ \(.* ago\)\nGit: .*, last fetched \w+ ago\n`,
-			e.Succeed("status"))
-		assert.Regexp(c, `Deployment +\S+ +api +Progressing +api:0`, e.Holdfast("status", "deploy/api").Stdout, "a path that is only compared")
+		assert.Regexp(c, `^Context: .*\nCluster: +default\nCommit: +`+revision[:7]+` Open the shop .* \(.* ago\)\n`+
+			`Git: .*, last fetched \w+ ago\n`, e.Succeed("status"))
+		assert.Regexp(c, `Deployment +\S+ +api +Progressing +api:0`, e.Holdfast("status", "deploy/api").Stdout, "it is only compared")
 	})
 	start := time.Now()
 	text := e.Succeed("status", "deployments.apps/web")
@@ -58,7 +58,8 @@ func TestAnObjectLeadsToItsPathInEveryCommand(t *testing.T) {
 	assert.NotContains(t, text, "\x1b")
 	assert.NotContains(t, text, "\nother")
 	assert.Contains(t, e.Succeed("why", "w"+e.NS+"/w"), "Widget "+e.NS+"/w", "a custom kind's short name")
-	assert.Contains(t, e.Succeed("why", strings.Fields(e.Kubectl("get", "pods", "-l", "app=web", "-o", "name"))[0]), "Deployment "+e.NS+"/web")
+	pods := strings.Fields(e.Kubectl("get", "pods", "-l", "app=web", "-o", "name"))
+	assert.Contains(t, e.Succeed("why", pods[0]), "Deployment "+e.NS+"/web")
 	assert.Regexp(t, `Path: +cm/a,`, e.Succeed("why", "cm/a"), "a path counts before an object")
 	assert.Regexp(t, `Path: +other,`, e.Succeed("why", "cm/"+e.NS+"-b/twin"))
 	assert.Empty(t, e.Writes(start))
@@ -66,7 +67,9 @@ func TestAnObjectLeadsToItsPathInEveryCommand(t *testing.T) {
 	assertRefused(e, 1, "cm/"+e.NS+"-b/twin, in path other", "suspend", "cm/twin")
 	assertRefused(e, 1, `the nearest is "deploy/web"`, "status", "deploy/wbe")
 	assertRefused(e, 1, `the nearest path is "apps/web"`, "revert", "apps/wbe")
-	for _, args := range [][]string{{"status"}, {"history"}, {"why", "deploy/web"}, {"doctor"}, {"pause", "--all", "--reason", "x"}, {"sync"}} {
+	for _, args := range [][]string{
+		{"status"}, {"history"}, {"why", "deploy/web"}, {"doctor"}, {"pause", "--all", "--reason", "x"}, {"sync"},
+	} {
 		assertRefused(e, 1, `the nearest is "default"`, append(args, "--cluster", "defualt")...)
 		assertRefused(e, 1, "-n means Holdfast's own namespace", append(args, "-n", e.NS)...)
 	}

@@ -23,7 +23,8 @@ changes the path, or until it is resumed. If the live commit is the last healthy
 	}, func(ctx context.Context) error { return r.RollBack(ctx, rollback) })
 	command.Flags().StringVar(&rollback.To, "to", "", "the commit's hash, or its first seven digits or more")
 	command.Flags().StringVar(&rollback.Reason, "reason", "", "why, for the status and the history")
-	command.Flags().BoolVar(&rollback.Propose, "pr", false, "also open the pull request that makes Git agree; keeps a rollback that is in force")
+	command.Flags().BoolVar(&rollback.Propose, "pr", false,
+		"also open the pull request that makes Git agree; keeps a rollback that is in force")
 	timeout := command.Flags().Lookup("timeout")
 	r.Timeout, timeout.DefValue = 10*time.Minute, "10m0s"
 	return command

@@ -51,7 +51,7 @@ func (f *clusterFlags) pathsOf(ctx context.Context, args []string) (paths []stri
 	}
 	clusters, err := f.fleet(ctx)
 	if err != nil {
-		return args, nil //nolint:nilerr // The command meets the error, if it needs the state.
+		return args, nil // The command meets the error, if it needs the state.
 	}
 	for _, arg := range args {
 		selection, err := lookup.Select(ctx, clusters, arg)

@@ -46,6 +46,9 @@ holds the passwords that charts generated; a later install takes it up again.`,
 			return err
 		}
 		if removed.Objects == 0 {
+			if err := cluster.checkNames(command.Context()); err != nil {
+				return err
+			}
 			stdout.Linef("nothing to remove in namespace %s; --namespace and --context choose another installation", cluster.Namespace)
 		} else {
 			stdout.Linef("removed %s; the workloads and namespace %s stay", count(removed.Objects, "object"), cluster.Namespace)

@@ -34,7 +34,8 @@ func (a *Asker) Revert(ctx context.Context) error {
 		return err
 	}
 	if after = a.Narrow(after); retriesHook {
-		a.Out.Linef("a hook that has failed runs again; follow it with `%s`", shell.Holdfast(a.Cluster.Store.Instance, "status", a.Path.Path))
+		follow := shell.Holdfast(a.Cluster.Store.Instance, "status", a.Path.Path)
+		a.Out.Linef("a hook that has failed runs again; follow it with `%s`", follow)
 	}
 	var result plan.Plan
 	for _, drift := range a.Path.Drifted {

@@ -21,11 +21,6 @@ func (d *daemon) notingDeliveries(next http.Handler) http.Handler {
 	})
 }
 
-// passedOn is the delivery that a standby tells the lease holder of.
-func passedOn() *status.Delivery {
-	return &status.Delivery{Time: time.Now().UTC(), Code: http.StatusAccepted, Message: "passed on by a standby"}
-}
-
 type notedAnswer struct {
 	http.ResponseWriter
 	code int

@@ -28,10 +28,10 @@ func (d *daemon) standBy(ctx context.Context) (stop func()) {
 			var err error
 			select {
 			case <-d.triggers:
-				_, err = d.Engine.Store.Ask(ctx, state.Request{Action: state.Fetch, Delivery: passedOn()})
+				_, err = d.Engine.Store.Ask(ctx, state.Request{Action: state.Fetch, Delivered: true})
 			case event := <-d.events:
 				// If this process becomes the leader meanwhile, the delivery must still arrive.
-				request := state.Request{Action: state.Deliver, Event: &event, Delivery: passedOn()}
+				request := state.Request{Action: state.Deliver, Event: &event, Delivered: true}
 				_, err = d.Engine.Store.File(context.WithoutCancel(ctx), request)
 			case <-ctx.Done():
 				return

@@ -58,7 +58,8 @@ func (d Daemon) git(ctx context.Context) status.Check {
 	} else if err != nil {
 		return gitPart.failed(err.Error(), gitStep)
 	}
-	return gitPart.ok("%s can be read, and is at %s; it is polled every %s", d.Cluster.Remote.URL(), status.Abbreviate(tip.Revision()), d.Poll)
+	return gitPart.ok("%s can be read, and is at %s; it is polled every %s",
+		d.Cluster.Remote.URL(), status.Abbreviate(tip.Revision()), d.Poll)
 }
 
 func (d Daemon) webhook(context.Context) status.Check {
@@ -102,7 +103,8 @@ func (d Daemon) forge(ctx context.Context) status.Check {
 	host := client.Host()
 	lacking, err := client.Lacks(ctx)
 	if err != nil {
-		return forgePart.failed(err.Error(), fmt.Sprintf("check that the daemon reaches %s, and that %s is valid", host.Name, host.TokenVariable))
+		return forgePart.failed(err.Error(),
+			fmt.Sprintf("check that the daemon reaches %s, and that its credentials, such as %s, are valid", host.Name, host.TokenVariable))
 	} else if len(lacking) == 0 {
 		return forgePart.ok("%s allows all that Holdfast does in %s", host.Name, d.Forge.Repo)
 	}
@@ -147,7 +149,8 @@ func (d Daemon) admission(ctx context.Context) status.Check {
 		}
 	}
 	if problem != "" {
-		return admissionPart.failed(problem, "let the daemon write ValidatingWebhookConfigurations, and the API server reach --admission-listen")
+		return admissionPart.failed(problem,
+			"let the daemon write ValidatingWebhookConfigurations, and the API server reach --admission-listen")
 	}
 	return admissionPart.ok("the API server reaches the webhook")
 }

@@ -194,6 +194,8 @@ func (p patient) paths() status.Check {
 		return pathsPart.failed("not ready: "+some(failing), "see `"+shell.Holdfast(p.Store.Instance, "status", first.Path)+"`")
 	case len(waiting) > 0:
 		return pathsPart.ends(status.Warning, "not in line with Git: "+some(waiting), all)
+	case p.Writer.Holder == "":
+		return pathsPart.ends(status.Untold, "none had failed when the status was last written", "")
 	case len(p.Status.Paths) == 0 && !p.Status.Idle:
 		return pathsPart.ends(status.Warning, "there is no path yet", "check that holdfast.yaml has a path that selects this cluster")
 	}

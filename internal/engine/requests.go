@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -43,8 +44,8 @@ func (e *Engine) answer(ctx context.Context, configMap *corev1.ConfigMap) error 
 	} else if request.Answer != nil {
 		return e.expire(ctx, configMap.Name, request.Answer)
 	}
-	if request.Delivery != nil {
-		e.Store.NoteDelivery(*request.Delivery)
+	if request.Delivered {
+		e.Store.NoteDelivery(status.Delivery{Time: time.Now().UTC(), Code: http.StatusAccepted, Message: "passed on by a standby"})
 	}
 	switch request.Action {
 	case state.Unlock, state.Lock, state.Suspend, state.Pause, state.Pin, state.Rollback, state.Resume:

@@ -53,7 +53,9 @@ func about(ctx context.Context, clusters []*lookup.Cluster, entries []audit.Entr
 		return inFolder, err
 	}
 	return func(entry audit.Entry) bool {
-		return slices.ContainsFunc(selection.Matches, func(m lookup.Match) bool { return m.Cluster.Name() == entry.Cluster && m.Concerns(entry) })
+		return slices.ContainsFunc(selection.Matches, func(m lookup.Match) bool {
+			return m.Cluster.Name() == entry.Cluster && m.Concerns(entry)
+		})
 	}, nil
 }
 
@@ -81,6 +83,6 @@ func newest(entries []audit.Entry, limit int) []audit.Entry {
 // noteNamespace explains an empty answer where -n may be a slip.
 func (in Inspector) noteNamespace(clusters []*lookup.Cluster) {
 	if in.Query.Namespaced && clusters[0].Status.Cluster == "" {
-		in.Remarks.Linef("note: -n means Holdfast's own namespace, not that of the objects")
+		in.Remarks.Linef("note: %s", lookup.NamespaceHint)
 	}
 }

@@ -42,6 +42,8 @@ type StatusOptions struct {
 	Watch bool
 	// Timeout bounds both, unless it is zero.
 	Timeout time.Duration
+
+	tracker *lookup.Tracker
 }
 
 // snapshot is the state at one time.
@@ -66,7 +68,7 @@ func (s snapshot) statuses() (selected []status.Cluster) {
 
 // Status prints the status. With Wait, the error says that the commit is not live and healthy.
 func (in Inspector) Status(ctx context.Context, o StatusOptions) error {
-	if o.Watch {
+	if o.tracker = (&lookup.Tracker{Text: o.Target}); o.Watch {
 		return in.watch(ctx, o)
 	}
 	var outcome error
@@ -94,7 +96,7 @@ func (in Inspector) read(ctx context.Context, o StatusOptions) (s snapshot, err 
 		}
 	}
 	if o.Target != "" {
-		s.selection, err = lookup.Select(ctx, s.clusters, o.Target)
+		s.selection, err = o.tracker.Select(ctx, s.clusters)
 	}
 	return s, err
 }

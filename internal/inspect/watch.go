@@ -126,8 +126,8 @@ func (s snapshot) facts() []fact {
 		l.addIf(cluster.Unreachable, "the cluster cannot be reached", "the cluster can be reached again")
 		l.addIf(cluster.ConfigError, "the commit deploys nothing", "")
 		for _, o := range s.objects {
-			if o.Cluster == cluster.Cluster {
-				l.add("object "+o.Key(), o.Path+": "+o.ID.String()+" is "+healthText(o, true), o.Path+": "+o.ID.String()+" has left the path")
+			if name := o.Path + ": " + o.String(); o.Cluster == cluster.Cluster {
+				l.add("object "+o.Key(), name+" is "+healthText(o, true), name+" has left the path")
 			}
 		}
 		for _, path := range cluster.Paths {
@@ -148,7 +148,8 @@ func (l *factList) addPath(path status.Path) {
 	}
 	l.add("path "+path.Path, text, name+"the path is gone")
 	for _, drift := range path.Drifted {
-		l.add("drift "+drift.Key(), fmt.Sprintf("%s%s has drifted: %s", name, drift.ID, drift.Summary()), name+drift.ID.String()+" has no drift now")
+		object := name + drift.String()
+		l.add("drift "+name+drift.Key(), object+" has drifted: "+drift.Summary(), object+" has no drift now")
 	}
 	for _, override := range path.Overrides {
 		l.add(fmt.Sprint("override ", name, override.Kind, override.Object), name+override.String(), name+"no longer "+override.String())

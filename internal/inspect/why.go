@@ -77,9 +77,9 @@ func (in Inspector) printOrigin(o origin) {
 	c, ready := o.match.Cluster, o.Path.Condition(status.Ready)
 	var lines labelled
 	if o.Object != nil && o.match.Child.Name != "" {
-		lines.add("Object", o.Object.ID.String()+", which owns "+o.match.Child.String())
+		lines.add("Object", o.Object.String()+", which owns "+o.match.Child.String())
 	} else if o.Object != nil {
-		lines.add("Object", o.Object.ID.String())
+		lines.add("Object", o.Object.String())
 	}
 	lines.add("Cluster", o.Cluster+", in context "+in.Context)
 	lines.add("Path", o.Path.Path+", with `drift: "+string(o.Path.Drift)+"`")

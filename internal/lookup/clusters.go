@@ -56,7 +56,7 @@ func (q Query) Clusters(ctx context.Context) (clusters []*Cluster, err error) {
 			clusters = append(clusters, &Cluster{Store: q.Store.Of(cluster.Cluster), Status: cluster, query: q})
 		}
 		if err != nil || len(clusters) > 0 {
-			return clusters, err
+			return clusters, q.explained(err)
 		}
 	}
 	one, err := q.Cluster(ctx)
@@ -67,10 +67,21 @@ func (q Query) Clusters(ctx context.Context) (clusters []*Cluster, err error) {
 func (q Query) Cluster(ctx context.Context) (*Cluster, error) {
 	c := &Cluster{Store: q.Store, query: q}
 	if err := c.Refresh(ctx); err != nil || c.Status.Cluster != "" || !q.Named && !q.Namespaced {
-		return c, err
+		return c, q.explained(err)
 	}
 	return c, q.checkAbsence(ctx)
 }
+
+// explained tells of the slip to one who may not even look for state in the object's namespace.
+func (q Query) explained(err error) error {
+	if apierrors.IsForbidden(err) && q.Namespaced && q.Store.Instance.Namespace != q.Usual {
+		return fmt.Errorf("%w\n%s", err, NamespaceHint)
+	}
+	return err
+}
+
+// NamespaceHint is for those who take -n as kubectl does.
+const NamespaceHint = "-n means Holdfast's own namespace, not the object's"
 
 // checkAbsence tells a slip from a cluster that has yet to be synced. What may not be read tells nothing.
 func (q Query) checkAbsence(ctx context.Context) error {
@@ -99,8 +110,8 @@ func (q Query) checkAbsence(ctx context.Context) error {
 }
 
 func (q Query) slip(remedy string) error {
-	return fmt.Errorf("namespace %s has no state of Holdfast: -n means Holdfast's own namespace, not the object's; "+
-		"%s, and name an object as deploy/web or deploy/%[1]s/web", q.Store.Instance.Namespace, remedy)
+	return fmt.Errorf("namespace %s has no state of Holdfast: %s; %s, and name an object as deploy/web or deploy/%[1]s/web",
+		q.Store.Instance.Namespace, NamespaceHint, remedy)
 }
 
 // Names lists the clusters of the namespace, with the members that a hub has yet to reach.
@@ -179,7 +190,7 @@ func (c *Cluster) Elsewhere(ctx context.Context, text string) error {
 	all.Named = false
 	clusters, err := all.Clusters(ctx)
 	if err != nil || len(clusters) == 1 && clusters[0].Name() == c.Name() {
-		return nil //nolint:nilerr // It is only a hint.
+		return nil // It is only a hint.
 	}
 	matches, _ := Find(ctx, clusters, text)
 	var names []string

@@ -14,7 +14,9 @@ func TestAnObjectIsNamedAsKubectlSpellsIt(t *testing.T) {
 	} {
 		assert.True(t, web.IsNamed(text), text)
 	}
-	for _, text := range []string{"web", "/web", "deploy/", "deploy/Web", "deploy/other/web", "ds/web", "deploy.batch/web", "deploy.x.apps/web"} {
+	for _, text := range []string{
+		"web", "/web", "deploy/", "deploy/Web", "deploy/other/web", "ds/web", "deploy.batch/web", "deploy.x.apps/web",
+	} {
 		assert.False(t, web.IsNamed(text), text)
 	}
 	assert.True(t, ID{Group: "networking.k8s.io", Kind: "NetworkPolicy", Name: "a"}.IsNamed("networkpolicies/a"))

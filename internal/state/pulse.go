@@ -77,7 +77,7 @@ type pulsingLeases struct {
 func (l pulsingLeases) Leases(string) coordinationclient.LeaseInterface { return l }
 
 func (l pulsingLeases) Update(ctx context.Context, lease *coordinationv1.Lease, o metav1.UpdateOptions) (*coordinationv1.Lease, error) {
-	encoded, err := json.Marshal(l.pulse.edit(func(p *status.Pulse) { *p = p.Or(pulseIn(lease)) }))
+	encoded, err := json.Marshal(l.pulse.edit(func(p *status.Pulse) { p.Merge(pulseIn(lease)) }))
 	if err == nil { // The lease matters more than the pulse.
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, pulseAnnotation, string(encoded))
 	}

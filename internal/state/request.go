@@ -75,8 +75,8 @@ type Request struct {
 	User    string         `json:"-"`
 	Event   *webhook.Event `json:"event,omitempty"`
 	Entries []audit.Entry  `json:"entries,omitempty"`
-	// Delivery is what made a standby file the request.
-	Delivery *status.Delivery `json:"delivery,omitempty"`
+	// Delivered says that a standby files the request for a delivery that its webhook took.
+	Delivered bool `json:"delivered,omitempty"`
 	// Plans holds a scan's Terraform reports, by path.
 	Plans  map[string]terraform.Scanned `json:"plans,omitempty"`
 	Answer *Answer                      `json:"answer,omitempty"`

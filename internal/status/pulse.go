@@ -1,9 +1,6 @@
 package status
 
-import (
-	"cmp"
-	"time"
-)
+import "time"
 
 // Pulse is what changes while nothing is deployed. It rides on the renewals of the lease, so it costs no write. Its times
 // are by the holder's clock, and its JSON form is a stored format.
@@ -31,11 +28,17 @@ func (p *Pulse) Note(delivery Delivery) {
 	}
 }
 
-// Or fills what the pulse lacks from an earlier one.
-func (p Pulse) Or(earlier Pulse) Pulse {
-	return Pulse{
-		Fetched:  cmp.Or(p.Fetched, earlier.Fetched),
-		Delivery: cmp.Or(p.Delivery, earlier.Delivery),
-		Refused:  cmp.Or(p.Refused, earlier.Refused),
+// Merge takes from another process's pulse what is newer.
+func (p *Pulse) Merge(other Pulse) {
+	if other.Fetched.After(p.Fetched) {
+		p.Fetched = other.Fetched
 	}
+	p.Delivery, p.Refused = later(p.Delivery, other.Delivery), later(p.Refused, other.Refused)
+}
+
+func later(a, b *Delivery) *Delivery {
+	if a == nil || b != nil && b.Time.After(a.Time) {
+		return b
+	}
+	return a
 }
