@@ -20,12 +20,12 @@ import (
 
 // history makes snapshots of real commits, since a work tree has no hashes.
 type history struct {
-	t      *testing.T
+	t      testing.TB
 	dir    string
 	remote *source.Remote
 }
 
-func newHistory(t *testing.T) history {
+func newHistory(t testing.TB) history {
 	h := history{t: t, dir: t.TempDir()}
 	h.git("", "init", "--bare", "--initial-branch=main")
 	var err error
@@ -45,18 +45,19 @@ func (h history) git(input string, args ...string) {
 
 // commit also takes the content "submodule" for one.
 func (h history) commit(f files) *source.Snapshot {
-	script := "commit refs/heads/main\ncommitter A <a@example.com> 0 +0000\ndata 0\n"
+	var script strings.Builder
+	script.WriteString("commit refs/heads/main\ncommitter A <a@example.com> 0 +0000\ndata 0\n")
 	for _, name := range slices.Sorted(maps.Keys(f)) {
 		switch target, isLink := strings.CutPrefix(f[name], "-> "); {
 		case isLink:
-			script += fmt.Sprintf("M 120000 inline %s\ndata %d\n%s\n", name, len(target), target)
+			fmt.Fprintf(&script, "M 120000 inline %s\ndata %d\n%s\n", name, len(target), target)
 		case target == "submodule":
-			script += fmt.Sprintf("M 160000 %s %s\n", strings.Repeat("1", 40), name)
+			fmt.Fprintf(&script, "M 160000 %s %s\n", strings.Repeat("1", 40), name)
 		default:
-			script += fmt.Sprintf("M 100644 inline %s\ndata %d\n%s\n", name, len(target), target)
+			fmt.Fprintf(&script, "M 100644 inline %s\ndata %d\n%s\n", name, len(target), target)
 		}
 	}
-	h.git(script, "fast-import", "--force")
+	h.git(script.String(), "fast-import", "--force")
 	snapshot, err := h.remote.Fetch(h.t.Context())
 	require.NoError(h.t, err)
 	return snapshot
