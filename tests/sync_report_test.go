@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -14,6 +15,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"github.com/holdfast-gitops/holdfast/internal/testbed/giteaserver"
+	"github.com/holdfast-gitops/holdfast/internal/testbed/gitlabserver"
 	. "github.com/holdfast-gitops/holdfast/tests/internal/harness"
 )
 
@@ -70,6 +73,61 @@ func TestSyncReportsAsTheDaemonDoes(t *testing.T) {
 	for _, issue := range github.Issues() {
 		assert.Equal(t, "closed", issue.State, issue.Title)
 	}
+}
+
+// syncWithDrift syncs a path, edits it by hand, and syncs again. One of its assignees is no user.
+func syncWithDrift(e *Env, args ...string) (revision string) {
+	revision = e.Commit(Files{
+		"holdfast.yaml": Config("path: app, labels: [drift], assignees: [writer, stranger]"), "app/a.yaml": ConfigMap("a", "git"),
+	})
+	git(e, "push", "reported", "main")
+	for range 2 {
+		result := e.Sync(args...)
+		require.Zero(e.T, result.Code, result.Stderr)
+		require.NotContains(e.T, result.Stderr, "not reported in full")
+		setValue(e, "a", "hand")
+	}
+	return revision
+}
+
+func TestSyncReportsToGitLab(t *testing.T) {
+	e := New(t)
+	gitlab := gitlabserver.Start("example/clusters", e.Repo, gitlabserver.User{Name: "writer", Role: 30})
+	t.Cleanup(gitlab.Close)
+	git(e, "remote", "add", "reported", e.Repo.BareDir())
+	e.Variables = append(e.Variables, "GITLAB_TOKEN="+gitlabserver.Token)
+	syncWithDrift(e, "--forge", "gitlab", "--repo", gitlab.URL+"/example/clusters.git")
+	gitlab.With(func(state *gitlabserver.State) {
+		assert.Empty(t, state.Violations)
+		assert.NotEmpty(t, state.Pipelines)
+		require.Len(t, state.Issues, 1)
+		assert.Equal(t, []string{"drift"}, state.Issues[0].Labels)
+		assert.Equal(t, []string{"writer"}, state.Issues[0].Assignees)
+	})
+}
+
+func TestSyncReportsToGitea(t *testing.T) {
+	e := New(t)
+	gitea, err := giteaserver.Start(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(gitea.Close)
+	repo, err := gitea.NewRepo(t.Context(), "example", "clusters")
+	require.NoError(t, err)
+	git(e, "remote", "add", "reported", repo.PushURL(giteaserver.Writer))
+	e.Variables = append(e.Variables, "GITEA_TOKEN="+repo.Token)
+	revision := syncWithDrift(e, "--forge", "gitea", "--repo", repo.CloneURL())
+
+	var combined struct {
+		Statuses []struct{ Context, Status string }
+	}
+	require.NoError(t, repo.Do(t.Context(), giteaserver.Writer, "GET", "/commits/"+revision+"/status", nil, &combined))
+	assert.Contains(t, fmt.Sprint(combined), "{holdfast/default success}")
+	assert.Contains(t, fmt.Sprint(combined), "{holdfast/default/app/drift failure}")
+	var issues []struct {
+		Labels, Assignees []struct{ Name, Login string }
+	}
+	require.NoError(t, repo.Do(t.Context(), giteaserver.Writer, "GET", "/issues", nil, &issues))
+	assert.Equal(t, "[{[{drift }] [{ writer}]}]", fmt.Sprint(issues))
 }
 
 func TestSyncTakesItsKeyFromSSHAgent(t *testing.T) {
