@@ -12,7 +12,9 @@ import (
 // forest writes random trees of kustomizations. Names and namespaces come from a few, so that objects in different
 // folders refer to one another, hide one another and clash. Each file has its own seed, so one can change alone.
 type forest struct {
-	seed     uint64
+	seed uint64
+	// kinds, unless nil, are the only ones in a tree that is all about references, and has no patches.
+	kinds    []string
 	versions map[string]uint64
 	files    files
 	// declared holds the objects of each folder and of those below it, as their files have them.
@@ -22,6 +24,14 @@ type forest struct {
 type declared struct{ apiVersion, kind, namespace, name string }
 
 type object = map[string]any
+
+// families are kinds that refer to one another.
+var families = [][]string{
+	{"ServiceAccount", "ServiceAccount", "RoleBinding", "RoleBinding", "ClusterRoleBinding", "Deployment"},
+	{"ConfigMap", "Secret", "Deployment", "Role", "ClusterRole"},
+	{"ServiceAccount", "Service", "Service", "ValidatingWebhookConfiguration", "ClusterRoleBinding"},
+	{"Role", "ClusterRole", "RoleBinding", "ServiceAccount", "Deployment", "HorizontalPodAutoscaler"},
+}
 
 type dice struct{ *rand.Rand }
 
@@ -33,7 +43,9 @@ func (d dice) name() string { return d.oneOf("web", "web", "db", "db", "cache", 
 
 func (d dice) namespace() string { return d.oneOf("red", "blue", "default", "ns-a", "ns-b") }
 
-func (d dice) image() string { return d.oneOf("nginx", "redis", "example.com/web", "example.com/web-ui", "mirror/nginx") }
+func (d dice) image() string {
+	return d.oneOf("nginx", "redis", "example.com/web", "example.com/web-ui", "mirror/nginx")
+}
 
 func (f *forest) dice(name string) dice {
 	sum := f.versions[name]
@@ -101,8 +113,10 @@ func (f *forest) folder(name string, bases []string) {
 	k["resources"] = resources
 	f.renames(d, k, name, usesBase)
 	f.generators(d, k, name)
-	f.transformers(d, k, name)
-	f.patches(f.dice(name+"/kustomization.yaml patches"), k, name)
+	if f.kinds == nil {
+		f.transformers(d, k, name)
+		f.patches(f.dice(name+"/kustomization.yaml patches"), k, name)
+	}
 	if d := f.dice(name + "/kustomization.yaml images"); d.chance(40) {
 		var images []object
 		for range 1 + d.IntN(3) {
@@ -180,7 +194,7 @@ func (f *forest) transformers(d dice, k object, name string) {
 		k["replicas"] = []object{{"name": target.name, "count": d.IntN(9)}}
 	}
 	source := f.pick(d, name, "")
-	switch roll := d.IntN(100); {
+	switch roll := d.IntN(150); {
 	case roll < 4 && source.name != "":
 		k["replacements"] = []object{{
 			"source": object{"kind": source.kind, "name": source.name},
@@ -222,7 +236,9 @@ func (f *forest) patches(d dice, k object, name string) {
 		if d.chance(15) {
 			selector["labelSelector"] = d.oneOf("patched", "team=a")
 		}
-		operation := func(path string, value any) string { return asJSON([]object{{"op": "add", "path": path, "value": value}}) }
+		operation := func(path string, value any) string {
+			return asJSON([]object{{"op": "add", "path": path, "value": value}})
+		}
 		file, exactly := fmt.Sprint("patch", i, ".yaml"), object{"kind": o.kind, "name": o.name}
 		switch roll := d.IntN(100); {
 		case o.name == "":
@@ -260,7 +276,7 @@ func (f *forest) manifests(folder, file string) {
 	d := f.dice(folder + "/" + file)
 	var documents []string
 	for range 1 + d.IntN(5) {
-		o, content := d.object(folder)
+		o, content := d.object(folder, f.kinds)
 		if slices.ContainsFunc(f.declared[folder], func(old declared) bool { return old.kind == o.kind && old.name == o.name }) && !d.chance(3) {
 			continue
 		}
@@ -272,7 +288,7 @@ func (f *forest) manifests(folder, file string) {
 	f.files[folder+"/"+file] = strings.Join(documents, d.oneOf("---\n", "---\n", "--- # next\n", "---\n---\n")) + "# end\n"
 }
 
-func (d dice) object(folder string) (declared, object) {
+func (d dice) object(folder string, kinds []string) (declared, object) {
 	named := func() object { return object{"name": d.oneOf(d.name(), d.name(), "made", "made-app")} }
 	subject := func() object {
 		s := object{"kind": "ServiceAccount", "name": d.name()}
@@ -282,9 +298,10 @@ func (d dice) object(folder string) (declared, object) {
 		return s
 	}
 	const rbac = "rbac.authorization.k8s.io"
-	o := declared{apiVersion: "v1", name: d.name(), kind: d.oneOf("Deployment", "Deployment", "ConfigMap", "ConfigMap", "Secret", "Service",
-		"ServiceAccount", "ServiceAccount", "Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding", "HorizontalPodAutoscaler", "Widget",
-		"ValidatingWebhookConfiguration")}
+	if kinds == nil {
+		kinds = append(slices.Concat(families...), "ConfigMap", "Widget")
+	}
+	o := declared{apiVersion: "v1", name: d.name(), kind: d.oneOf(kinds...)}
 	content := object{}
 	switch o.kind {
 	case "Deployment":

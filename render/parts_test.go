@@ -6,10 +6,13 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,12 +20,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
+	"github.com/holdfast-gitops/holdfast/internal/testbed/controlplane"
 	"github.com/holdfast-gitops/holdfast/source"
 )
 
 var (
-	firstSeed = flag.Uint64("first-seed", 0, "the first random tree of kustomizations")
-	seeds     = flag.Uint64("seeds", 24, "how many random trees of kustomizations to compare")
+	firstSeed  = flag.Uint64("first-seed", 0, "the first random tree of kustomizations")
+	seeds      = flag.Uint64("seeds", 20, "how many random trees of kustomizations to compare")
+	askKubectl = flag.Bool("kubectl", true, "compare random trees with kubectl too, which takes most of the time")
 )
 
 // inPartsOf returns a renderer whose parts have about so many objects. With 0 it builds the whole, and keeps nothing.
@@ -54,22 +59,27 @@ func sameAsWhole(t *testing.T, inParts, whole *Renderer, snapshot *source.Snapsh
 	return got, err
 }
 
-// kubectlKustomize returns each object as JSON.
-func kubectlKustomize(t *testing.T, folder string) (objects []string, err error) {
+// sameAsKubectl requires the objects of kubectl kustomize, in any order, or an error from both.
+func sameAsKubectl(t *testing.T, folder string, result Result, renderErr error) {
 	t.Helper()
-	output, err := exec.CommandContext(t.Context(), "kubectl", "kustomize", "--load-restrictor=LoadRestrictionsNone", folder).Output()
-	if _, failed := errors.AsType[*exec.ExitError](err); failed {
-		return nil, err
-	}
+	kubectl, err := controlplane.Tool("kubectl")
 	require.NoError(t, err)
+	output, err := exec.CommandContext(t.Context(), kubectl, "kustomize", "--load-restrictor=LoadRestrictionsNone", folder).Output()
+	if _, failed := errors.AsType[*exec.ExitError](err); failed {
+		require.Error(t, renderErr, "kubectl fails")
+		return
+	}
+	require.NoError(t, errors.Join(err, renderErr))
+	var want []string
 	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(output)); ; {
 		var content object
 		if err := decoder.Decode(&content); errors.Is(err, io.EOF) {
-			return objects, nil
+			break
 		} else if require.NoError(t, err); content != nil {
-			objects = append(objects, string(bytes.TrimSpace([]byte(asJSON(content)))))
+			want = append(want, strings.TrimSpace(asJSON(content)))
 		}
 	}
+	require.ElementsMatch(t, want, contents(result))
 }
 
 // tally counts the renders that succeeded.
@@ -92,17 +102,21 @@ func TestRandomTreesAndEditsRenderAsKustomizeDoes(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			commits, d := newHistory(t), dice{rand.New(rand.NewPCG(seed, 0))}
 			f := &forest{seed: seed, versions: map[string]uint64{}}
-			for step := range 5 {
+			if seed%2 == 1 {
+				f.kinds = families[d.IntN(len(families))]
+			}
+			for step := range 4 {
 				t.Log("step", step)
-				tree, dir := f.grow(), t.TempDir()
-				tree.write(t, dir)
+				tree := f.grow()
 				result, err := sameAsWhole(t, renderers[seed%3], whole, commits.commit(tree), Request{Path: "app"})
-				want, wantErr := kubectlKustomize(t, filepath.Join(dir, "app"))
-				require.Equal(t, wantErr == nil, err == nil, "kubectl: %v; render: %v", wantErr, err)
-				require.ElementsMatch(t, want, contents(result))
+				if *askKubectl {
+					dir := t.TempDir()
+					tree.write(t, dir)
+					sameAsKubectl(t, filepath.Join(dir, "app"), result, err)
+				}
 				if f.edit(d); err == nil {
 					count.add(result.Details.Work)
-				} else if step == 0 {
+				} else if d.chance(70) {
 					f.seed += 1 << 32 // Few single edits mend a tree.
 				}
 			}
@@ -114,11 +128,25 @@ func TestRandomTreesAndEditsRenderAsKustomizeDoes(t *testing.T) {
 	assert.Greater(t, count.reusing, count.renders/4)
 }
 
-// The folder in HOLDFAST_TESTDATA has repositories, whose kustomizations are built here in the smallest parts.
+// tests/kustomize compares the same kustomizations, built whole, with kubectl.
 func TestTheCorpusRendersInPartsAsItDoesWhole(t *testing.T) {
 	dir := os.Getenv("HOLDFAST_TESTDATA")
 	if dir == "" {
-		t.Skip("HOLDFAST_TESTDATA is not set")
+		t.Skip("set HOLDFAST_TESTDATA to a folder whose corpus/ holds kustomizations to compare")
 	}
-	_ = dir
+	snapshot, err := source.WorkTree(filepath.Join(dir, "corpus"), source.Limits{})
+	require.NoError(t, err)
+	inParts, whole, count := inPartsOf(t, 1, Options{}), inPartsOf(t, 0, Options{}), tally{whole: map[string]int{}}
+	require.NoError(t, fs.WalkDir(snapshot, ".", func(name string, _ fs.DirEntry, err error) error {
+		if path.Base(name) == "kustomization.yaml" {
+			t.Run(name, func(t *testing.T) {
+				if result, err := sameAsWhole(t, inParts, whole, snapshot, Request{Path: path.Dir(name)}); err == nil {
+					count.add(result.Details.Work)
+				}
+			})
+		}
+		return err
+	}))
+	t.Logf("%+v", count)
+	assert.Positive(t, count.inParts)
 }

@@ -72,7 +72,7 @@ var failingFolder = regexp.MustCompile(`(?:recursed accumulation of|couldn't mak
 
 // explain reports a failed build at the innermost kustomization that the message names.
 func (k *kustomizer) explain(message string, top *kustomization) {
-	if len(k.duplicates) > 0 && (strings.Contains(message, "already registered id") || strings.Contains(message, "ID conflict")) {
+	if (strings.Contains(message, "already registered id") || strings.Contains(message, "ID conflict")) && len(k.findDuplicates(top)) > 0 {
 		k.problems.Add(k.duplicates...)
 		return
 	}

@@ -27,7 +27,7 @@ type kustomizer struct {
 	// trail holds the folders that the survey is inside.
 	ancestors []Place
 	visits    int
-	// duplicates are objects that seem to be declared twice. A patch may yet rename one.
+	// duplicates is nil unless the survey is to look for them.
 	duplicates   []error
 	customSchema bool
 }

@@ -42,7 +42,17 @@ func rename(declared []declaration, c *kustomization) {
 	}
 }
 
-func duplicates(declared []declaration) []error {
+// findDuplicates surveys again, for objects that seem to be declared twice. A patch may yet rename one.
+func (k *kustomizer) findDuplicates(top *kustomization) []error {
+	k.visits, k.duplicates = 0, []error{}
+	k.survey(top.folder, nil)
+	return k.duplicates
+}
+
+func (k *kustomizer) noteDuplicates(declared []declaration) {
+	if k.duplicates == nil {
+		return
+	}
 	seen := make(map[identity]Object, len(declared))
 	var found []error
 	for _, d := range declared {
@@ -51,7 +61,7 @@ func duplicates(declared []declaration) []error {
 		}
 		seen[d.identity()] = d.Object
 	}
-	return found
+	k.duplicates = append(k.duplicates, found...)
 }
 
 // attribute returns the place of each object's declaration. One that was

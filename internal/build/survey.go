@@ -36,7 +36,11 @@ func (k *kustomizer) survey(folder Place, declared []declaration) []declaration 
 		if isChartOutput(c.Resources[i]) {
 			continue
 		}
-		if declared = append(declared, k.resource(c, &c.Resources[i])...); len(declared) > k.job.MaxObjects {
+		more := k.resource(c, &c.Resources[i])
+		if len(declared)+len(more) > cap(declared) {
+			declared = slices.Grow(declared, len(declared)+len(more)) // Append would copy a long list much more often.
+		}
+		if declared = append(declared, more...); len(declared) > k.job.MaxObjects {
 			k.tooManyObjects()
 			return nil
 		}
@@ -54,9 +58,9 @@ func (k *kustomizer) survey(folder Place, declared []declaration) []declaration 
 	k.surveyTransformers(c)
 	k.dropUnfetched(c)
 
-	k.duplicates = append(k.duplicates, duplicates(declared)...)
+	k.noteDuplicates(declared)
 	rename(declared, c)
-	k.duplicates = append(k.duplicates, duplicates(declared)...)
+	k.noteDuplicates(declared)
 	return declared
 }
 

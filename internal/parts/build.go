@@ -128,8 +128,8 @@ func (part *Part) entries(n *node) []*entry {
 func (part *Part) content() content {
 	contents := []content{part.contentOf(part.plan.root)}
 	for _, a := range part.standIns {
-		other := part.plan.parts[a.part]
-		contents = append(contents, content{key: Key(part.plan.object(a).standIn()), private: other.built.private})
+		other := part.plan.parts[a.part].built
+		contents = append(contents, content{key: Key(part.plan.object(a).standIn()), private: other.private || other.volatile})
 	}
 	return labelled("part", contents...)
 }
