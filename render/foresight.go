@@ -85,7 +85,7 @@ func (h *host) stamp(ctx context.Context, place build.Place) build.Answer {
 		answer.Data = nil
 		return answer
 	}
-	answer.Revision = hash
+	answer.Hash = hash
 	return answer
 }
 
@@ -117,7 +117,7 @@ func (f *foresight) ask(question build.Question) build.Answer {
 		answer.Place = question.Place
 	}
 	if verb != build.Locate {
-		answer.Revision = f.all[i].Hash
+		answer.Hash = f.all[i].Hash
 	}
 	if verb == build.Read {
 		answer.Data = slices.Clone(f.all[i].Data)

@@ -260,12 +260,12 @@ func (f *forest) patches(d dice, k object, name string) {
 			add("patchesJson6902", object{"patch": operation("/older", name), "target": exactly})
 		case roll < 88:
 			add("patches", object{"patch": operation("/metadata/annotations", object{localConfig: "true"}), "target": exactly})
-		case roll < 94:
+		case roll < 92:
 			add("patches", object{"patch": operation("/metadata/"+d.oneOf("name", "name", "namespace"), d.name()), "target": exactly})
 		default:
 			patch := merge(o)
 			patch["$patch"] = "delete"
-			add("patches", object{"patch": asJSON(patch), "target": exactly})
+			add("patches", object{"patch": asJSON(patch), "target": []object{exactly, selector, nil}[d.IntN(3)]})
 		}
 	}
 }

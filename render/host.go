@@ -123,8 +123,8 @@ func (h *host) read(ctx context.Context, place build.Place) build.Answer {
 	if answer.Data, err = in.snapshot.ReadFile(name); err != nil {
 		return h.failed(err)
 	}
-	if answer.Revision = in.snapshot.Hash(name); in.isRepository() {
-		h.recordFile(name, fileRead{answer.Revision, sumOf(name, answer.Data)})
+	if answer.Hash = in.snapshot.Hash(name); in.isRepository() {
+		h.recordFile(name, fileRead{answer.Hash, sumOf(name, answer.Data)})
 	} else if place.Tree == 0 && !h.summed[answer.Place.Name] {
 		h.summed[answer.Place.Name] = true
 		h.record.sumUp(sumOf(answer.Place.Name, answer.Data))

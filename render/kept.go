@@ -51,7 +51,9 @@ func slotOf(request Request) slot {
 	if r := request.Recipe; r != nil {
 		rights = fmt.Appendf(rights, "%q %q", r.Keys, slices.Sorted(slices.Values(r.Sensitive)))
 		for _, part := range r.Parts {
-			rights = fmt.Appendf(rights, "%#v", part.PostBuild)
+			if part.PostBuild != nil {
+				rights = fmt.Appendf(rights, "%q", part.PostBuild.Variables)
+			}
 		}
 	}
 	return slot{request.Path, parts.Sum(rights), request.Surroundings.NoDecrypt}

@@ -93,7 +93,7 @@ func TestWhatReachesAcrossPartsGivesWhatTheWholeDoes(t *testing.T) {
 		binding   = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: r}, " +
 			"subjects: [{kind: ServiceAccount, name: s, namespace: red}]}\n---\n"
 		patch  = "patches: [{patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: x}, data: {patched: root}}'}]\n"
-		rename = `patches: [{target: {name: a1}, patch: '[{op: replace, path: /metadata/name, value: x}]'}]` + "\n"
+		rename = `patches: [{target: {name: a1}, patch: '- {op: replace, path: /metadata/name, value: x}'}]` + "\n"
 	)
 	user, x := pod("p", "web", "x"), configMap("x")
 	p := newPair(t, 1, Options{})
@@ -128,9 +128,12 @@ func TestWhatReachesAcrossPartsGivesWhatTheWholeDoes(t *testing.T) {
 		},
 		"a deletion": {
 			files: folders(`patches: [{patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: a1}, $patch: delete}'}]`, nil),
-			whole: "delete or rename",
 		},
-		"a new name": {files: folders(rename, nil), whole: "delete or rename"},
+		"twice, and deleted": {
+			files: folders(`patches: [{target: {name: x}, patch: '{kind: A, metadata: {name: any}, $patch: delete}'}]`, files{"a": x, "c": x}),
+			fails: "is also declared",
+		},
+		"a new name": {files: folders(rename, nil), whole: "may rename"},
 		"crds":       {files: folders("", files{"a keys": "crds: [crd.json]", "app/a/crd.json": "{}"}), whole: "crds"},
 		"a made-up history": {
 			files: folders("", files{"a": strings.Replace(local, localConfig, "internal.config.kubernetes.io/prefixes", 1)}),
@@ -156,7 +159,7 @@ func TestAnEditOfTheRootBuildsOnlyWhatItReaches(t *testing.T) {
 	p, request := newPair(t, 1, Options{}), Request{Path: "app"}
 	version := func(tag, value, more string) files {
 		f := folders(fmt.Sprintf("images: [{name: web, newTag: '%s'}, {name: db, newTag: '1'}]\n", tag)+
-			fmt.Sprintf("patches: [{target: {name: c1}, patch: '[{op: add, path: /data, value: {k: %s}}]'}]\n", value),
+			fmt.Sprintf("patches: [{target: {name: c1}, patch: '- {op: add, path: /data, value: {k: %s}}'}]\n", value),
 			files{"a": pod("p", "web", "x"), "b": pod("q", "db", "x"), "app/d.yaml": configMap("d")})
 		f["app/kustomization.yaml"] = strings.Replace(f["app/kustomization.yaml"], "[a,", "["+more+"a,", 1)
 		return f

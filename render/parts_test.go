@@ -142,6 +142,7 @@ func TestTheCorpusRendersInPartsAsItDoesWhole(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				if result, err := sameAsWhole(t, inParts, whole, snapshot, Request{Path: path.Dir(name)}); err == nil {
 					count.add(result.Details.Work)
+					t.Logf("%+v", result.Details.Work)
 				}
 			})
 		}

@@ -174,6 +174,7 @@ func New(options Options) *Renderer {
 	options.MaxObjects = positiveOr(options.MaxObjects, defaultMaxObjects)
 	r := &Renderer{options: options, pool: newPool(options.Workers), remotes: newRemotes(options.AllowRemote, options.CacheDir)}
 	r.keys, r.remotes.registryConfig = newKeyring(options), current(options.RegistryConfig, options.RegistryConfigFunc)
+	r.partSize = partSize
 	r.lifetime, r.end = context.WithCancel(context.Background())
 	return r
 }

@@ -92,7 +92,7 @@ func ownNamespace(i int, f files) string {
 const busyRoot = `labels: [{pairs: {cluster: north}, includeTemplates: true}]
 images: [{name: example.com/app-1, newTag: "2"}, {name: example.com/app-2, newName: mirror.example.com/app}]
 patches:
-  - {target: {kind: Deployment}, patch: '[{op: add, path: /spec/revisionHistoryLimit, value: 2}]'}
+  - {target: {kind: Deployment}, patch: '- {op: add, path: /spec/revisionHistoryLimit, value: 2}'}
   - {target: {kind: Service, name: app-4}, patch: '{apiVersion: v1, kind: Service, metadata: {name: any, labels: {public: "yes"}}}'}
   - patch: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: app-5, namespace: ns-2}, spec: {replicas: 3}}'
 `

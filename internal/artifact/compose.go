@@ -179,7 +179,7 @@ func (c composition) find(verb build.Verb, name string) build.Answer {
 	}
 	slices.SortStableFunc(result.Entries, func(a, b build.Entry) int { return strings.Compare(a.Name, b.Name) })
 	result.Entries = slices.CompactFunc(result.Entries, func(a, b build.Entry) bool { return a.Name == b.Name })
-	result.Revision = "" // A file may be merged from several.
+	result.Hash = "" // A file may be merged from several.
 	result.Place.Name, result.Origin.Name = name, cmp.Or(result.Origin.Name, name)
 	return result
 }

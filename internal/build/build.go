@@ -125,7 +125,9 @@ type builder struct {
 
 // Run builds one path. It must not run concurrently, as kustomize has global state.
 func Run(job Job, host Host) Output {
-	b := &builder{job: job, host: host, located: map[Place]Answer{}, urls: map[int]string{}, declared: map[identity]int{}}
+	b := &builder{job: job, host: host, located: map[Place]Answer{}, urls: map[int]string{}}
+	expected := len(job.Earlier.Objects)
+	b.declared, b.objects = make(map[identity]int, expected), slices.Grow(b.objects, expected)
 	b.generator = helm.Generator{
 		Load: b.loadGenerated, Generation: job.Helm.Generation, CertificateGeneration: job.Helm.CertificateGeneration,
 	}

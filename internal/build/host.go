@@ -125,6 +125,8 @@ const (
 	Commit
 	// Tags answers with those of the OCI repository at URL, in JSON.
 	Tags
+	// Stamp is Read for the Hash alone.
+	Stamp
 )
 
 // Place is a clean, relative name in a tree. Tree 0 is the repository; those
@@ -148,6 +150,8 @@ type Answer struct {
 	Place   Place
 	Data    []byte
 	Entries []Entry
+	// Hash, unless empty, is the same only for files with the same Data.
+	Hash string
 	// Refusal reads "cause; next step". For what is Absent, it may go on from the name to say why.
 	Refusal string
 	// Origin and Linked, which says that a symbolic link led here, are set in the source of a recipe.

@@ -34,7 +34,7 @@ var (
 // read returns the bytes of a file that is known to exist.
 func (b *builder) read(place Place) ([]byte, bool) {
 	answer := b.host(Question{Verb: Read, Place: place})
-	switch b.memory.hashes[place] = answer.Revision; {
+	switch b.memory.hashes[place] = answer.Hash; {
 	case answer.Kind != File:
 		b.problems.Addf(b.label(place), 0, "%s", cmp.Or(answer.Refusal, changedWhileRead))
 	case bytes.HasPrefix(answer.Data, []byte("version https://git-lfs.github.com/spec/")):

@@ -8,9 +8,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/parts"
 )
 
-// Stamp is Read without the data. Both give a file's Git hash as the Revision, where it has one.
-const Stamp Verb = -1
-
 // Earlier is what an earlier build of the path left. Its objects lack their JSON and their files.
 type Earlier struct {
 	Memos   []parts.Memo
@@ -49,7 +46,7 @@ func (b *builder) stamp(place Place) string {
 	if hash, isRead := b.memory.hashes[place]; isRead || b.memory.IsEmpty() {
 		return hash
 	}
-	return b.host(Question{Verb: Stamp, Place: place}).Revision
+	return b.host(Question{Verb: Stamp, Place: place}).Hash
 }
 
 // finishKey covers all that finish depends on besides an object. Private says that this includes sensitive texts.

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 )
 
-// maxRounds is more than it takes to find the targets, and then the stand-ins, and those that they lead to.
-const maxRounds = 6
+// maxRounds is more than it takes to find the stand-ins, and those that they lead to.
+const maxRounds = 5
 
 // Kustomize is the caller's way to build.
 type Kustomize struct {
@@ -51,19 +51,30 @@ func (part *Part) eachManifest(visit func(*Manifest)) {
 // Build returns the parts once none of them needs anything more from the others. It builds only those that the memory lacks.
 func (p *Plan) Build(k Kustomize, memory *Memory) ([]*Part, error) {
 	p.guess()
-	for round := range maxRounds {
-		changed, err := p.update(k, memory)
-		if err != nil {
+	if _, err := p.update(k, memory); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(p.wishes, func(e *entry) bool { return e.wish.deletes }) {
+		if err := p.checkDistinct(); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.route(); err != nil {
+		return nil, err
+	}
+	_, forImages := p.wishesByName()
+	if _, err := p.update(k, memory); err != nil {
+		return nil, err
+	}
+	for range maxRounds {
+		for _, part := range p.parts {
+			part.grantImages(forImages, part.facts.Images)
+		}
+		p.link()
+		if changed, err := p.update(k, memory); err != nil {
 			return nil, err
 		} else if !changed {
 			return p.parts, p.checkDistinct()
-		}
-		if err := p.route(); err != nil {
-			return nil, err
-		}
-		// Names and references may yet change while parts lack their patches.
-		if round > 0 || !slices.ContainsFunc(p.parts, func(part *Part) bool { return part.content().key != part.built.key }) {
-			p.link()
 		}
 	}
 	return nil, errors.New("the parts refer to one another in too long a chain")

@@ -32,6 +32,15 @@ func (n *node) addImages() error {
 	return nil
 }
 
+// grantImages gives the part the entries for any of some images.
+func (part *Part) grantImages(entries []*entry, images []string) {
+	for _, e := range entries {
+		if slices.ContainsFunc(images, func(image string) bool { return overlap(e.wish.name, image) }) {
+			part.grant(e)
+		}
+	}
+}
+
 func imageEntry(image types.Image) *entry {
 	return &entry{
 		content: labelled("images", content{key: Key(encode(image))}),

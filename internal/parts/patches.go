@@ -14,7 +14,7 @@ import (
 )
 
 // errWildPatch is for a patch after which the parts' objects would no longer tell whether two of them once had the same name.
-var errWildPatch = errors.New("a patch above the parts may delete or rename an object, or cannot be read")
+var errWildPatch = errors.New("a patch above the parts may rename or replace an object, or cannot be read")
 
 //nolint:staticcheck // deprecated, but repositories use them
 func (n *node) addPatches() error {
@@ -63,24 +63,32 @@ func (n *node) addPatch(key string, patch types.Patch, list func(*types.Kustomiz
 	case patch.Target == nil:
 		return n.addUntargeted(key, file, func(k *types.Kustomization, name string) { *list(k) = append(*list(k), types.Patch{Path: name}) })
 	}
-	if merges, ok := mergePatches(file.Text()); (!ok || len(merges) == 0) && !isTameJSONPatch(file.Text()) {
+	merges, ok := mergePatches(file.Text())
+	if (!ok || len(merges) == 0) && !isTameJSONPatch(file.Text()) {
 		return errWildPatch
 	}
 	e := &entry{
 		content: labelled(key, content{key: Key(encode(patch))}, file.content()),
 		add:     func(k *types.Kustomization) { *list(k) = append(*list(k), patch) },
 	}
+	w := &wish{demand: anyNumber, name: literal(patch.Target.Name), namespace: literal(patch.Target.Namespace)}
+	w.deletes = slices.ContainsFunc(merges, deletes)
 	// A component may also be used inside a part, where it must stay as it is.
-	if name := patch.Target.Name; name == "" || name != regexp.QuoteMeta(name) || n.via != nil && n.via.base == nil {
+	if isComponent := n.via != nil && n.via.base == nil; !w.deletes && (w.name == "" || isComponent) {
 		n.share(e)
-		return nil
+	} else {
+		e.wish = w
+		n.append(e)
 	}
-	e.wish = &wish{demand: anyNumber, name: patch.Target.Name}
-	if namespace := patch.Target.Namespace; namespace == regexp.QuoteMeta(namespace) {
-		e.wish.namespace = namespace
-	}
-	n.append(e)
 	return nil
+}
+
+// literal returns a selector's pattern if that matches only itself, and otherwise "".
+func literal(pattern string) string {
+	if pattern != regexp.QuoteMeta(pattern) {
+		return ""
+	}
+	return pattern
 }
 
 // addUntargeted makes an entry of each document, as each names its own target.
@@ -98,7 +106,7 @@ func (n *node) addUntargeted(key string, file File, add func(k *types.Kustomizat
 				text:    func() []byte { return text },
 				wish:    wishFor(exactlyOne, patch.GetApiVersion(), patch.GetKind(), patch.GetNamespace(), patch.GetName()),
 			}
-			e.add = func(k *types.Kustomization) { add(k, e.name()) }
+			e.wish.deletes, e.add = deletes(patch), func(k *types.Kustomization) { add(k, e.name()) }
 			n.append(e)
 		}
 	}
@@ -108,19 +116,25 @@ func (n *node) addUntargeted(key string, file File, add func(k *types.Kustomizat
 	return nil
 }
 
-// mergePatches reads strategic merge patches that leave each object in place, with the annotations that hold its earlier names.
+// mergePatches reads strategic merge patches that delete an object, or else leave it the annotations that hold its earlier names.
 func mergePatches(text []byte) (patches []*kyaml.RNode, ok bool) {
 	patches, err := (&kio.ByteReader{
 		Reader: strings.NewReader(string(text)), OmitReaderAnnotations: true, AnchorsAweigh: true, DisableUnwrapping: true,
 	}).Read()
 	return patches, err == nil && !slices.ContainsFunc(patches, func(patch *kyaml.RNode) bool {
 		metadata := patch.Field("metadata")
-		if !isPlainMapping(patch) || strings.HasSuffix(patch.GetKind(), "List") || metadata == nil || !isPlainMapping(metadata.Value) {
+		if !isPlainMapping(patch) && !deletes(patch) || strings.HasSuffix(patch.GetKind(), "List") ||
+			metadata == nil || !isPlainMapping(metadata.Value) {
 			return true
 		}
 		annotations := metadata.Value.Field("annotations")
 		return annotations != nil && !isPlainMapping(annotations.Value)
 	})
+}
+
+func deletes(patch *kyaml.RNode) bool {
+	directive := patch.Field("$patch")
+	return directive != nil && kyaml.GetValue(directive.Value) == "delete"
 }
 
 // isPlainMapping is false for one with a directive, such as $patch.

@@ -26,7 +26,9 @@ type wish struct {
 	// name is that of an object, or with image that of an image. The others are empty where they do not matter.
 	name, namespace, apiVersion string
 	kinds                       []string
-	image, generates            bool
+	image                       bool
+	// generates and deletes keep an entry out of the first builds, whose facts must show every object that there ever is.
+	generates, deletes bool
 	// from and to bound the parts whose objects the entry can reach.
 	from, to int
 }
@@ -94,14 +96,6 @@ func (t targets) note(e *entry, part *Part) {
 	}
 }
 
-func (t targets) noteImages(entries []*entry, images []string, part *Part) {
-	for _, e := range entries {
-		if slices.ContainsFunc(images, func(image string) bool { return overlap(e.wish.name, image) }) {
-			t.note(e, part)
-		}
-	}
-}
-
 // guess hands out entries by what the files declare, which saves most parts a second build.
 func (p *Plan) guess() {
 	if len(p.wishes) == 0 {
@@ -111,7 +105,7 @@ func (p *Plan) guess() {
 	byName, forImages := p.wishesByName()
 	for _, part := range p.parts {
 		part.eachManifest(func(m *Manifest) {
-			found.noteImages(forImages, m.Images, part)
+			part.grantImages(forImages, m.Images)
 			for _, declared := range m.Declared {
 				for _, e := range byName[declared.Name] {
 					if e.wish.takesKind(declared.Kind) {
@@ -124,7 +118,7 @@ func (p *Plan) guess() {
 	for _, e := range p.wishes {
 		// A name that is declared several times is told apart by a namespace, which only a build shows.
 		w, parts := e.wish, slices.Compact(found[e])
-		if !w.generates && (len(parts) == 1 || w.namespace == "") {
+		if !w.generates && !w.deletes && (len(parts) == 1 || w.namespace == "") {
 			for _, part := range parts {
 				part.grant(e)
 			}
@@ -132,7 +126,7 @@ func (p *Plan) guess() {
 	}
 }
 
-// route hands each entry to the parts that have its targets.
+// route hands each entry but those for images to the parts that have its targets. No entry changes the names that this goes by.
 func (p *Plan) route() error {
 	if len(p.wishes) == 0 {
 		return nil
@@ -141,13 +135,19 @@ func (p *Plan) route() error {
 	for _, e := range p.wishes {
 		parts, demand := found[e], e.wish.demand
 		switch {
+		case e.wish.image:
+			continue
+		case e.wish.name == "" && demand == anyNumber && e.wish.from < e.wish.to:
+			parts = p.parts[e.wish.from:e.wish.to]
 		case demand == noOther && slices.ContainsFunc(parts, func(part *Part) bool { return !slices.Contains(part.own, e) }):
 			return errors.New("a generator makes an object whose name another part has had")
 		case demand == noOther:
 			continue
 		case demand == exactlyOne && len(parts) > 1, demand != anyNumber && len(parts) == 0:
 			return errors.New("a patch, a generator or an item of replicas has no target, or several")
-		case len(parts) == 0 && !e.wish.image && e.wish.from < e.wish.to:
+		case len(parts) == 0 && e.wish.from == e.wish.to:
+			return errors.New("a patch has no objects to act on")
+		case len(parts) == 0:
 			parts = p.parts[e.wish.from:][:1] // Kustomize must still see whether it is valid.
 		}
 		for _, part := range parts {
@@ -159,10 +159,9 @@ func (p *Plan) route() error {
 
 func (p *Plan) findTargets() targets {
 	found := targets{}
-	byName, forImages := p.wishesByName()
+	byName, _ := p.wishesByName()
 	var entries []*entry
 	for _, part := range p.parts {
-		found.noteImages(forImages, part.facts.Images, part)
 		for i := range part.facts.Objects {
 			o := &part.facts.Objects[i]
 			entries = entries[:0]
