@@ -20,7 +20,7 @@ func TestACutStatusKeepsTheCauseAndLinksToTheWhole(t *testing.T) {
 			`"checkout-frontend" is invalid: spec.replicas: Invalid value: -1: must be greater than or equal to 0`,
 		"the folder does not exist": deep + ": the folder does not exist; correct the path, or remove it from the configuration, " +
 			"and then push the commit again so that the path is rendered anew",
-		"mapping values are not allowed here … 2 lines more": deep + ":7: mapping values are not allowed here\n" +
+		"mapping values are not allowed here … and 2 more": deep + ":7: mapping values are not allowed here\n" +
 			deep + ":9: other\n" + deep + ":11: another",
 		"no such file or directory": strings.Repeat("accumulating resources from "+deep+": ", 5) + "no such file or directory",
 		"nil pointer evaluating interface {}.tag": deep + ":12:20\n  executing \"" + deep + "\" at <.Values.image.tag>:\n" +

@@ -2,10 +2,12 @@ package report
 
 import (
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/shorten"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -70,4 +72,17 @@ func clusterFailure(cluster status.Cluster) *status.Trouble {
 		return nil
 	}
 	return cause
+}
+
+// linkToWhole gives a description that was cut the first open issue about a failure of these paths, which has the whole text.
+func (d decision) linkToWhole(description string, paths ...string) string {
+	if !strings.Contains(description, shorten.Ellipsis) {
+		return ""
+	}
+	for _, path := range paths {
+		if known := d.known.issueFor(d.marker(failureTopic, path)); known.Open {
+			return known.URL
+		}
+	}
+	return ""
 }

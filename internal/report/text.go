@@ -4,9 +4,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/shorten"
 )
 
 const (
@@ -18,34 +18,11 @@ const (
 
 // describe fits text into the description of a commit status, where GitHub
 // takes 140 characters and no 4-byte Unicode. Like code, it withholds what is still marked as quoted.
-func describe(text string) string {
-	if text = oneLine(text); length(text) > maxDescription {
-		text = shortenWords(text)
-	}
-	return cut(text, maxDescription)
-}
+func describe(text string) string { return shorten.Line(text, maxDescription) }
 
-func oneLine(text string) string {
-	text = strings.Map(func(r rune) rune {
-		if utf8.RuneLen(r) == 4 {
-			return '?'
-		}
-		return r
-	}, fields.Printable(fields.Withhold(text)))
-	return strings.Join(strings.Fields(text), " ")
-}
+func describeCause(heading, message string, limit int) string { return shorten.Cause(heading, message, limit) }
 
-// cut shortens text to limit characters, the last of which then says so.
-func cut(text string, limit int) string {
-	characters, last := 0, 0
-	for at := range text {
-		if characters++; characters > limit {
-			return text[:last] + ellipsis
-		}
-		last = at
-	}
-	return text
-}
+func cut(text string, limit int) string { return shorten.End(text, limit) }
 
 // code sets untrusted text as a Markdown code span, in which GitHub makes no
 // mention, link or markup.

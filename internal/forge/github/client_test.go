@@ -54,7 +54,8 @@ func TestAFailureHasAReasonAndNoToken(t *testing.T) {
 			w.WriteHeader(test.code)
 			_, _ = fmt.Fprintf(w, `{"message": %q}`, r.Header.Get("Authorization"))
 		})
-		client, err := github.New(github.Options{Access: forge.Access{Repo: "acme/deploy", API: api, Token: func() string { return "s3cr3t" }}})
+		access := forge.Access{Repo: "acme/deploy", API: api, Token: func() string { return "s3cr3t" }}
+		client, err := github.New(github.Options{Access: access})
 		require.NoError(t, err)
 		_, err = client.Repository(t.Context())
 		var failed *forge.Error

@@ -1,4 +1,5 @@
-package report
+// Package shorten fits a message into the few characters of a commit status.
+package shorten
 
 import (
 	"fmt"
@@ -10,13 +11,43 @@ import (
 )
 
 const (
-	// ellipsis stands wherever a description lacks something.
-	ellipsis = "…"
+	// Ellipsis stands wherever a description lacks something.
+	Ellipsis = "…"
 	// maxWord is what a long name or address is cut to when room is short.
 	maxWord = 48
 	// minPlace is what a cause leaves for the start of its message, which names the file or the object.
 	minPlace = 28
 )
+
+// Line makes one line of text, without 4-byte Unicode or what is marked as quoted. It gives up the middle of long words, then the end.
+func Line(text string, limit int) string {
+	if text = oneLine(text); length(text) > limit {
+		text = shortenWords(text)
+	}
+	return End(text, limit)
+}
+
+func oneLine(text string) string {
+	text = strings.Map(func(r rune) rune {
+		if utf8.RuneLen(r) == 4 {
+			return '?'
+		}
+		return r
+	}, fields.Printable(fields.Withhold(text)))
+	return strings.Join(strings.Fields(text), " ")
+}
+
+// End shortens text to limit characters, the last of which then says so.
+func End(text string, limit int) string {
+	characters, last := 0, 0
+	for at := range text {
+		if characters++; characters > limit {
+			return text[:last] + Ellipsis
+		}
+		last = at
+	}
+	return text
+}
 
 // adviceVerbs open the next step in Holdfast's messages, which read "place: cause; next step".
 var adviceVerbs = []string{
@@ -24,9 +55,9 @@ var adviceVerbs = []string{
 	"push", "put", "raise", "remove", "rename", "run", "see", "set", "split", "use", "write",
 }
 
-// describeCause is describe for a heading and the message of an error, whose cause comes after all that led to it.
+// Cause is Line for a heading and the message of an error, whose cause comes after all that led to it.
 // What goes first is further errors, then the advice, then the middle.
-func describeCause(heading, message string, limit int) string {
+func Cause(heading, message string, limit int) string {
 	if whole := oneLine(heading + message); length(whole) <= limit {
 		return whole
 	}
@@ -37,18 +68,18 @@ func describeCause(heading, message string, limit int) string {
 	}
 	heading, first, rest := oneLine(heading)+" ", oneLine(strings.Join(lines[:end], " ")), ""
 	if end < len(lines) {
-		rest = fmt.Sprintf(" %s %s more", ellipsis, count(len(lines)-end, "line"))
+		rest = fmt.Sprintf(" %s and %d more", Ellipsis, len(lines)-end)
 	}
 	room := max(limit-length(heading+rest), 2*minPlace)
 	if at := strings.LastIndex(first, "; "); length(first) > room && at > 0 && isAdvice(first[at+2:]) {
 		if first = first[:at]; rest == "" {
-			rest, room = "; "+ellipsis, room-3
+			rest, room = "; "+Ellipsis, room-3
 		}
 	}
 	if length(first) > room {
 		first = shortenWords(first)
 	}
-	return cut(heading+keepCause(first, room)+rest, limit)
+	return End(heading+keepCause(first, room)+rest, limit)
 }
 
 // continues tells the rest of an error, such as Helm's, from the next one, which begins with a place of its own.
@@ -76,7 +107,7 @@ func keepCause(message string, room int) string {
 	}
 	place := strings.Join(parts[:from], ": ")
 	cause := cutMiddle(strings.Join(parts[from:], ": "), room-min(minPlace, length(place)+2))
-	return cut(place, room-length(cause)-2) + ": " + cause
+	return End(place, room-length(cause)-2) + ": " + cause
 }
 
 func shortenWords(text string) string {
@@ -93,20 +124,7 @@ func cutMiddle(text string, limit int) string {
 		return text
 	}
 	end := (limit - 1) / 2
-	return string(runes[:limit-1-end]) + ellipsis + string(runes[len(runes)-end:])
+	return string(runes[:limit-1-end]) + Ellipsis + string(runes[len(runes)-end:])
 }
 
 func length(text string) int { return utf8.RuneCountInString(text) }
-
-// linkToWhole gives a description that was cut the first open issue about a failure of these paths, which has the whole text.
-func (d decision) linkToWhole(description string, paths ...string) string {
-	if !strings.Contains(description, ellipsis) {
-		return ""
-	}
-	for _, path := range paths {
-		if known := d.known.issueFor(d.marker(failureTopic, path)); known.Open {
-			return known.URL
-		}
-	}
-	return ""
-}
