@@ -16,6 +16,11 @@ import (
 	"github.com/holdfast-gitops/holdfast/source"
 )
 
+const (
+	forgeUsage    = "the Git host: github, gitlab or gitea (default: gitlab for gitlab.com, else github)"
+	forgeAPIUsage = "URL of the Git host's API (default with --forge gitlab or gitea: the host of --repo)"
+)
+
 // forgeFlags say which host Holdfast reports to. GitHub's side is left to githubFlags.
 type forgeFlags struct {
 	githubFlags
@@ -23,8 +28,8 @@ type forgeFlags struct {
 }
 
 func (f *forgeFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.kind, "forge", "", "the Git host: github, gitlab or gitea (default: gitlab for gitlab.com, else github)")
-	flags.StringVar(&f.address, "forge-api", "", "URL of the Git host's API (default with --forge gitlab or gitea: the host of --repo)")
+	flags.StringVar(&f.kind, "forge", "", forgeUsage)
+	flags.StringVar(&f.address, "forge-api", "", forgeAPIUsage)
 	flags.StringVar(&f.name, "forge-repo", "", "the repository's full name on the Git host (default: from --repo)")
 	f.githubFlags.register(flags)
 }

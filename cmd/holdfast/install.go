@@ -25,6 +25,7 @@ const maxShardName = 40
 type installCommand struct {
 	cluster                      clusterFlags
 	repo, branch                 string
+	forge, forgeAPI              string
 	images, components, settings []string
 	shards                       []string
 	apply                        bool
@@ -50,6 +51,8 @@ under the names that 'holdfast run --help' lists.`,
 	c.cluster.register(flags)
 	flags.StringVar(&c.repo, "repo", "", "repository: an HTTPS, HTTP or SSH URL without credentials (required)")
 	flags.StringVar(&c.branch, "branch", "", "branch to follow (default: the remote's HEAD)")
+	flags.StringVar(&c.forge, "forge", "", forgeUsage)
+	flags.StringVar(&c.forgeAPI, "forge-api", "", forgeAPIUsage)
 	flags.StringArrayVar(&c.images, "image", nil, "the daemon's image, or NAME=IMAGE for that of a component (required with --apply)")
 	flags.StringSliceVar(&c.components, "component", nil, "optional parts: "+strings.Join(install.Components(), ", "))
 	flags.StringArrayVar(&c.settings, "set", nil, "a flag of 'holdfast run', as NAME=VALUE, or as NAME to turn it on")
@@ -108,8 +111,10 @@ func (c *installCommand) options() (install.Options, error) {
 	if len(validation.IsValidLabelValue(c.cluster.Cluster)) > 0 || c.cluster.Cluster == "" {
 		return options, usage("--cluster %q: use up to 63 letters, digits, dots, dashes and underscores", c.cluster.Cluster)
 	}
-	if c.branch != "" {
-		options.Flags["branch"] = c.branch
+	for name, value := range map[string]string{"branch": c.branch, "forge": c.forge, "forge-api": c.forgeAPI} {
+		if value != "" {
+			options.Flags[name] = value
+		}
 	}
 	for _, text := range c.images {
 		name, image, named := strings.Cut(text, "=")

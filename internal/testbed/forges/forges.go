@@ -24,7 +24,7 @@ const (
 
 // People is what they do on a host. Each method fails the test if it cannot be done.
 type People interface {
-	// Hook has the host deliver what follows.
+	// Hook has the host deliver what follows, until it is called with no URL.
 	Hook(url, secret string)
 	// OpenPull proposes a branch that was pushed for main. With fork, it comes from someone who may not write.
 	OpenPull(branch string, fork bool) (number int)

@@ -33,7 +33,11 @@ func startGitea(t *testing.T, tree *gitserver.Repo) Host {
 
 // Hook implements People.
 func (g *OnGitea) Hook(url, secret string) {
-	require.NoError(g.t, g.Repo.AddWebhook(g.t.Context(), url, secret))
+	if url == "" {
+		require.NoError(g.t, g.Repo.Do(g.t.Context(), giteaserver.Admin, "DELETE", "/hooks/1", nil, nil))
+	} else {
+		require.NoError(g.t, g.Repo.AddWebhook(g.t.Context(), url, secret))
+	}
 }
 
 // Require implements People.
