@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -133,13 +132,9 @@ func judgeObject(rules health.Rules, live fields.Object) judgedObject {
 }
 
 func printJudged(judged []judgedObject) {
-	rows := []string{"KIND\tNAME\tHEALTH\tMESSAGE"}
+	rows := [][]string{{"KIND", "NAME", "HEALTH", "MESSAGE"}}
 	for _, object := range judged {
-		cells := []string{object.Kind, object.Name, string(object.Health), object.Message}
-		for i, cell := range cells {
-			cells[i] = cmp.Or(fields.Printable(cell), "-")
-		}
-		rows = append(rows, strings.Join(cells, "\t"))
+		rows = append(rows, []string{object.Kind, object.Name, string(object.Health), object.Message})
 	}
-	tables.Rows(rows)
+	tables.Cells(rows)
 }

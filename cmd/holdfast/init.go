@@ -15,20 +15,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
-	"github.com/holdfast-gitops/holdfast/internal/desired"
-	"github.com/holdfast-gitops/holdfast/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/offline"
 	"github.com/holdfast-gitops/holdfast/internal/scaffold"
 	"github.com/holdfast-gitops/holdfast/internal/shell"
-	"github.com/holdfast-gitops/holdfast/internal/terraform"
-	"github.com/holdfast-gitops/holdfast/render"
 )
 
 type initCommand struct {
 	flags renderFlags
 	tree  workTree
-	// Only renderer fetches what --allow-remote lists.
-	renderer, offline *render.Renderer
 }
 
 func newInit() *cobra.Command {
@@ -70,17 +63,18 @@ func (c *initCommand) run(ctx context.Context, args []string) (err error) {
 	if c.tree.configured {
 		return existsAlready(file)
 	}
-	if c.renderer, err = c.flags.renderer(); err != nil {
+	r := scaffold.Renderers{Snapshot: c.tree.Snapshot, File: c.flags.configFile}
+	if r.Online, err = c.flags.renderer(); err != nil {
 		return err
 	}
-	defer c.renderer.Close()
+	defer r.Online.Close()
 	c.flags.options.Offline = true
-	if c.offline, err = c.flags.rendererWith(nil); err != nil {
+	if r.Offline, err = c.flags.rendererWith(nil); err != nil {
 		return err
 	}
-	defer c.offline.Close()
+	defer r.Offline.Close()
 	draft, err := scaffold.New(ctx, scaffold.Options{
-		Files: c.tree, Folder: c.tree.folder, File: config.CleanPath(name), Expand: c.expand, Check: c.check,
+		Files: c.tree, Folder: c.tree.folder, File: config.CleanPath(name), Expand: r.Expand, Check: r.Check,
 	})
 	if err != nil {
 		return err
@@ -119,38 +113,6 @@ func (c *initCommand) run(ctx context.Context, args []string) (err error) {
 	}
 	stdout.Linef("wrote %s with %s; read it, then run %s", file, written, next)
 	return nil
-}
-
-// expand reads a root's tree as paths does.
-func (c *initCommand) expand(ctx context.Context, configuration *config.Config) (nodes []scaffold.Node, err error) {
-	paths, _, err := offline.Repository{
-		Snapshot: c.tree.Snapshot, Config: configuration, File: c.flags.configFile, Renderer: c.offline, NoDecrypt: true,
-	}.Render(ctx, ".")
-	for _, path := range paths {
-		node := scaffold.Node{Name: path.Settings.Path, Files: path.Inputs.Names(), Needs: path.Needs, Recipe: path.Settings.Found().Recipe}
-		if path.Err != nil {
-			node.Error = fields.Unquote(path.Err.Error())
-		}
-		nodes = append(nodes, node)
-	}
-	return nodes, err
-}
-
-// check does for one path what validate does, with stand-ins for what is encrypted.
-func (c *initCommand) check(ctx context.Context, configuration *config.Config, settings config.Path) ([]render.Object, error) {
-	if settings.Type == config.TypeTerraform {
-		_, _, err := terraform.Collect(c.tree.Snapshot, settings)
-		return nil, err
-	}
-	request := desired.RequestFor(configuration, c.flags.configFile, settings)
-	request.Surroundings.NoDecrypt = true
-	result, err := c.renderer.Render(ctx, c.tree.Snapshot, request)
-	if errors.Is(err, render.ErrEncrypted) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return result.Objects, errors.Join(desired.Validate(ctx, []desired.Rendered{{Settings: settings, Result: result}}, true)...)
 }
 
 // rootOf returns the repository's root, given a folder on disk and its name from that root.

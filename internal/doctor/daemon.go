@@ -115,7 +115,7 @@ func (d Daemon) forge(ctx context.Context) status.Check {
 		}
 	}
 	check := forgePart.failed(fmt.Sprintf("in %s, %s does not allow: %s", d.Forge.Repo, host.Name, strings.Join(names, ", ")),
-		strings.Join(steps, "; "))
+		"change the daemon's token or App: "+strings.Join(steps, "; "))
 	if slices.Equal(lacking, []forge.Permission{forge.Contents}) {
 		check.Result, check.Message = status.Warning, check.Message+", which only `accept` and `rollback --pr` need"
 	}

@@ -181,24 +181,19 @@ type headJSON struct {
 	Paths []status.Path `json:"paths,omitempty"`
 }
 
-type extraJSON struct {
-	Context string          `json:"context"`
-	Objects []lookup.Object `json:"objects,omitempty"`
-}
-
 func (in Inspector) printJSON(s snapshot) error {
-	extra, statuses := extraJSON{in.Context, s.objects}, s.statuses()
+	statuses := s.statuses()
 	if len(statuses) == 1 {
 		return table.JSON(in.Out, struct {
 			clusterJSON
-			extraJSON
-		}{clusterJSON{statuses[0], s.clusters[0].Writer.Fetched}, extra})
+			Objects []lookup.Object `json:"objects,omitempty"`
+		}{clusterJSON{statuses[0], s.clusters[0].Writer.Fetched}, s.objects})
 	}
 	fleet := struct {
-		Clusters []headJSON    `json:"clusters"`
-		Paths    []status.Path `json:"paths"`
-		extraJSON
-	}{Paths: []status.Path{}, extraJSON: extra}
+		Clusters []headJSON      `json:"clusters"`
+		Paths    []status.Path   `json:"paths"`
+		Objects  []lookup.Object `json:"objects,omitempty"`
+	}{Paths: []status.Path{}, Objects: s.objects}
 	for i, cluster := range statuses {
 		fleet.Clusters = append(fleet.Clusters, headJSON{clusterJSON: clusterJSON{cluster, s.clusters[i].Writer.Fetched}})
 		fleet.Paths = slices.Concat(fleet.Paths, cluster.Paths)

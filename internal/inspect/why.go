@@ -114,11 +114,13 @@ func (in Inspector) printOrigin(o origin) {
 		in.tables().Section("Recent history:")
 		in.tables().History(o.History, false)
 	}
+	var steps []remedy.Step
 	if o.Object != nil {
-		in.steps("Next steps:", remedy.ForObject(c.Store.Instance, o.Path, o.Object.ID))
-	} else {
-		in.steps("Next steps:", remedy.For(c.Store.Instance, o.Path))
+		// What is left to the path is its failure and its overrides.
+		steps = remedy.ForObject(c.Store.Instance, o.Path, o.Object.ID)
+		o.Path.Drifted, o.Path.Held = nil, nil
 	}
+	in.steps("Next steps:", append(steps, remedy.For(c.Store.Instance, o.Path)...))
 }
 
 func driftText(path status.Path) string {
