@@ -208,7 +208,10 @@ func (a *agreement) propose() proposal {
 	}
 	switch path := a.oneOf(agreementPaths...); a.random.IntN(10) {
 	case 0, 1, 4, 5, 6:
-		a.configure(path)
+		// A pin does not keep settings back, and a preview says that it does not check what they do under it.
+		if !a.overridden[path] {
+			a.configure(path)
+		}
 	case 2:
 		last := agreementPaths[len(agreementPaths)-1]
 		settings := a.declared.paths[last]
@@ -338,7 +341,7 @@ func (a *agreement) awaitRest(revision string) {
 			assert.True(c, path.IsSettled(revision), "%+v", path)
 			assert.True(c, path.Checked, "%s is not checked", path.Path)
 			for _, drift := range path.Drifted {
-				assert.False(c, path.Drift.Reverts() && drift.Reason == "", "%s is yet to be reverted", drift.Name)
+				assert.False(c, path.Drift.Reverts() && a.declared.paths[path.Path].apply != "never" && drift.Reason == "", "%s is yet to be reverted", drift.Name)
 			}
 		}
 	})
@@ -499,6 +502,8 @@ func (a *agreement) compare(teller string, steps []foretold, before restingState
 			if done[step.Name] == "hold" && before.holds(step.Name) {
 				delete(done, step.Name)
 			}
+		case step.Action == "delete" && a.now.paths[step.Path].Condition(status.Ready).Reason == status.Missing:
+			said[step.Name] = "hold" // It waits for the path to become healthy.
 		case step.Action == "drift":
 		case step.Action == "revert" && existed:
 			said[step.Name] = "update"

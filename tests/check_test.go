@@ -48,7 +48,7 @@ func TestPreviewGoesByThePullRequestsSettings(t *testing.T) {
 		assert.True(c, path.IsSettled(second) && len(path.Held) == 1)
 	})
 	setValue(e, "edited", "CANARY")
-	e.AwaitDrift("edited", "edited")
+	e.AwaitDrift("edited", "ConfigMap edited: data.value: 1 -> CANARY")
 
 	start := time.Now()
 	p := openPull(e, github, githubserver.Issue{}, Files{

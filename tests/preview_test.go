@@ -131,7 +131,7 @@ func TestPreviewHasOnlyTheBasesRightsAndShowsNothingUnmanaged(t *testing.T) {
 		"app/b.yaml":    Service("beyond"),
 	}).awaitPreview("failure")
 	assert.Contains(t, description, "forbidden")
-	assertContainsAll(t, comment, "forbidden", "merge the change of serviceAccount first", "-> (unset) (it may act with more rights)")
+	assertContainsAll(t, comment, "forbidden", "change serviceAccount first by itself", "-> (unset) (it may act with more rights)")
 
 	_, comment = openPull(e, github, githubserver.Issue{}, Files{
 		"app/b.yaml": Documents(ConfigMap("theirs", "guess"), ConfigMap("sealed", "guess")),

@@ -113,11 +113,13 @@ func (pl *planner) endPin(name string) {
 // plan returns the steps of the passes, once all paths have rendered.
 func (pl *planner) plan(ctx context.Context, passes []*pass, of change) plan.Plan {
 	steps := make([][]plan.Step, len(passes))
-	for i, ps := range passes {
+	for _, ps := range passes {
 		if ps.Target.Pin == "" && ps.preparer.EndsRollback(ctx, ps.Pass.Pass) {
 			pl.endPin(ps.Name)
 			ps.unpinned = true
 		}
+	}
+	for i, ps := range passes {
 		steps[i] = pl.writes(ctx, ps, of)
 	}
 	result := plan.Plan{Steps: []plan.Step{}}
@@ -183,14 +185,15 @@ func (pl *planner) writes(ctx context.Context, ps *pass, of change) (steps []pla
 	return append(steps, checked...)
 }
 
-func (pl *planner) deploy(ctx context.Context, ps *pass, next pathplan.Steps, of change) (steps []plan.Step) {
+func (pl *planner) deploy(ctx context.Context, ps *pass, next pathplan.Steps, of change) []plan.Step {
 	p, failures, held := ps.Path(), managed.Failures{}, ps.preparer.Held(ps.Pass.Pass)
 	prune.NoteSize(ps.Pass, next)
 	isLeft := func(m *desired.Manifest) bool { return !of.touches(ps, m.ID) }
 	stillFails := slices.ContainsFunc(next.Changed, func(m *desired.Manifest) bool {
 		return isLeft(m) && p.Outcome.Failures[m.ID].Err != nil
 	})
-	queue, _ := ps.Reserve(ctx, slices.DeleteFunc(next.Changed, isLeft), failures)
+	wanted, steps := ps.withoutPinned(slices.DeleteFunc(next.Changed, isLeft))
+	queue, _ := ps.Reserve(ctx, wanted, failures)
 	for id, hold := range held {
 		steps = append(steps, plan.Step{Path: p.Name, ID: id, Action: plan.Hold, File: hold.File, Reason: hold.Err.Error()})
 	}
@@ -220,6 +223,25 @@ func (pl *planner) deploy(ctx context.Context, ps *pass, next pathplan.Steps, of
 		}
 	}
 	return steps
+}
+
+// withoutPinned takes out what another path keeps under its pin. A plan renders that path as if it had none, and so would let it go.
+func (ps *pass) withoutPinned(wanted []*desired.Manifest) (free []*desired.Manifest, steps []plan.Step) {
+	v := ps.View()
+	for _, m := range wanted {
+		owner, obj := v.Find(m.ID)
+		if owner == nil || owner.Name == ps.Name || !obj.IsApplied() || owner.Observed || v.PinOf(owner.Name) == "" || owner.Target.Pin != "" ||
+			slices.ContainsFunc(owner.Outcome.Held, func(hold status.Hold) bool { return hold.ID == m.ID }) {
+			free = append(free, m)
+			continue
+		}
+		step := plan.Step{Path: ps.Name, ID: m.ID, Action: plan.Skip, File: m.File, Reason: "path " + owner.Name + " has it, and is pinned"}
+		if obj.Record.Digest != m.Digest {
+			step.Action, step.Reason = plan.Fail, step.Reason+" to a commit that declares it otherwise"
+		}
+		steps = append(steps, step)
+	}
+	return free, steps
 }
 
 // complete has the step name its object, and show the error if there is one.

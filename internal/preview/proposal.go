@@ -3,6 +3,7 @@ package preview
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -69,14 +70,12 @@ func (c *proposal) render(
 		case isAffected, c.reconfigured[p.Name] && p.RenderErr == nil:
 			planned, affected = append(planned, ps), append(affected, ps.Name)
 			pl.noteFailure(ps.Path().RenderErr)
-		case p.RenderErr == nil && slices.ContainsFunc(p.Outcome.Held, isLasting):
-			planned = append(planned, ps) // A trailer, or a change to another path, may release what it holds.
+		case p.RenderErr == nil && p.HasLeaving():
+			planned = append(planned, ps) // A trailer, or a change to another path, may let those objects go.
 		}
 	}
 	return planned, affected, err
 }
-
-func isLasting(hold status.Hold) bool { return !hold.Reason.IsOrderly() }
 
 // edits reports whether the change adds, edits or removes the path's object.
 func (c *proposal) edits(p *managed.Path, id resource.ID) bool {
@@ -88,7 +87,10 @@ func (c *proposal) edits(p *managed.Path, id resource.ID) bool {
 }
 
 // reopens reports whether the change may have the path do what it has left undone so far.
-func (c *proposal) reopens(ps *pass) bool { return c.reconfigured[ps.Name] || ps.unpinned }
+func (c *proposal) reopens(ps *pass) bool {
+	p := c.before.Path(ps.Name)
+	return c.reconfigured[ps.Name] || ps.unpinned || ps.Target.Dropped && p != nil && !p.IsUnlisted()
+}
 
 func (c *proposal) touches(ps *pass, id resource.ID) bool {
 	return c.edits(ps.Path(), id) || c.reopens(ps)
@@ -101,19 +103,19 @@ func (c *proposal) causes(ps *pass, step plan.Step) bool {
 		return true
 	}
 	held := slices.IndexFunc(p.Outcome.Held, func(hold status.Hold) bool { return hold.ID == step.ID })
-	isKnown := false
+	isKnown, wasMoving := false, p.Object(step.ID).Leaving && c.before.DeclaredBy(step.ID) != nil
 	switch step.Action {
 	case plan.Skip:
 		return false
 	case plan.Delete, plan.Release:
-		return c.reopens(ps) || held >= 0 && isLasting(p.Outcome.Held[held])
+		return c.reopens(ps) || wasMoving || held >= 0 && !p.Outcome.Held[held].Reason.IsOrderly()
 	case plan.Fail, plan.Hold:
 		isKnown = held >= 0 || p.Outcome.Failures[step.ID].Err != nil || p.Object(step.ID).Unknown != ""
 	case plan.Drift:
 		isKnown = p.Object(step.ID).HasDrift()
 	default:
 	}
-	return c.reopens(ps) && !isKnown
+	return (c.reopens(ps) || wasMoving) && !isKnown
 }
 
 // excuses is true for what fails with stand-ins even without the change.
@@ -184,16 +186,19 @@ func (c *proposal) try(ctx context.Context, ps *pass, m *desired.Manifest) (plan
 		return untried, nil
 	}
 	step, live, err := ps.DryRun(ctx, m, c.reconfigured[ps.Name])
-	lacksRight := kube.MissingRight(err) != ""
+	right := kube.MissingRight(err)
 	if live != nil && ps.Store.Instance.PathOf(m.ID, live) == "" {
 		step, err = withoutLiveValues(step, err)
 	}
+	lack := fmt.Sprintf("forbidden, since %s cannot %s", nameOf(ps.Target.Settings.ServiceAccount), right)
 	switch {
-	case lacksRight && limit.kind == borrowed:
-		untried.Reason = plan.NotChecked + ": the account that the base branch gives may not write it"
+	case right == "":
+		return step, err
+	case limit.kind == borrowed:
+		untried.Reason = plan.NotChecked + ": with the base branch's rights it is " + lack
 		return untried, nil
-	case lacksRight && limit.kind == kept:
-		err = fields.Reword(err, err.Error()+"; that is the base branch's account, so merge the change of serviceAccount first")
+	case limit.kind == kept:
+		lack += "; change serviceAccount first by itself, since a preview has only the base branch's rights"
 	}
-	return step, err
+	return step, fields.Reword(err, lack)
 }

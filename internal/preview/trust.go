@@ -109,12 +109,17 @@ func (t trust) showValuesOf(p config.Path) config.ShowValues {
 	return least
 }
 
+func has(c *config.Config, name string) bool {
+	_, found := c.Find(name)
+	return found
+}
+
 // policyOf lists what changes for this cluster. A path that comes or goes by its clusters shows as a change of that key.
 func policyOf(inForce, proposed *config.Config) (changes, lifted []config.Change) {
 	with := func(c, other *config.Config) []config.Path {
 		paths := slices.Clone(c.Paths)
 		for _, p := range other.Paths {
-			if elsewhere, found := c.Elsewhere[p.Path]; found {
+			if elsewhere, found := c.Elsewhere[p.Path]; found && !has(c, p.Path) {
 				paths = append(paths, elsewhere)
 			}
 		}

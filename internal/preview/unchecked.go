@@ -54,6 +54,13 @@ func (c *proposal) addCaveats(preview *plan.Preview, passes []*pass) {
 		} else if isLimited && limit.kind != withheld {
 			note("what %s may do; %s was planned as %s", nameOf(limit.asked), ps.Name, nameOf(settings.ServiceAccount))
 		}
+		if c.reconfigured[ps.Name] && ps.View().PinOf(ps.Name) != "" {
+			note("what the new settings of %s do at once to the commit that it is pinned at", ps.Name)
+		}
+		deletes := slices.ContainsFunc(preview.Steps, func(step plan.Step) bool { return step.Path == ps.Name && step.Action == plan.Delete })
+		if deletes && isFailing(before) && !before.Outcome.Healthy {
+			note("when the deletions of %s go ahead; they wait until it is healthy, which it is not now", ps.Name)
+		}
 		for _, name := range settings.DependsOn {
 			if slices.Contains(preview.Affected, ps.Name) && !slices.Contains(preview.Affected, name) && isFailing(c.before.Path(name)) {
 				note("when %s gets the change; it waits for %s, which is not ready", ps.Name, name)

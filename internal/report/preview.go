@@ -83,7 +83,10 @@ func PreviewDigest(preview plan.Preview) string {
 
 func verdictOn(preview plan.Preview) (forge.State, string) {
 	if i := slices.IndexFunc(preview.Steps, isFailure); i >= 0 {
-		return forge.Failure, describeFailure(preview.Steps[i])
+		step := preview.Steps[i]
+		cause := step.Reason
+		step.Reason = ""
+		return forge.Failure, describeCause(describeFailure(step), cause, maxDescription)
 	}
 	return forge.Success, previewSummary(preview)
 }

@@ -105,7 +105,7 @@ func (r *Reviewer) carryOut(
 		return "", nil, err
 	}
 	seen := auth.Seen(now)
-	request := state.Request{Path: auth.Path, User: "github:" + command.Author, Covers: state.CoverageOf(seen)}
+	request := state.Request{Path: auth.Path, User: string(r.github.Host().Kind) + ":" + command.Author, Covers: state.CoverageOf(seen)}
 	words := strings.Fields(command.Line)[1:]
 	if i := slices.Index(words, "--all-clusters"); i > 0 {
 		request.AllClusters, words = true, slices.Delete(words, i, i+1)

@@ -143,6 +143,9 @@ func (p *previewer) ask(ctx context.Context, number int) error {
 func (p *previewer) receive(ctx context.Context, event webhook.Event) error {
 	if !p.isOurs(ctx, event) {
 		return nil
+	} else if event.Kind == "pipeline" {
+		p.restate(event)
+		return nil
 	}
 	pull := &forge.Pull{Number: event.Number, Base: event.Base, Head: event.Head, Fork: event.Fork}
 	branch, err := p.branch(ctx)

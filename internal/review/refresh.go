@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/preview"
+	"github.com/holdfast-gitops/holdfast/webhook"
 )
 
 const (
@@ -92,5 +93,15 @@ func (p *previewer) look(context.Context) error {
 func (p *previewer) refresh(w *watched) {
 	if w.result != "" && !slices.ContainsFunc(p.queue, func(j *job) bool { return j.Number == w.Number }) {
 		p.queue = append(p.queue, &job{Pull: w.Pull, again: true, queued: time.Now(), due: time.Now().Add(w.refreshes.Reserve().Delay())})
+	}
+}
+
+// restate is for a new pipeline, by which GitLab then gates the merge, and which has no status yet. One that has it gets no write.
+func (p *previewer) restate(event webhook.Event) {
+	for _, w := range p.open {
+		if w.Number == event.Number || w.Head == event.Head {
+			w.result = "unknown"
+			p.refresh(w)
+		}
 	}
 }
