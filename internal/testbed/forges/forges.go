@@ -28,6 +28,8 @@ type People interface {
 	Hook(url, secret string)
 	// OpenPull proposes a branch that was pushed for main. With fork, it comes from someone who may not write.
 	OpenPull(branch string, fork bool) (number int)
+	// Announce has a stand-in deliver the opening of a pull request that was made through its API.
+	Announce(pull forge.Pull)
 	ClosePull(number int)
 	// Merge returns an error unless the head has passed the required check.
 	Merge(number int) error

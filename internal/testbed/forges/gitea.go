@@ -63,6 +63,9 @@ func (g *OnGitea) OpenPull(branch string, fork bool) int {
 	return number
 }
 
+// Announce leaves it to Gitea.
+func (g *OnGitea) Announce(forge.Pull) {}
+
 // ClosePull implements People.
 func (g *OnGitea) ClosePull(number int) {
 	require.NoError(g.t, g.Repo.Do(g.t.Context(), Writer, "PATCH", fmt.Sprint("/pulls/", number), object{"state": "closed"}, nil))

@@ -54,11 +54,15 @@ func (g *onGitHub) tell(event string, payload object) {
 
 func (g *onGitHub) OpenPull(branch string, fork bool) int {
 	number := g.server.AddIssue(githubserver.Issue{Title: branch, Author: Writer, PullRequest: true, Head: branch, Base: "main", Fork: fork})
-	from := map[bool]string{true: Reader + "/clusters", false: githubRepo}[fork]
-	g.tell("pull_request", object{"action": "opened", "pull_request": object{
-		"number": number, "base": object{"ref": "main"}, "head": object{"sha": g.head(branch), "repo": object{"full_name": from}},
-	}})
+	g.Announce(forge.Pull{Number: number, Head: g.head(branch), Fork: fork})
 	return number
+}
+
+func (g *onGitHub) Announce(pull forge.Pull) {
+	from := map[bool]string{true: Reader + "/clusters", false: githubRepo}[pull.Fork]
+	g.tell("pull_request", object{"action": "opened", "pull_request": object{
+		"number": pull.Number, "base": object{"ref": "main"}, "head": object{"sha": pull.Head, "repo": object{"full_name": from}},
+	}})
 }
 
 func (g *onGitHub) ClosePull(number int) { g.server.CloseIssue(number) }
@@ -85,7 +89,8 @@ func (g *onGitHub) Comment(on forge.Thread, user, body string) {
 	if on.Pull {
 		issue["pull_request"] = object{}
 	}
-	g.tell("issue_comment", object{"action": "created", "issue": issue, "comment": object{"id": id, "body": body, "user": object{"login": user}}})
+	comment := object{"id": id, "body": body, "user": object{"login": user}}
+	g.tell("issue_comment", object{"action": "created", "issue": issue, "comment": comment})
 }
 
 func (g *onGitHub) Marks(number int) (labels, assignees []string) {

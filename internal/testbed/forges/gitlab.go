@@ -47,11 +47,16 @@ func (g *OnGitLab) OpenPull(branch string, fork bool) (number int) {
 		s.Requests = append(s.Requests, &gitlabserver.Thread{Title: branch, Author: Writer, Source: branch, Target: "main", Fork: fork})
 		number = len(s.Requests)
 	})
-	g.tell("Merge Request Hook", object{"object_attributes": object{
-		"action": "open", "iid": number, "target_branch": "main", "last_commit": object{"id": g.head(branch)},
-		"target_project_id": 1, "source_project_id": map[bool]int{true: 2, false: 1}[fork],
-	}})
+	g.Announce(forge.Pull{Number: number, Head: g.head(branch), Fork: fork})
 	return number
+}
+
+// Announce implements People.
+func (g *OnGitLab) Announce(pull forge.Pull) {
+	g.tell("Merge Request Hook", object{"object_attributes": object{
+		"action": "open", "iid": pull.Number, "target_branch": "main", "last_commit": object{"id": pull.Head},
+		"target_project_id": 1, "source_project_id": map[bool]int{true: 2, false: 1}[pull.Fork],
+	}})
 }
 
 // ClosePull implements People.
