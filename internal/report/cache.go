@@ -55,7 +55,7 @@ func (c *cache) begin(first status.Cluster) {
 		c.track(path.Revision)
 		c.track(path.AttemptedRevision)
 		if path.LastRevert != nil {
-			c.reportedReverts[names.drift(path.Path)] = describeRevert(*path.LastRevert)
+			c.reportedReverts[names.drift(path.Path)] = describe(describeRevert(*path.LastRevert))
 		}
 	}
 }

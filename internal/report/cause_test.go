@@ -1,12 +1,15 @@
 package report_test
 
 import (
+	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/internal/testbed/githubserver"
 )
@@ -55,4 +58,33 @@ func TestACutErrorInTheConfigurationLinksToItsIssue(t *testing.T) {
 	assert.Regexp(t, `^ConfigInvalid: holdfast.yaml:4.*no key is called drfit`, shown.Description)
 	assert.Equal(t, h.URL()+"/acme/deploy/issues/1", shown.TargetURL)
 	assert.Contains(t, h.onlyIssue().Body, cluster.ConfigError)
+}
+
+func TestACutStatusWithoutAnIssueLinksToTheWhole(t *testing.T) {
+	message := "Deployment.apps shop/web: " + strings.Repeat("and `@everyone` ", 20) + "the middle " + strings.Repeat("and so on ", 20) + "end"
+	failed, unchecked, misconfigured := ready(web(), metav1.ConditionFalse, status.ApplyFailed, message), web(), at(c1, web())
+	failed.Notify = []config.Channel{config.ChannelStatus}
+	unchecked.Checked, unchecked.Unchecked = false, &status.Trouble{Reason: status.DriftUnknown, Message: message, Since: noon}
+	misconfigured.ConfigError = message
+	for name, c := range map[string]struct {
+		cluster status.Cluster
+		context string
+	}{
+		"failed": {at(c1, failed), webSync}, "unchecked": {at(c1, unchecked), webSync}, "misconfigured": {misconfigured, summary},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := start(t, githubserver.Options{})
+			require.NoError(t, h.flush(c.cluster))
+			link, err := url.Parse(h.LatestStatus(c1, c.context).TargetURL)
+			require.NoError(t, err)
+			assert.Equal(t, "/acme/deploy/issues/new", link.Path)
+			assert.Regexp(t, "^```\n[^`\n]*"+strings.ReplaceAll(message, "`", "'")+"\n```$", link.Query().Get("body"))
+			assert.Empty(t, h.Issues())
+
+			h.restart()
+			before := len(h.Requests())
+			require.NoError(t, h.flush(c.cluster))
+			assert.Empty(t, writes(h.Requests()[before:]))
+		})
+	}
 }

@@ -39,7 +39,7 @@ func (d decision) driftChanges() []statusChange {
 		case v.ended != "":
 			changes = append(changes, d.clear(context, v.ended)...)
 		case path.CannotBeChecked() && d.known.shown(d.cluster.Revision, context).state == forge.Success:
-			changes = append(changes, d.raise(context, describeUnchecked(path), path.Path, true)...)
+			changes = append(changes, d.raiseUnchecked(context, path)...)
 		}
 	}
 	for _, context := range slices.Sorted(maps.Keys(d.unsettled)) {
@@ -52,7 +52,7 @@ func (d decision) driftChanges() []statusChange {
 
 // raise fails the head, unless it already says the same.
 func (d decision) raise(context, text, path string, partial bool) []statusChange {
-	want := d.onHead(context, forge.Failure, describe(text))
+	want := d.onHead(context, forge.Failure, text)
 	if issue := d.known.issueFor(d.marker(driftTopic, path)); issue.Open {
 		want.link = issue.URL
 	}
@@ -62,6 +62,13 @@ func (d decision) raise(context, text, path string, partial bool) []statusChange
 		return nil
 	}
 	return []statusChange{{commitStatus: want, minor: failing}}
+}
+
+// raiseUnchecked links to no issue, since none tells why.
+func (d decision) raiseUnchecked(context string, path status.Path) []statusChange {
+	want := d.onHead(context, forge.Failure, describeUnchecked(path, maxDescription))
+	want.whole = describeUnchecked(path, maxWhole)
+	return []statusChange{{commitStatus: want}}
 }
 
 // clear passes the head and every commit that was failed for this context.
@@ -92,13 +99,14 @@ func (d decision) clear(context, text string) []statusChange {
 }
 
 func (d decision) clearAfterRevert(context string, revert status.Drift) []statusChange {
-	text := describeRevert(revert)
+	want := d.onHead(context, forge.Success, describeRevert(revert))
+	text := want.description
 	shown := d.known.shown(d.cluster.Revision, context)
 	changes := d.clear(context, endedClean)
 	if text == d.known.reportedReverts[context] || text == shown.description {
 		return changes
 	}
-	news := statusChange{commitStatus: d.onHead(context, forge.Success, text), minor: shown.state != forge.Failure}
+	news := statusChange{commitStatus: want, minor: shown.state != forge.Failure}
 	news.reverts = map[string]string{context: text}
 	return append([]statusChange{news}, slices.DeleteFunc(changes, func(c statusChange) bool { return c.sha == news.sha })...)
 }
@@ -128,8 +136,8 @@ func (d decision) summariseReverts(changes []statusChange) []statusChange {
 
 // onHead returns a status for the head that leads back to the newest earlier
 // failure, which is the one that no other leads to.
-func (d decision) onHead(context string, result forge.State, description string) commitStatus {
-	want := commitStatus{sha: d.cluster.Revision, context: context, state: result, description: description}
+func (d decision) onHead(context string, result forge.State, text string) commitStatus {
+	want := commitStatus{sha: d.cluster.Revision, context: context, state: result}.saying(text)
 	reached := map[string]bool{want.sha: true}
 	for _, failed := range d.unsettled[context] {
 		if failed.sha != want.sha {
@@ -155,7 +163,7 @@ const revertPrefix = "Reverted drift of "
 
 // describeRevert gives the time, which tells one revert of a field from the next.
 func describeRevert(revert status.Drift) string {
-	return describe(revertPrefix + timestamp(revert.Time) + " in " + revert.String() + ": " + driftedFields(revert))
+	return revertPrefix + timestamp(revert.Time) + " in " + revert.String() + ": " + driftedFields(revert)
 }
 
 func driftedFields(drift status.Drift) string {

@@ -2,12 +2,10 @@ package report
 
 import (
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
-	"github.com/holdfast-gitops/holdfast/internal/shorten"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -75,8 +73,8 @@ func clusterFailure(cluster status.Cluster) *status.Trouble {
 }
 
 // linkToWhole gives a description that was cut the first open issue about a failure of these paths, which has the whole text.
-func (d decision) linkToWhole(description string, paths ...string) string {
-	if !strings.Contains(description, shorten.Ellipsis) {
+func (d decision) linkToWhole(s commitStatus, paths ...string) string {
+	if !s.isCut() {
 		return ""
 	}
 	for _, path := range paths {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -63,12 +64,15 @@ func (d decision) pathStatuses(sha string, touched []status.Path) []commitStatus
 	var wanted []commitStatus
 	failures := 0
 	for _, path := range touched {
-		want := commitStatus{sha: sha, context: d.names.sync(path.Path), state: readiness(path), description: describeSync(path)}
+		want := commitStatus{sha: sha, context: d.names.sync(path.Path), state: readiness(path), description: describeSync(path, maxDescription)}
+		if want.isCut() {
+			want.whole = describeSync(path, maxWhole)
+		}
 		shown, reason := d.known.shown(sha, want.context), path.Condition(status.Ready).Reason
 		// To pin a path away from a commit that failed does not make that one pending.
 		want.keptBack = path.IsKeptBack() && (reason != status.Pinned || shown.state != forge.Failure)
 		if want.state == forge.Failure {
-			want.link = d.linkToWhole(want.description, path.Path, overviewPath)
+			want.link = d.linkToWhole(want, path.Path, overviewPath)
 		}
 		listed := false
 		if want.state == forge.Errored || want.state == forge.Failure && reason != status.ConfigInvalid {
@@ -92,8 +96,9 @@ func (d decision) headSummary(touched []status.Path) commitStatus {
 	head := d.cluster.Revision
 	result := summarise(d.cluster.Paths, func(p status.Path) bool { return p.AttemptedRevision != head })
 	if d.cluster.ConfigError != "" {
-		text := describeCause(string(status.ConfigInvalid)+": ", d.cluster.ConfigError, maxDescription-len(summarisedPrefix))
-		result = commitStatus{state: forge.Failure, description: text}
+		heading := string(status.ConfigInvalid) + ": "
+		text := describeCause(heading, d.cluster.ConfigError, maxDescription-len(summarisedPrefix))
+		result = commitStatus{state: forge.Failure, description: text, whole: heading + d.cluster.ConfigError}
 	}
 	if result = d.summary(head, touched, result); result.state == forge.Failure {
 		failed := []string{overviewPath}
@@ -102,14 +107,14 @@ func (d decision) headSummary(touched []status.Path) commitStatus {
 				failed = append(failed, path.Path)
 			}
 		}
-		result.link = d.linkToWhole(result.description, failed...)
+		result.link = d.linkToWhole(result, failed...)
 	}
 	return result
 }
 
 // summary fits a result to the commit.
 func (d decision) summary(sha string, touched []status.Path, result commitStatus) commitStatus {
-	if d.summarised(sha, touched) {
+	if result.whole = cmp.Or(result.whole, result.description); d.summarised(sha, touched) {
 		result.description = summarisedPrefix + result.description
 	}
 	result.sha, result.context, result.description = sha, d.names.summary(), describe(result.description)

@@ -63,7 +63,7 @@ func summariseFleet(revision string, clusters []status.Cluster) commitStatus {
 		case slices.ContainsFunc(cluster.Paths, status.Path.CannotBeChecked):
 			unchecked = append(unchecked, cluster.Cluster)
 		case current && kept >= 0:
-			keptBack = append(keptBack, cluster.Cluster+": "+describeSync(cluster.Paths[kept]))
+			keptBack = append(keptBack, cluster.Cluster+": "+describeSync(cluster.Paths[kept], maxWhole))
 		case !current || slices.ContainsFunc(cluster.Paths, func(p status.Path) bool { return !isLive(p, revision) }):
 			pending = true
 		}
@@ -85,11 +85,10 @@ func summariseFleet(revision string, clusters []status.Cluster) commitStatus {
 	case slices.ContainsFunc(clusters, isInDoubt):
 		summary = commitStatus{state: forge.Pending, description: checking}
 	}
-	if len(unreachable) > 0 {
-		summary.description = cut(summary.description, maxDescription*2/3) +
-			fmt.Sprintf("; %d unreachable: %s", len(unreachable), strings.Join(unreachable, ", "))
+	if summary = summary.saying(summary.description); len(unreachable) > 0 {
+		names := fmt.Sprintf("; %d unreachable: %s", len(unreachable), strings.Join(unreachable, ", "))
+		summary.description, summary.whole = describe(cut(summary.whole, maxDescription*2/3)+names), summary.whole+names
 	}
-	summary.description = describe(summary.description)
 	return summary
 }
 
@@ -116,9 +115,9 @@ func summariseFleetDrift(clusters []status.Cluster) commitStatus {
 	switch {
 	case len(drifted) > 0:
 		text := "Drift in " + count(len(drifted), "cluster") + ": " + strings.Join(drifted, ", ")
-		return commitStatus{state: forge.Failure, description: describe(text)}
+		return commitStatus{state: forge.Failure}.saying(text)
 	case len(unchecked) > 0:
-		return commitStatus{state: forge.Errored, description: describe("Drift cannot be checked in " + strings.Join(unchecked, ", "))}
+		return commitStatus{state: forge.Errored}.saying("Drift cannot be checked in " + strings.Join(unchecked, ", "))
 	case slices.ContainsFunc(clusters, isInDoubt):
 		return commitStatus{state: forge.Pending, description: checking}
 	}

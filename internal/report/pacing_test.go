@@ -6,14 +6,16 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/holdfast-gitops/holdfast/internal/forge/budget"
 )
 
 func TestWritesStayUnderTheSecondaryLimits(t *testing.T) {
-	buckets, start := writeBudget(), time.Now()
+	buckets, start := budget.Writes(true), time.Now()
 	var sent []time.Time
 	for now := start; len(sent) < 1500; sent = append(sent, now) {
-		now = buckets.availableAt(now, false)
-		buckets.spend(now)
+		now = buckets.AvailableAt(now, false)
+		buckets.Spend(now)
 	}
 	assert.Equal(t, start, sent[2*maxPathsPerCommit+1], "the largest unsummarised commit does not wait")
 	for limit, window := range map[int]time.Duration{80: time.Minute, 500: time.Hour} {
@@ -24,11 +26,11 @@ func TestWritesStayUnderTheSecondaryLimits(t *testing.T) {
 }
 
 func TestMinorWritesLeaveAReserve(t *testing.T) {
-	buckets, now := writeBudget(), time.Now()
-	for buckets.availableAt(now, true).Equal(now) {
-		buckets.spend(now)
+	buckets, now := budget.Writes(true), time.Now()
+	for buckets.AvailableAt(now, true).Equal(now) {
+		buckets.Spend(now)
 	}
-	assert.Equal(t, now, buckets.availableAt(now, false))
+	assert.Equal(t, now, buckets.AvailableAt(now, false))
 }
 
 func TestADayOfFlappingCostsFewWrites(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/holdfast-gitops/holdfast/internal/forge"
+	"github.com/holdfast-gitops/holdfast/internal/forge/budget"
 	"github.com/holdfast-gitops/holdfast/internal/retry"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -53,10 +54,7 @@ type Reporter struct {
 
 // New makes no request. The client is the reporter's alone from here on.
 func New(client forge.Client, options Options) *Reporter {
-	reads, writes := readBudget(), writeBudget()
-	if !client.Host().LimitsWritesHourly {
-		writes = writes.withoutHourly()
-	}
+	reads, writes := budget.Reads(), budget.Writes(client.Host().LimitsWritesHourly)
 	if options.Hub != nil {
 		reads, writes = options.Hub.worker.reads, options.Hub.worker.writes
 	}

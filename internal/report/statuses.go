@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/forge"
+	"github.com/holdfast-gitops/holdfast/internal/shorten"
 )
 
 // previousFragment precedes commitStatus.previous in a status's link.
@@ -16,13 +17,23 @@ type commitStatus struct {
 	sha, context string
 	state        forge.State
 	description  string
-	link         string
+	// whole is what description was cut from. Where there is no link, one is made that shows it.
+	whole, link string
 	// previous is an earlier commit that failed for the same drift. It is
 	// stored in the status's link, so that a restart can find them all.
 	previous string
 	// keptBack marks a pending status that is no step on the way to a result, and so takes the place of one.
 	keptBack bool
 }
+
+// saying gives the status a text, of which the description is the start.
+func (s commitStatus) saying(text string) commitStatus {
+	s.description, s.whole = describe(text), text
+	return s
+}
+
+// isCut reports whether the description lacks something.
+func (s commitStatus) isCut() bool { return strings.Contains(s.description, shorten.Ellipsis) }
 
 // unsettled reports whether the status has to be revisited even after its
 // commit has ceased to be of interest.
@@ -48,7 +59,19 @@ func (w *worker) readStatuses(ctx context.Context, sha string, wanted func(conte
 	return statuses, err
 }
 
+// postStatus lets no status be lost for the sake of a long link, whose limit the hosts do not publish.
 func (w *worker) postStatus(ctx context.Context, s commitStatus) error {
+	if s.link == "" && s.whole != "" && s.isCut() {
+		linked := s
+		linked.link = w.client.Host().Draft(w.known.repo.URL, s.context+" on "+shortHash(s.sha), shorten.Line(s.whole, maxWhole))
+		if err := w.sendStatus(ctx, linked); forge.ReasonFor(err) != forge.Invalid || linked.link == "" {
+			return err
+		}
+	}
+	return w.sendStatus(ctx, s)
+}
+
+func (w *worker) sendStatus(ctx context.Context, s commitStatus) error {
 	if repoURL := w.known.repo.URL; s.previous != "" && repoURL != "" {
 		s.link = cmp.Or(s.link, repoURL+w.client.Host().CommitPath+s.previous) + previousFragment + s.previous
 	}

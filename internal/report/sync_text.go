@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/forge"
+	"github.com/holdfast-gitops/holdfast/internal/shorten"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -30,44 +31,44 @@ func readiness(path status.Path) forge.State {
 
 const rolledBackPrefix = string(status.RolledBack) + ": rolled back"
 
-// describeSync puts first what must survive the cut to GitHub's length.
-func describeSync(path status.Path) string {
+// describeSync puts first what must survive the cut to limit.
+func describeSync(path status.Path, limit int) string {
 	ready, state := path.Condition(status.Ready), readiness(path)
 	switch {
 	case state == forge.Errored:
-		return describeUnchecked(path)
+		return describeUnchecked(path, limit)
 	case path.IsKeptBack():
-		return describe(string(ready.Reason) + ": " + explain(path, withEnd(path, ready)))
+		return shorten.Line(string(ready.Reason)+": "+explain(path, withEnd(path, ready)), limit)
 	case state == forge.Pending && ready.Status == metav1.ConditionTrue:
 		// With the reason of the step before, it costs no post.
 		return string(status.Applying) + ": the path has not been compared with the cluster yet"
 	case ready.Reason == status.RolledBack:
-		return describeCause(rolledBackPrefix+" to "+shortHash(path.Revision)+"; ", explain(path, ready.Message), maxDescription)
+		return describeCause(rolledBackPrefix+" to "+shortHash(path.Revision)+"; ", explain(path, ready.Message), limit)
 	case ready.Reason == status.Frozen && !hasGitMovedOn(path):
 		return string(status.Frozen) + ": applied once"
 	}
 	var details []string
 	if len(path.Overwritten) > 0 {
 		// Cut, so that it leaves room for the cause of a failure.
-		details = append(details, cut("overwrote hand edits to "+join(path.Overwritten, status.Drift.String), maxDescription/2))
+		details = append(details, cut("overwrote hand edits to "+join(path.Overwritten, status.Drift.String), limit/2))
 	}
 	if ready.Reason == status.PruneHeld && len(path.Held) > 0 {
 		details = append(details, join(path.Held, func(h status.Hold) string { return fmt.Sprintf("%s (%s)", h.ID, h.Reason) }))
 	}
 	reason := cmp.Or(ready.Reason, status.Applying)
 	if state == forge.Failure && reason != status.PruneHeld && ready.Message != "" {
-		return describeCause(string(reason)+": "+strings.Join(append(details, ""), "; "), explain(path, ready.Message), maxDescription)
+		return describeCause(string(reason)+": "+strings.Join(append(details, ""), "; "), explain(path, ready.Message), limit)
 	} else if ready.Message != "" {
 		details = append(details, explain(path, ready.Message))
 	}
 	if len(details) == 0 {
 		return string(reason)
 	}
-	return describe(string(reason) + ": " + strings.Join(details, "; "))
+	return shorten.Line(string(reason)+": "+strings.Join(details, "; "), limit)
 }
 
-func describeUnchecked(path status.Path) string {
-	return describeCause(string(status.DriftUnknown)+": cannot be checked: ", explain(path, path.Unchecked.Message), maxDescription)
+func describeUnchecked(path status.Path, limit int) string {
+	return describeCause(string(status.DriftUnknown)+": cannot be checked: ", explain(path, path.Unchecked.Message), limit)
 }
 
 // explain returns what may leave of one of the path's messages.
@@ -121,8 +122,8 @@ func summarise(paths []status.Path, behind func(status.Path) bool) commitStatus 
 		text := fmt.Sprintf("%d of %s cannot be checked: %s", len(unchecked), total, join(unchecked, name))
 		return commitStatus{state: forge.Errored, description: text}
 	case len(keptBack) > 0:
-		text := cut(describeSync(keptBack[0]), maxDescription*2/3) + "; kept back: " + join(keptBack, name)
-		return commitStatus{state: forge.Pending, description: text, keptBack: true}
+		why, names := describeSync(keptBack[0], maxWhole), "; kept back: "+join(keptBack, name)
+		return commitStatus{state: forge.Pending, description: cut(why, maxDescription*2/3) + names, whole: why + names, keptBack: true}
 	case len(byState[forge.Pending]) > 0:
 		return commitStatus{state: forge.Pending, description: syncing}
 	}

@@ -11,7 +11,9 @@ import (
 
 const (
 	maxDescription = 140
-	maxCodeSpan    = 500
+	// maxWhole bounds the text that a description is cut from.
+	maxWhole    = 3000
+	maxCodeSpan = 500
 	// maxLine is below 255, the longest fence that GitHub's Markdown counts.
 	maxLine = 200
 )
@@ -20,7 +22,9 @@ const (
 // takes 140 characters and no 4-byte Unicode. Like code, it withholds what is still marked as quoted.
 func describe(text string) string { return shorten.Line(text, maxDescription) }
 
-func describeCause(heading, message string, limit int) string { return shorten.Cause(heading, message, limit) }
+func describeCause(heading, message string, limit int) string {
+	return shorten.Cause(heading, message, limit)
+}
 
 func cut(text string, limit int) string { return shorten.End(text, limit) }
 

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/holdfast-gitops/holdfast/internal/forge"
+	"github.com/holdfast-gitops/holdfast/internal/forge/budget"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
@@ -25,7 +26,7 @@ type worker struct {
 	pages  atomic.Pointer[Pages]
 	texts  bodyCache
 
-	reads, writes budget
+	reads, writes budget.Budget
 	histories     map[string]*taskHistory
 	blocks        map[forge.Permission]block
 	// credentials are those to which the blocks apply.
@@ -136,14 +137,14 @@ func (w *worker) trackHistories(tasks []task, now time.Time) {
 
 func (w *worker) readyAt(t task, now time.Time, flushing bool) time.Time {
 	history := w.histories[t.name]
-	times := []time.Time{w.pausedUntil, history.retryAt, w.budgetFor(t).availableAt(now, t.minor && !flushing)}
+	times := []time.Time{w.pausedUntil, history.retryAt, w.budgetFor(t).AvailableAt(now, t.minor && !flushing)}
 	if !flushing {
 		times = append(times, w.pacing.dampedUntil(history.writes, t.minor))
 	}
 	return slices.MaxFunc(times, time.Time.Compare)
 }
 
-func (w *worker) budgetFor(t task) budget {
+func (w *worker) budgetFor(t task) budget.Budget {
 	if t.writes() {
 		return w.writes
 	}
@@ -151,7 +152,7 @@ func (w *worker) budgetFor(t task) budget {
 }
 
 func (w *worker) run(ctx context.Context, t task) (done bool) {
-	w.budgetFor(t).spend(time.Now())
+	w.budgetFor(t).Spend(time.Now())
 	history := w.histories[t.name]
 	if err := t.run(ctx); err != nil {
 		if ctx.Err() == nil {
