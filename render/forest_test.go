@@ -120,7 +120,8 @@ func (f *forest) folder(name string, bases []string) {
 	if d := f.dice(name + "/kustomization.yaml images"); d.chance(40) {
 		var images []object
 		for range 1 + d.IntN(3) {
-			images = append(images, object{"name": d.image() + d.oneOf("", "", "", ":1"), "newName": d.oneOf("", "", d.image()), "newTag": d.oneOf("2", "3")})
+			images = append(images, object{"name": d.image() + d.oneOf("", "", "", ":1"), "newName": d.oneOf("", "", d.image()),
+				"newTag": d.oneOf("2", "3")})
 		}
 		k["images"] = images
 	}
@@ -199,12 +200,13 @@ func (f *forest) transformers(d dice, k object, name string) {
 		k["replacements"] = []object{{
 			"source": object{"kind": source.kind, "name": source.name},
 			"targets": []object{{
-				"select": object{"kind": "Deployment"}, "fieldPaths": []string{"spec.template.spec.serviceAccountName"}, "options": object{"create": true},
+				"select": object{"kind": "Deployment"}, "fieldPaths": []string{"spec.template.spec.serviceAccountName"},
+				"options": object{"create": true},
 			}},
 		}}
 	case roll < 8:
 		f.files[name+"/plugin.json"] = asJSON([]object{{"op": "add", "path": "/plugin", "value": f.dice(name + "/plugin.json").IntN(100)}})
-		k["transformers"] = []string{"apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: p}\npath: plugin.json\ntarget: {name: .*}\n"}
+		k["transformers"] = []string{"{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: plugin.json, target: {}}"}
 	case roll == 8:
 		f.files[name+"/config.yaml"] = "nameReference:\n- kind: ConfigMap\n  fieldSpecs: [{kind: Widget, path: spec/config}]\n"
 		k["configurations"] = []string{"config.yaml"}
@@ -232,7 +234,8 @@ func (f *forest) patches(d dice, k object, name string) {
 	}
 	for i := range count {
 		o := f.pick(d, name, "")
-		selector := object{"kind": d.oneOf("", o.kind), "name": d.oneOf("", o.name, o.name, "a-"+o.name, ".*b"), "namespace": d.oneOf("", "", d.namespace())}
+		selector := object{"kind": d.oneOf("", o.kind), "name": d.oneOf("", o.name, o.name, "a-"+o.name, ".*b"),
+			"namespace": d.oneOf("", "", d.namespace())}
 		if d.chance(15) {
 			selector["labelSelector"] = d.oneOf("patched", "team=a")
 		}
@@ -277,7 +280,8 @@ func (f *forest) manifests(folder, file string) {
 	var documents []string
 	for range 1 + d.IntN(5) {
 		o, content := d.object(folder, f.kinds)
-		if slices.ContainsFunc(f.declared[folder], func(old declared) bool { return old.kind == o.kind && old.name == o.name }) && !d.chance(3) {
+		if slices.ContainsFunc(f.declared[folder], func(old declared) bool { return old.kind == o.kind && old.name == o.name }) &&
+			!d.chance(3) {
 			continue
 		}
 		f.declared[folder], documents = append(f.declared[folder], o), append(documents, asJSON(content))
@@ -307,7 +311,8 @@ func (d dice) object(folder string, kinds []string) (declared, object) {
 	case "Deployment":
 		o.apiVersion, content["spec"] = "apps/v1", object{"template": object{"spec": object{
 			"serviceAccountName": d.name(), "volumes": []object{{"name": "v", "configMap": named()}}, "initContainers": nil,
-			"containers": []object{{"name": "c", "image": d.image() + ":1", "args": []string{"$(NAME)"}, "envFrom": []object{{"secretRef": named()}}}},
+			"containers": []object{{"name": "c", "image": d.image() + ":1", "args": []string{"$(NAME)"},
+				"envFrom": []object{{"secretRef": named()}}}},
 		}}}
 	case "ConfigMap", "Secret":
 		content["data"] = object{"key": d.oneOf("YQ==", "Yg==")}
@@ -319,7 +324,8 @@ func (d dice) object(folder string, kinds []string) (declared, object) {
 	case "HorizontalPodAutoscaler":
 		o.apiVersion, content["spec"] = "autoscaling/v2", object{"scaleTargetRef": named()}
 	case "ValidatingWebhookConfiguration":
-		o.apiVersion, content["webhooks"] = "admissionregistration.k8s.io/v1", []object{{"name": "w", "clientConfig": object{"service": subject()}}}
+		o.apiVersion, content["webhooks"] = "admissionregistration.k8s.io/v1",
+			[]object{{"name": "w", "clientConfig": object{"service": subject()}}}
 	case "Widget":
 		o.apiVersion, content["spec"] = "example.com/v1", object{"config": d.name(), "image": d.image()}
 	}

@@ -22,7 +22,9 @@ type host struct {
 	remotes *remotes
 	record  record
 	// earlier is the record of the render that this one starts from, or nil.
-	earlier    *record
+	earlier *record
+	// whole says why a large kustomization is being built whole.
+	whole      string
 	substitute func(string) (string, error)
 	unwrap     func(context.Context, sops.Demand) ([]byte, error)
 	// submodules holds those that the render has looked into, and summed the files in them that the record's content covers.
@@ -84,6 +86,9 @@ func (h *host) answer(ctx context.Context, question build.Question) build.Answer
 		return h.locate(ctx, question.Place)
 	case build.Read:
 		return h.read(ctx, question.Place)
+	case build.Whole:
+		h.whole = question.Text
+		return build.Answer{}
 	case build.Stamp:
 		return h.stamp(ctx, question.Place)
 	case build.List, build.ListAll:

@@ -53,7 +53,7 @@ func TestAOneLineCommitCostsOnePartInEveryShape(t *testing.T) {
 			p.t, p.inParts = t, newRenderer(t, Options{})
 			first, second := p.mustRender(s.files, s.request), p.mustRender(s.version(2), s.request)
 			assert.Greater(t, first.Details.Work.Built, 2)
-			assert.Equal(t, build.Work{Built: 1, Reused: first.Details.Work.Built - 1}, second.Details.Work)
+			assert.Equal(t, parts.Work{Built: 1, Reused: first.Details.Work.Built - 1}, second.Details.Work)
 			changed := 0
 			for i, o := range second.Objects {
 				if &o.JSON[0] != &first.Objects[i].JSON[0] {
@@ -102,25 +102,49 @@ func TestWhatReachesAcrossPartsGivesWhatTheWholeDoes(t *testing.T) {
 		files             files
 		has, fails, whole string
 	}{
-		"a hash":                {files: folders("", files{"a": user, "b keys": generator}), has: `"configMapRef":{"name":"x-`},
-		"a name from a patch":   {files: folders("", files{"c": pod("p", "web", "a1"), "a keys": rename}), has: `Ref":{"name":"x"`},
-		"a local object":        {files: folders("", files{"a": user, "b": local, "b keys": "namePrefix: b-"}), has: `Ref":{"name":"b-x"`},
-		"two that fit":          {files: folders("", files{"a": user, "b": x, "b keys": "namePrefix: b-", "c": x, "c keys": "namePrefix: c-"}), has: `Ref":{"name":"x"`},
-		"one without a prefix":  {files: folders("", files{"a": user + "---\n" + x, "a keys": "namePrefix: a-", "b keys": generator}), has: `Ref":{"name":"a-x"`},
-		"two that are alike":    {files: folders("", files{"a": user, "b keys": generator, "c": strings.Replace(x, "name: x", "name: x\n  namespace: red", 1), "c keys": "namespace: default\n" + strings.NewReplacer("a1", "x", "value: x", "value: z").Replace(rename)}), fails: "fits several"},
-		"a subject":             {files: folders("", files{"a": binding, "b": account, "b keys": "namespace: red\nnamePrefix: b-"}), has: `"name":"b-s","namespace":"red"}]`},
-		"a namespace's first":   {files: folders("", files{"a": binding + account, "a keys": "namespace: red\nnamePrefix: a-", "c": "{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: red}}"}), has: `"name":"s","namespace":"red"}]`},
+		"a hash":              {files: folders("", files{"a": user, "b keys": generator}), has: `"configMapRef":{"name":"x-`},
+		"a name from a patch": {files: folders("", files{"c": pod("p", "web", "a1"), "a keys": rename}), has: `Ref":{"name":"x"`},
+		"a local object":      {files: folders("", files{"a": user, "b": local, "b keys": "namePrefix: b-"}), has: `Ref":{"name":"b-x"`},
+		"two that fit": {
+			files: folders("", files{"a": user, "b": x, "b keys": "namePrefix: b-", "c": x, "c keys": "namePrefix: c-"}),
+			has:   `Ref":{"name":"x"`,
+		},
+		"one without a prefix": {
+			files: folders("", files{"a": user + "---\n" + x, "a keys": "namePrefix: a-", "b keys": generator}),
+			has:   `Ref":{"name":"a-x"`,
+		},
+		"two that are alike": {
+			files: folders("", files{"a": user, "b keys": generator,
+				"c":      strings.Replace(x, "name: x", "name: x\n  namespace: red", 1),
+				"c keys": "namespace: default\n" + strings.NewReplacer("a1", "x", "value: x", "value: z").Replace(rename)}),
+			fails: "fits several",
+		},
+		"a subject": {
+			files: folders("", files{"a": binding, "b": account, "b keys": "namespace: red\nnamePrefix: b-"}),
+			has:   `"name":"b-s","namespace":"red"}]`,
+		},
+		"a namespace's first": {
+			files: folders("", files{"a": binding + account, "a keys": "namespace: red\nnamePrefix: a-",
+				"c": "{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: red}}"}), has: `"name":"s","namespace":"red"}]`,
+		},
 		"twice":                 {files: folders("", files{"a": x, "c": x}), fails: "is also declared"},
 		"twice, once local":     {files: folders("", files{"a": x, "c": local}), fails: "is also declared"},
 		"twice before the hash": {files: folders("", files{"a": x, "c keys": generator}), fails: "is also declared"},
 		"an earlier name":       {files: folders(patch, files{"b": x, "b keys": "namePrefix: b-"}), has: `"patched":"root"`},
-		"two earlier names":     {files: folders(patch, files{"b": x, "b keys": "namePrefix: b-", "c": x, "c keys": "namePrefix: c-"}), fails: "kustomization.yaml"},
-		"no target":             {files: folders(patch, nil), fails: "kustomization.yaml"},
-		"a broken idle patch":   {files: folders(`patches: [{target: {name: z, labelSelector: "=="}, patch: '{kind: A}'}]`, nil), fails: "kustomization.yaml"},
-		"a generator's name":    {files: folders(generator, files{"b": x, "b keys": "namePrefix: b-"}), fails: "kustomization.yaml"},
+		"two earlier names": {
+			files: folders(patch, files{"b": x, "b keys": "namePrefix: b-", "c": x, "c keys": "namePrefix: c-"}),
+			fails: "kustomization.yaml",
+		},
+		"no target": {files: folders(patch, nil), fails: "kustomization.yaml"},
+		"a broken idle patch": {
+			files: folders(`patches: [{target: {name: z, labelSelector: "=="}, patch: '{kind: A}'}]`, nil),
+			fails: "kustomization.yaml",
+		},
+		"a generator's name": {files: folders(generator, files{"b": x, "b keys": "namePrefix: b-"}), fails: "kustomization.yaml"},
 		"a merge": {
-			files: folders("configMapGenerator: [{name: x, behavior: merge, literals: [more=root]}]", files{"a": user, "c keys": generator}),
-			has:   `"more":"root"`,
+			files: folders("configMapGenerator: [{name: x, behavior: merge, literals: [more=root]}]",
+				files{"a": user, "c keys": generator}),
+			has: `"more":"root"`,
 		},
 		"an image from a folder": {
 			files: folders("images: [{name: mirror, newTag: '2'}]", files{"a": user, "a keys": "images: [{name: web, newName: mirror}]"}),
@@ -130,7 +154,8 @@ func TestWhatReachesAcrossPartsGivesWhatTheWholeDoes(t *testing.T) {
 			files: folders(`patches: [{patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: a1}, $patch: delete}'}]`, nil),
 		},
 		"twice, and deleted": {
-			files: folders(`patches: [{target: {name: x}, patch: '{kind: A, metadata: {name: any}, $patch: delete}'}]`, files{"a": x, "c": x}),
+			files: folders(`patches: [{target: {name: x}, patch: '{kind: A, metadata: {name: any}, $patch: delete}'}]`,
+				files{"a": x, "c": x}),
 			fails: "is also declared",
 		},
 		"a new name": {files: folders(rename, nil), whole: "may rename"},
@@ -155,6 +180,19 @@ func TestWhatReachesAcrossPartsGivesWhatTheWholeDoes(t *testing.T) {
 	}
 }
 
+func TestARenderThatGivesUpSaysWhyItWasBuiltWhole(t *testing.T) {
+	// The first part fails at once. The whole first gets to a base whose patch uses up the memory.
+	hog := "resources: [all.yaml]\npatches:\n- target: {name: c1}\n  patch: |\n    - {op: add, path: /a, value: {k: " +
+		strings.Repeat("x", 1<<20) + "}}\n"
+	for i := range 12 {
+		hog += fmt.Sprintf("    - {op: copy, from: /a, path: /a/%d}\n", i)
+	}
+	f := folders("patches: [{target: {name: a1}, patch: '- {op: remove, path: /absent}'}]", files{"app/c/kustomization.yaml": hog})
+	_, err := f.render(t, inPartsOf(t, 1, Options{MemoryBytes: 200 << 20}))
+	require.ErrorContains(t, err, "--render-memory")
+	assert.ErrorContains(t, err, "could not be built in parts, as a part has an error: app/kustomization.yaml: ")
+}
+
 func TestAnEditOfTheRootBuildsOnlyWhatItReaches(t *testing.T) {
 	p, request := newPair(t, 1, Options{}), Request{Path: "app"}
 	version := func(tag, value, more string) files {
@@ -165,11 +203,11 @@ func TestAnEditOfTheRootBuildsOnlyWhatItReaches(t *testing.T) {
 		return f
 	}
 	p.mustRender(version("1", "a", ""), request)
-	assert.Equal(t, build.Work{Built: 1, Reused: 2}, p.mustRender(version("2", "a", ""), request).Details.Work)
-	assert.Equal(t, build.Work{Built: 1, Reused: 2}, p.mustRender(version("2", "b", ""), request).Details.Work)
+	assert.Equal(t, parts.Work{Built: 1, Reused: 2}, p.mustRender(version("2", "a", ""), request).Details.Work)
+	assert.Equal(t, parts.Work{Built: 1, Reused: 2}, p.mustRender(version("2", "b", ""), request).Details.Work)
 	_, err := p.render(version("2", "b", "absent.yaml, "), request)
 	require.Error(t, err)
-	assert.Equal(t, build.Work{Built: 1, Reused: 3}, p.mustRender(version("2", "b", "d.yaml, "), request).Details.Work, "after an error")
+	assert.Equal(t, parts.Work{Built: 1, Reused: 3}, p.mustRender(version("2", "b", "d.yaml, "), request).Details.Work, "after an error")
 }
 
 func TestAPlainFolderSeesRepeatsAmongFilesThatItDoesNotRead(t *testing.T) {
@@ -179,7 +217,7 @@ func TestAPlainFolderSeesRepeatsAmongFilesThatItDoesNotRead(t *testing.T) {
 		f["app/"+name+".yaml"] = configMap(name)
 	}
 	p.mustRender(f, request)
-	assert.Equal(t, build.Work{Reused: 7}, p.mustRender(f, request).Details.Work)
+	assert.Equal(t, parts.Work{Reused: 7}, p.mustRender(f, request).Details.Work)
 	f["app/a.yaml"] = configMap("c")
 	p.mustRender(f, request)
 	delete(f, "app/a.yaml")
@@ -192,7 +230,7 @@ func TestAPlainFolderSeesRepeatsAmongFilesThatItDoesNotRead(t *testing.T) {
 	f["later/c.yaml"], f["app/z.yaml"] = f["app/z.yaml"], ""
 	p.mustRender(f, childOf(recipe.Part{Folder: "app"}, recipe.Part{Folder: "later"}))
 	p.mustRender(f, childOf(recipe.Part{Folder: "app"}, recipe.Part{Folder: "later"}))
-	assert.Equal(t, build.Work{Built: 1, Reused: 7}, p.mustRender(f, childOf(recipe.Part{Folder: "app"})).Details.Work)
+	assert.Equal(t, parts.Work{Built: 1, Reused: 7}, p.mustRender(f, childOf(recipe.Part{Folder: "app"})).Details.Work)
 }
 
 func TestARecipesSettingsReachWhatWasKept(t *testing.T) {
@@ -219,7 +257,8 @@ func encryptedSecret(t *testing.T, identity *age.X25519Identity, name, value str
 	tree := getsops.Tree{Metadata: getsops.Metadata{
 		KeyGroups: []getsops.KeyGroup{{recipient}}, LastModified: time.Now().UTC(), Version: "3.13.0", EncryptedRegex: "^stringData$",
 	}}
-	tree.Branches, err = store.LoadPlainFile(fmt.Appendf(nil, "apiVersion: v1\nkind: Secret\nmetadata: {name: %s}\nstringData: {k: %s}", name, value))
+	tree.Branches, err = store.LoadPlainFile(fmt.Appendf(nil,
+		"apiVersion: v1\nkind: Secret\nmetadata: {name: %s}\nstringData: {k: %s}", name, value))
 	require.NoError(t, err)
 	sum, err := tree.Encrypt(key, cipher)
 	require.NoError(t, err)

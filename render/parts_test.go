@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/holdfast-gitops/holdfast/internal/build"
+	"github.com/holdfast-gitops/holdfast/internal/parts"
 	"github.com/holdfast-gitops/holdfast/internal/testbed/controlplane"
 	"github.com/holdfast-gitops/holdfast/source"
 )
@@ -88,7 +88,7 @@ type tally struct {
 	whole                     map[string]int
 }
 
-func (c *tally) add(work build.Work) {
+func (c *tally) add(work parts.Work) {
 	if c.renders++; work.Whole != "" {
 		c.whole[work.Whole]++
 	}

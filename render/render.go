@@ -220,7 +220,9 @@ func (r *Renderer) Render(ctx context.Context, snapshot *source.Snapshot, reques
 		},
 		MemoryBytes: r.options.MemoryBytes, Foreseen: host.foresee(earlier.record),
 	})
-	if err != nil {
+	if err != nil && host.whole != "" && ctx.Err() == nil {
+		return Result{}, fmt.Errorf("%s: %w\n%[1]s: the kustomization could not be built in parts, as %[3]s", name, err, host.whole)
+	} else if err != nil {
 		return Result{}, fmt.Errorf("%s: %w", name, err)
 	}
 	result := Result{

@@ -38,17 +38,14 @@ type Job struct {
 	Recipe *recipe.Recipe
 	// Offline says that all that is remote will be refused as NotFetched.
 	Offline bool
-	// PartSize is about how many objects a part of a large kustomization gets. A path is large with over LargeParts times as many.
+	// PartSize is about how many objects a part of a large kustomization gets. A path is large with over four times as many.
 	PartSize int
 	Earlier  Earlier
-	// whole, unless empty, is why kustomizations are not to be built in parts.
-	whole string
+	// whole, unless nil, is why kustomizations are not to be built in parts.
+	whole error
 }
 
-// LargeParts is explained at Job.PartSize.
-const LargeParts = 4
-
-func (j Job) isLarge(objects int) bool { return j.PartSize > 0 && objects > LargeParts*j.PartSize }
+func (j Job) isLarge(objects int) bool { return j.PartSize > 0 && objects > 4*j.PartSize }
 
 // Details is what a build knows besides its objects.
 type Details struct {
@@ -69,7 +66,7 @@ type Details struct {
 	Release *helm.Expected
 	// NeedsKeys says that a build without keys cannot tell which objects there are.
 	NeedsKeys bool
-	Work      Work
+	Work      parts.Work
 }
 
 // Output is a build's result. With Problems, only Details is set.
@@ -148,7 +145,7 @@ func Run(job Job, host Host) Output {
 	}
 	b.details.Generated, b.details.Sensitive = b.generator.Values(), b.secrets()
 	if !job.isLarge(len(b.objects)) {
-		b.details.Work = Work{}
+		b.details.Work = parts.Work{}
 		return Output{Objects: b.objects, Notes: b.notes, Details: b.details}
 	}
 	return Output{Objects: b.objects, Notes: b.notes, Details: b.details, Memos: b.memory.Left()}

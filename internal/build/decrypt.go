@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -17,30 +16,11 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/helm"
+	"github.com/holdfast-gitops/holdfast/internal/recognize"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/sops"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 )
-
-// cipherValue is a whole encrypted value in an object's JSON, as opposed to a part of some longer text.
-var cipherValue = regexp.MustCompile(`[:,\[]"` + regexp.QuoteMeta(sops.CipherMark))
-
-func holdsCipherText(object []byte) bool {
-	return bytes.Contains(object, []byte(sops.CipherMark)) && cipherValue.Match(object)
-}
-
-// mayBeEncrypted returns the text of a file that has the marks of SOPS, and nil for any other.
-func mayBeEncrypted(label string, data []byte) []byte {
-	// The second form is UTF-16.
-	if !bytes.Contains(data, []byte(sops.CipherMark)) && !bytes.Contains(data, []byte("E\x00N\x00C\x00[")) {
-		return nil
-	}
-	text, err := textfile.Decode(label, data)
-	if err != nil || !sopsMark.Match(text) {
-		return nil
-	}
-	return text
-}
 
 // decrypt returns a file's plain content, which exists only in memory. Place is zero for a download or a packed file.
 func (b *builder) decrypt(label string, place Place, data []byte) (plain []byte, ok bool) {
@@ -57,7 +37,7 @@ func (b *builder) refuseEncrypted(label string, cause error) {
 }
 
 func (b *builder) tryDecrypt(label string, place Place, data []byte) (plain []byte, err error) {
-	text := mayBeEncrypted(label, data)
+	text := recognize.MayBeEncrypted(label, data)
 	if text == nil {
 		return data, nil
 	}
@@ -156,16 +136,6 @@ func (b *builder) ask(question Question) ([]byte, error) {
 	return answer.Data, nil
 }
 
-// undecryptedMark takes the place of a chart's file that cannot be decrypted, so that a template which
-// uses one is noticed. Its length lets it be found in base64 too.
-const undecryptedMark = "holdfast-withheld-cipher"
-
-func holdsUndecrypted(content fields.Object) bool {
-	data := resource.Encode(content)
-	return bytes.Contains(data, []byte(undecryptedMark)) ||
-		bytes.Contains(data, []byte(base64.StdEncoding.EncodeToString([]byte(undecryptedMark))))
-}
-
 // decryptFiles opens what templates can read with .Files. A file that cannot be opened may be
 // the values of another cluster, so it is a problem only if a template names it or prints it.
 func (b *builder) decryptFiles(root *chart.Chart) (ok bool) {
@@ -177,7 +147,7 @@ func (b *builder) decryptFiles(root *chart.Chart) (ok bool) {
 			if file.Data = plain; err == nil {
 				continue
 			}
-			file.Data = []byte(undecryptedMark)
+			file.Data = []byte(recognize.UndecryptedMark)
 			namesIt := func(template *chartcommon.File) bool { return bytes.Contains(template.Data, []byte(`"`+file.Name+`"`)) }
 			if slices.ContainsFunc(c.Templates, namesIt) {
 				b.refuseEncrypted(label, err)

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-gitops/holdfast/internal/jsonnet"
+	"github.com/holdfast-gitops/holdfast/internal/recognize"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
@@ -74,19 +75,13 @@ func (w directoryWalk) take(place Place) {
 	case !ok || bytes.Contains(data, []byte(skipFileMark)):
 	case path.Ext(place.Name) == ".jsonnet":
 		w.evaluate(place)
-	case isOtherText(data):
+	case recognize.IsOtherText(data):
 		w.notef(label, 0, "skipped: not a Kubernetes object")
 	default:
 		if data, ok = w.decrypt(label, place, data); ok {
 			w.manifests(label, data)
 		}
 	}
-}
-
-// isOtherText is true for a UTF-8 file with neither kind nor metadata, which Argo CD passes over even if it does not parse.
-func isOtherText(data []byte) bool {
-	return len(bytes.TrimSpace(data)) > 0 && !slices.ContainsFunc([]string{"\x00", "kind", "metadata"},
-		func(key string) bool { return bytes.Contains(data, []byte(key)) })
 }
 
 // evaluate takes the object or the list of objects that a Jsonnet file gives. Nothing is decrypted for it, so its messages can be shown.

@@ -3,19 +3,17 @@ package build
 import (
 	"bytes"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
 	"path"
-	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"github.com/holdfast-gitops/holdfast/internal/parts"
 	"github.com/holdfast-gitops/holdfast/internal/sops"
 )
 
@@ -25,9 +23,6 @@ const treePrefix = "/tree"
 // repositoryTree follows treePrefix for the repository and a recipe's sources, and not for a remote base. Kustomize opens what a
 // built-in plugin's settings name, and does not say for whom, so a remote base must be unable to spell the way here.
 var repositoryTree = rand.Text()
-
-// sopsMark is in every SOPS file, whether YAML, JSON, INI or dotenv.
-var sopsMark = regexp.MustCompile(`mac"?\s*[:=]\s*"?ENC\[AES256_GCM,`)
 
 func virtualPath(place Place) string {
 	if place.Tree <= 0 {
@@ -54,17 +49,18 @@ func (k *kustomizer) serve(in *input) ([]byte, error) {
 	switch {
 	case in == nil:
 		return nil, fs.ErrPermission
-	case in.text != nil && !in.generatorInput:
-		return in.text, nil
-	case bytes.Contains(in.data, []byte(sops.CipherMark)):
+	case (in.text == nil || in.generatorInput) && bytes.Contains(in.data, []byte(sops.CipherMark)):
 		k.problems.Addf(in.label, 0, encrypted)
 		return nil, fs.ErrPermission
 	}
-	return in.data, nil
+	return in.served(), nil
 }
 
 // fileSystem is kustomize's read-only view of the trees.
-type fileSystem struct{ k *kustomizer }
+type fileSystem struct {
+	parts.ReadOnly
+	k *kustomizer
+}
 
 func (f fileSystem) locate(name string) Answer {
 	place, ok := placeOf(name)
@@ -97,18 +93,6 @@ func (f fileSystem) ReadFile(name string) ([]byte, error) {
 func (f fileSystem) IsDir(name string) bool { return f.locate(name).Kind == Folder }
 
 func (f fileSystem) Exists(name string) bool { return f.IsDir(name) || f.locate(name).Kind == File }
-
-// A build never writes, lists or streams.
-
-func (fileSystem) Create(string) (filesys.File, error)  { return nil, errors.ErrUnsupported }
-func (fileSystem) Open(string) (filesys.File, error)    { return nil, errors.ErrUnsupported }
-func (fileSystem) Mkdir(string) error                   { return errors.ErrUnsupported }
-func (fileSystem) MkdirAll(string) error                { return errors.ErrUnsupported }
-func (fileSystem) RemoveAll(string) error               { return errors.ErrUnsupported }
-func (fileSystem) WriteFile(string, []byte) error       { return errors.ErrUnsupported }
-func (fileSystem) ReadDir(string) ([]string, error)     { return nil, errors.ErrUnsupported }
-func (fileSystem) Glob(string) ([]string, error)        { return nil, errors.ErrUnsupported }
-func (fileSystem) Walk(string, filepath.WalkFunc) error { return errors.ErrUnsupported }
 
 // running is the build in progress, for the transport, which kustomize reaches through a global.
 var running *kustomizer

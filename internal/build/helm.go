@@ -15,6 +15,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/helm"
+	"github.com/holdfast-gitops/holdfast/internal/recognize"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
@@ -126,7 +127,7 @@ func (b *builder) parseValues(label string, data []byte) (fields.Object, bool) {
 	values, err := loader.LoadValues(bytes.NewReader(text))
 	if err != nil {
 		b.explainYAML(label, text, "the file is not a mapping of values; write key: value lines")
-	} else if encoded, _ := json.Marshal(values); holdsCipherText(encoded) {
+	} else if encoded, _ := json.Marshal(values); recognize.HoldsCipherText(encoded) {
 		b.problems.Addf(label, 0, encrypted)
 		return nil, false
 	}
@@ -194,7 +195,7 @@ func (b *builder) renderChart(loaded *chart.Chart, values fields.Object, at orig
 		if m.FromCRDs {
 			b.details.KeptCRDs = append(b.details.KeptCRDs, resource.Text(m.Content, "metadata", "name"))
 		}
-		if holdsUndecrypted(m.Content) {
+		if recognize.HoldsUndecrypted(m.Content) {
 			b.problems.Addf(m.File, 0,
 				"the template reads a file that is encrypted with SOPS, and cannot be decrypted; give the path its key")
 		}

@@ -18,6 +18,8 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/helm"
+	"github.com/holdfast-gitops/holdfast/internal/parts"
+	"github.com/holdfast-gitops/holdfast/internal/recognize"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
@@ -48,7 +50,7 @@ func (k *kustomizer) helmCharts(c *kustomization) []declaration {
 				continue
 			}
 			if metadata := resource.Map(m.Content, "metadata"); resource.Text(metadata, "name") == "" && metadata["generateName"] != nil {
-				metadata["name"] = lentName(resource.Text(metadata, "generateName"), fmt.Sprint(len(k.inputs), text.Len()))
+				metadata["name"] = recognize.LentName(resource.Text(metadata, "generateName"), fmt.Sprint(len(k.inputs), text.Len()))
 			}
 			object := Object{
 				APIVersion: resource.Text(m.Content, "apiVersion"), Kind: resource.Text(m.Content, "kind"),
@@ -66,7 +68,7 @@ func (k *kustomizer) helmCharts(c *kustomization) []declaration {
 		c.Resources, c.files[address] = append(c.Resources, address), k.inputs[address]
 	}
 	c.HelmCharts, c.HelmGlobals, c.chartNamespace = nil, nil, &inherited
-	c.input.text = rewritten(c.Kustomization)
+	c.input.text = parts.Rewritten(c.Kustomization)
 	return slices.Clone(c.chartObjects)
 }
 

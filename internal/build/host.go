@@ -127,6 +127,8 @@ const (
 	Tags
 	// Stamp is Read for the Hash alone.
 	Stamp
+	// Whole tells in Text why a large kustomization is about to be built whole, which may not end in time.
+	Whole
 )
 
 // Place is a clean, relative name in a tree. Tree 0 is the repository; those

@@ -2,23 +2,19 @@ package build
 
 import (
 	"bytes"
-	"cmp"
 	"regexp"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/holdfast-gitops/holdfast/internal/explain"
+	"github.com/holdfast-gitops/holdfast/internal/recognize"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
-var (
-	unknownField   = regexp.MustCompile(`json: unknown field "([A-Za-z]{1,40})"`)
-	mistypedField  = regexp.MustCompile(`into Go struct field \w*\.([\w.]+) of type`)
-	deprecatedKeys = regexp.MustCompile(`'(\w+)' is deprecated. Please use '(\w+)'`)
-)
+var deprecatedKeys = regexp.MustCompile(`'(\w+)' is deprecated. Please use '(\w+)'`)
 
 // kustomization is one parsed kustomization file.
 type kustomization struct {
@@ -88,7 +84,8 @@ func (k *kustomizer) parse(folder Place) *kustomization {
 	parsed.input.text = lines[len(lines)-1]
 
 	if err := parsed.Unmarshal(parsed.input.text); err != nil && !k.readAsFlux(parsed) {
-		k.explainFields(parsed, err.Error())
+		line, text := explain.Fields(err.Error(), parsed.lines)
+		k.problems.Addf(parsed.label, line, "%s", text)
 		return nil
 	}
 	for _, warning := range *parsed.CheckDeprecatedFields() {
@@ -121,23 +118,6 @@ func (c *kustomization) index(node *yaml.Node) {
 	}
 }
 
-func (k *kustomizer) explainFields(c *kustomization, message string) {
-	if match := unknownField.FindStringSubmatch(message); match != nil {
-		k.problems.Addf(c.label, c.lines[match[1]], "unknown key %q; check its spelling and indentation", match[1])
-		return
-	}
-	if match := mistypedField.FindStringSubmatch(message); match != nil {
-		// The decoder also names embedded Go types, which start with a capital.
-		keys := slices.DeleteFunc(strings.Split(match[1], "."), func(key string) bool { return key < "a" })
-		if len(keys) > 0 {
-			k.problems.Addf(c.label, cmp.Or(c.lines[keys[len(keys)-1]], c.lines[keys[0]]),
-				"%s has a value of the wrong type; quote numbers, and start list items with a hyphen", strings.Join(keys, "."))
-			return
-		}
-	}
-	k.problems.Addf(c.label, 0, "this is not a valid kustomization; %s", seeKustomize)
-}
-
 // documents decodes and checks a YAML input, and has kustomize given the decoded text.
 func (k *kustomizer) documents(in *input) (roots []*yaml.Node, ok bool) {
 	if in.data == nil && in.text != nil {
@@ -149,7 +129,7 @@ func (k *kustomizer) documents(in *input) (roots []*yaml.Node, ok bool) {
 	}
 	in.text = text
 	for doc := range yamldoc.Documents(in.label, text) {
-		if isEncrypted(doc.Root) {
+		if recognize.IsEncrypted(doc.Root) {
 			k.problems.Addf(in.label, doc.Root.Line, encrypted)
 			return nil, false
 		}

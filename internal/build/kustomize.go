@@ -52,7 +52,7 @@ func (k *kustomizer) build(folder Place) {
 	if k.job.isLarge(len(declarations)) && k.buildInParts(top, declarations) {
 		return
 	}
-	resources, err := k.run(fileSystem{k}, virtualPath(folder))
+	resources, err := k.run(fileSystem{k: k}, virtualPath(folder))
 	if err != nil {
 		// What the file system refused explains a failure better than kustomize can.
 		if k.unfetched {

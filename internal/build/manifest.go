@@ -15,6 +15,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/helm"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
+	"github.com/holdfast-gitops/holdfast/internal/recognize"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
@@ -26,10 +27,7 @@ const (
 	changedWhileRead = "it changed while it was being read; try again"
 )
 
-var (
-	apiVersionPattern = regexp.MustCompile(`^([a-z0-9.-]+/)?v\d`)
-	kindPattern       = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
-)
+var kindPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
 
 // read returns the bytes of a file that is known to exist.
 func (b *builder) read(place Place) ([]byte, bool) {
@@ -54,39 +52,6 @@ func (b *builder) decode(file string, data []byte) ([]byte, bool) {
 	return text, err == nil
 }
 
-func isEncrypted(root *yaml.Node) bool { return yamldoc.Field(root, "sops", "mac") != nil }
-
-func isLocalConfig(node *yaml.Node) bool {
-	mark := yamldoc.Field(node, "metadata", "annotations", konfig.IgnoredByKustomizeAnnotation)
-	return mark != nil && mark.Value != "false"
-}
-
-// looksLikeObject errs towards yes: a broken object that was skipped would be pruned.
-func looksLikeObject(node *yaml.Node) bool {
-	return countKeys(node, "apiVersion", "kind", "metadata", "spec") >= 2 ||
-		apiVersionPattern.MatchString(yamldoc.Text(node, "apiVersion")) ||
-		slices.ContainsFunc(yamldoc.Items(node), func(item *yaml.Node) bool {
-			return countKeys(item, "apiVersion", "kind", "metadata") == 3
-		})
-}
-
-// looksLikeFragment recognises the rest of an object that a stray --- has split.
-func looksLikeFragment(node *yaml.Node) bool {
-	return countKeys(node, "kind", "metadata", "spec", "data", "stringData", "rules", "subjects") > 0
-}
-
-// countKeys tolerates the wrong case, and the stray characters that pasting leaves.
-func countKeys(node *yaml.Node, names ...string) int {
-	count := 0
-	for key := range yamldoc.Pairs(node) {
-		word := strings.TrimFunc(key.Value, func(r rune) bool { return r < 'A' || r > 'z' })
-		if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, word) }) {
-			count++
-		}
-	}
-	return count
-}
-
 // eachObject visits the object in a document, or those in its List, and
 // reports any that lacks what every object needs.
 func (b *builder) eachObject(file string, node *yaml.Node, visit func(*yaml.Node)) {
@@ -103,9 +68,9 @@ func (b *builder) eachObject(file string, node *yaml.Node, visit func(*yaml.Node
 			problem("the items of this List are not a list; start each with a hyphen")
 		}
 		for _, item := range yamldoc.Items(items) {
-			b.eachObject(file, withType(item, apiVersion, strings.TrimSuffix(kind, "List")), visit)
+			b.eachObject(file, recognize.WithType(item, apiVersion, strings.TrimSuffix(kind, "List")), visit)
 		}
-	case isLocalConfig(node):
+	case recognize.IsLocalConfig(node):
 		visit(node)
 	case kind == "":
 		problem("the object has no kind; add it, and check its spelling and indentation")
@@ -121,19 +86,6 @@ func (b *builder) eachObject(file string, node *yaml.Node, visit func(*yaml.Node
 		problem("the object has no metadata.name; add it, or annotate a file that is not for the cluster with " +
 			konfig.IgnoredByKustomizeAnnotation)
 	}
-}
-
-// withType gives an item of a typed list, such as a RoleList, the type that the API server leaves out.
-func withType(item *yaml.Node, apiVersion, kind string) *yaml.Node {
-	if item.Kind != yaml.MappingNode || yamldoc.Field(item, "apiVersion") != nil || yamldoc.Field(item, "kind") != nil {
-		return item
-	}
-	typed := *item
-	typed.Content = slices.Clone(item.Content)
-	for _, text := range []string{"apiVersion", apiVersion, "kind", kind} {
-		typed.Content = append(typed.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text})
-	}
-	return &typed
 }
 
 // finish checks the fields that Holdfast itself reads, and adds the object. Release is empty unless a chart gave it.
@@ -178,7 +130,7 @@ func (b *builder) finish(content map[string]any, file string, line int, release 
 	if release != "" {
 		hook = resource.Annotation(content, helm.HookAnnotation)
 	}
-	if prefix := takeGenerateName(metadata); prefix != "" {
+	if prefix := recognize.TakeGenerateName(metadata); prefix != "" {
 		if hook == "" && helm.ArgoHookOf(content) == nil && resource.NotDeployedBy(content) == "" {
 			b.problems.Addf(file, line, "the object has generateName but no name, so it could not be found again; "+
 				"give it a metadata.name, or make it a hook with "+resource.ArgoHook)
@@ -198,7 +150,7 @@ func (b *builder) finish(content map[string]any, file string, line int, release 
 		b.problems.Addf(file, line, notJSON)
 		return
 	}
-	if holdsCipherText(object.JSON) {
+	if recognize.HoldsCipherText(object.JSON) {
 		b.problems.Addf(file, line, encrypted)
 		return
 	}

@@ -3,6 +3,8 @@ package build
 import (
 	"slices"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/parts"
 )
 
 // NotFetched is the refusal that an offline build gets for all that is remote.
@@ -25,7 +27,7 @@ func (k *kustomizer) dropUnfetched(c *kustomization) {
 	for _, list := range []*[]string{&c.Resources, &c.Components, &c.Generators, &c.Transformers, &c.Validators} {
 		if k.unfetched && slices.Contains(*list, "") {
 			*list = slices.DeleteFunc(*list, func(item string) bool { return item == "" })
-			c.input.text = rewritten(c.Kustomization)
+			c.input.text = parts.Rewritten(c.Kustomization)
 		}
 	}
 }

@@ -1,8 +1,6 @@
 package build
 
 import (
-	"slices"
-
 	"github.com/holdfast-gitops/holdfast/internal/parts"
 )
 
@@ -22,22 +20,6 @@ func attributeTo(declared []declaration, c *kustomization, reference string) {
 	for i := range declared {
 		if d := &declared[i]; d.remote {
 			d.File, d.Line, d.remote = c.label, c.lines[reference], c.folder.Tree != 0
-		}
-	}
-}
-
-// rename does to declarations what a kustomization's own keys do to objects.
-func rename(declared []declaration, c *kustomization) {
-	for i := range declared {
-		d := &declared[i]
-		if c.Namespace != "" {
-			d.Namespace = c.Namespace
-		}
-		switch {
-		case d.Kind == "Namespace" && c.Namespace != "":
-			d.Name = c.Namespace
-		case !slices.Contains([]string{"Namespace", "CustomResourceDefinition", "APIService"}, d.Kind):
-			d.Name = c.NamePrefix + d.Name + c.NameSuffix
 		}
 	}
 }

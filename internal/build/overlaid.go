@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"sigs.k8s.io/kustomize/api/konfig"
-
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/holdfast-gitops/holdfast/internal/overlay"
+	"github.com/holdfast-gitops/holdfast/internal/parts"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
+	"github.com/holdfast-gitops/holdfast/internal/recognize"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
@@ -38,7 +39,7 @@ func (b *builder) overlaid(folder Place) {
 		b.problems.Addf(top.label, 0, "%v", err)
 		return
 	}
-	top.input.text = rewritten(top.Kustomization)
+	top.input.text = parts.Rewritten(top.Kustomization)
 	k.build(folder)
 }
 
@@ -104,7 +105,7 @@ func (k *kustomizer) holdsObjects(place Place) bool {
 	}
 	line := 0
 	for doc := range yamldoc.Documents(in.label, text) {
-		if doc.Root == nil || looksLikeObject(doc.Root) {
+		if doc.Root == nil || recognize.LooksLikeObject(doc.Root) {
 			return true
 		}
 		line = cmp.Or(line, doc.Root.Line)

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"sigs.k8s.io/kustomize/api/konfig"
 
+	"github.com/holdfast-gitops/holdfast/internal/recognize"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
@@ -20,11 +20,7 @@ func Matters(name string) bool {
 	if strings.HasPrefix(name, "._") || strings.HasPrefix(name, ".#") {
 		return false
 	}
-	return isKustomizationFile(name) || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
-}
-
-func isKustomizationFile(name string) bool {
-	return slices.Contains(konfig.RecognizedKustomizationFileNames(), name)
+	return recognize.IsKustomizationFile(name) || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }
 
 // plainWalk reads a folder of manifests, in time linear in their size.
@@ -78,7 +74,7 @@ func (w plainWalk) folder(folder Place, reachedAs string) {
 		case target.Kind == Folder && folder.within(target.Place):
 			w.problems.Addf(place.Name, 0, "the symbolic link leads to a folder that contains it; remove it")
 		case w.visited[target.Place]:
-		case isKustomizationFile(entry.Name):
+		case recognize.IsKustomizationFile(entry.Name):
 			w.notef(place.Name, 0, "skipped, because the path's type is plain")
 		case target.Kind == Folder:
 			w.visited[target.Place] = true
@@ -94,7 +90,7 @@ func (w plainWalk) folder(folder Place, reachedAs string) {
 func (w plainWalk) holdsOwnBuild(folder Place, entries []Entry) bool {
 	for _, entry := range entries {
 		switch file := folder.join(entry.Name).Name; {
-		case isKustomizationFile(entry.Name):
+		case recognize.IsKustomizationFile(entry.Name):
 			w.problems.Addf(file, 0, "a kustomization lies inside the plain folder %s; "+
 				"list its folder as a path of its own, or add a kustomization.yaml to %[1]s", w.job.Path)
 			return true
@@ -124,12 +120,12 @@ func (w plainWalk) manifests(file string, data []byte) {
 		switch {
 		case doc.Root == nil:
 			w.problems.Add(doc.Problems...)
-		case isKustomization(file, doc.Root):
+		case recognize.IsKustomization(file, doc.Root):
 			w.problems.Addf(file, doc.Root.Line,
 				"this is a kustomization under a name that kustomize does not read; name it kustomization.yaml")
-		case isEncrypted(doc.Root):
+		case recognize.IsEncrypted(doc.Root):
 			w.problems.Addf(file, doc.Root.Line, encrypted)
-		case looksLikeObject(doc.Root) || afterObject && looksLikeFragment(doc.Root):
+		case recognize.LooksLikeObject(doc.Root) || afterObject && recognize.LooksLikeFragment(doc.Root):
 			afterObject = true
 			w.problems.Add(doc.Problems...)
 			w.eachObject(file, doc.Root, func(node *yaml.Node) { w.convert(file, node) })
@@ -140,7 +136,7 @@ func (w plainWalk) manifests(file string, data []byte) {
 }
 
 func (w plainWalk) convert(file string, node *yaml.Node) {
-	if isLocalConfig(node) {
+	if recognize.IsLocalConfig(node) {
 		return
 	}
 	value, err := yamldoc.Value(file, node)
@@ -148,11 +144,4 @@ func (w plainWalk) convert(file string, node *yaml.Node) {
 		w.finish(content, file, node.Line, "")
 	}
 	w.problems.Add(err)
-}
-
-func isKustomization(file string, root *yaml.Node) bool {
-	if strings.HasPrefix(yamldoc.Text(root, "apiVersion"), "kustomize.config.k8s.io/") {
-		return true
-	}
-	return isKustomizationFile(strings.ToLower(path.Base(file))) && yamldoc.Field(root, "metadata") == nil
 }

@@ -1,11 +1,11 @@
 package build
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
+	"encoding/json"
 	"fmt"
 
 	"github.com/holdfast-gitops/holdfast/internal/parts"
+	"github.com/holdfast-gitops/holdfast/internal/recipe"
 )
 
 // Earlier is what an earlier build of the path left. Its objects lack their JSON and their files.
@@ -14,31 +14,20 @@ type Earlier struct {
 	Objects []Object
 }
 
-// Work says how much a build of a large path had to do.
-type Work struct {
-	// Built and Reused count the parts of a kustomization, and the files of a plain folder.
-	Built, Reused int
-	// Whole says why a kustomization was not built in parts.
-	Whole string
-}
-
 // recollection is a build's dealings with the one before it and the next.
 type recollection struct {
 	*parts.Memory
 	// effects counts what a memo could not repeat.
 	effects int
 	// retry, unless nil, is the job to do instead, as this build has taken a way that leads nowhere.
-	retry *Job
-	// secrets sums up, in any order, the first summed sensitive texts.
-	secrets  [sha256.Size]byte
-	summed   int
-	isSummed map[string]bool
+	retry   *Job
+	secrets parts.SetSum
 	// hashes holds those of the files that were read.
 	hashes map[Place]string
 }
 
 func newRecollection(earlier Earlier) recollection {
-	return recollection{Memory: parts.NewMemory(earlier.Memos), isSummed: map[string]bool{}, hashes: map[Place]string{}}
+	return recollection{Memory: parts.NewMemory(earlier.Memos), hashes: map[Place]string{}}
 }
 
 // stamp returns what stands for a file's content, or "" if that is not known or of no use.
@@ -53,21 +42,17 @@ func (b *builder) stamp(place Place) string {
 func (b *builder) finishKey() (key parts.Key, private bool) {
 	m, p := &b.memory, &b.part
 	if p.key == "" {
-		lenient := b.job.Offline || b.job.Recipe != nil && b.job.Recipe.Incomplete
-		p.key = parts.Sum(fmt.Appendf(nil, "%#v", []any{b.isArgos(), p.Tool, p.Labels, p.Annotations, p.variables != nil, lenient}),
-			fmt.Appendf(nil, "%#v", p.PostBuild))
+		settings := p.Part // Without what is done before finish, and often changes.
+		settings.Source, settings.Overlay = recipe.Source{}, recipe.Overlay{}
+		text, _ := json.Marshal(settings) // It is plain data.
+		incomplete := b.job.Recipe != nil && b.job.Recipe.Incomplete
+		p.key = parts.Sum(fmt.Sprintf("%s %#v %v", text, p.PostBuild, []bool{b.isArgos(), b.job.Offline, incomplete}))
 	}
 	if p.variables == nil {
 		return parts.Sum(string(p.key), fmt.Sprint(b.details.Charted)), false
 	}
-	for ; m.summed < len(b.details.Sensitive); m.summed++ {
-		if text := b.details.Sensitive[m.summed]; !m.isSummed[text] {
-			sum := sha256.Sum256([]byte(text))
-			subtle.XORBytes(m.secrets[:], m.secrets[:], sum[:])
-			m.isSummed[text] = true
-		}
-	}
-	return parts.Sum(string(p.key), fmt.Sprint(b.details.Charted), string(m.secrets[:])), m.summed > 0
+	secrets := m.secrets.Of(b.details.Sensitive)
+	return parts.Sum(p.key, parts.Key(fmt.Sprint(b.details.Charted)), secrets), len(b.details.Sensitive) > 0
 }
 
 // recall adds the objects of an earlier build's memo, if there is one. place says where each is declared now.

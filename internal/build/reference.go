@@ -2,35 +2,18 @@ package build
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/json"
 	"io/fs"
 	"net/url"
 	"path"
 	"regexp"
 	"strings"
 
-	"sigs.k8s.io/kustomize/api/types"
-
 	"github.com/holdfast-gitops/holdfast/internal/parts"
+	"github.com/holdfast-gitops/holdfast/internal/recognize"
 )
 
-// maxQuotedName is not part of the pattern fileName, where it would cost each process 8 MB.
-const maxQuotedName = 200
-
-var (
-	webURL = regexp.MustCompile(`(?i)^https?:`)
-	// gitURL matches every form that kustomize would clone.
-	gitURL = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+]*://|[a-z][a-z0-9-]*@[^/:]*[/:].|github\.com[/:])`)
-	// gitMarker tells a repository from a file among web URLs.
-	gitMarker = regexp.MustCompile(`^[^/]*//[^?]*(//|\.git(/|\?|$)|/_git/)`)
-	// fileName is what a reference must look like for a message to repeat it.
-	fileName = regexp.MustCompile(`^[\pL\pN_./\\ -]+$`)
-	// shortURL is a Git URL without a scheme, and so without a password.
-	shortURL = regexp.MustCompile(`^(?:[\w-]+@)?([\w.-]+[:/][\w./-]+)(\?|$)`)
-)
-
-func isWebURL(reference string) bool { return webURL.MatchString(reference) }
+// shortURL is a Git URL without a scheme, and so without a password.
+var shortURL = regexp.MustCompile(`^(?:[\w-]+@)?([\w.-]+[:/][\w./-]+)(\?|$)`)
 
 // Redact returns a URL without the parts that may hold credentials.
 func Redact(reference string) string {
@@ -71,10 +54,10 @@ func (in *input) served() []byte {
 
 // isFile tells a reference to a file from one to a folder or Git repository.
 func (k *kustomizer) isFile(c *kustomization, reference string) bool {
-	if !isWebURL(reference) {
+	if !recognize.IsWebURL(reference) {
 		return k.locate(c.folder.join(reference)).Kind == File
 	}
-	if gitMarker.MatchString(reference) {
+	if recognize.IsRepositoryURL(reference) {
 		return false
 	}
 	if Matters(path.Base(Redact(reference))) {
@@ -95,7 +78,7 @@ func (k *kustomizer) resolve(c *kustomization, reference, written string) (Answe
 	}
 	// A literal listed as a file by mistake must not be repeated.
 	name := "the path given here"
-	if reference == written && len(reference) <= maxQuotedName && fileName.MatchString(reference) {
+	if reference == written && recognize.IsFileName(reference) {
 		name = reference
 	}
 	if path.IsAbs(reference) || !fs.ValidPath(place.Name) {
@@ -122,7 +105,7 @@ func (k *kustomizer) open(c *kustomization, reference, written string) *input {
 
 func (k *kustomizer) openWith(file func(Place) *input, c *kustomization, reference, written string) (in *input) {
 	defer func() { c.files[reference] = in }()
-	if isWebURL(reference) {
+	if recognize.IsWebURL(reference) {
 		return k.download(reference, c.label, c.lines[written])
 	}
 	found, ok := k.resolve(c, reference, written)
@@ -161,7 +144,8 @@ func (k *kustomizer) download(address, file string, line int) *input {
 		} else if answer.Kind != File {
 			k.problems.Addf(file, line, "%s: %s", Redact(address), answer.Refusal)
 		} else if data, ok := k.decrypt(Redact(address), Place{}, answer.Data); ok {
-			k.inputs[address] = &input{key: address, label: Redact(address), remote: true, data: data, private: !bytes.Equal(data, answer.Data)}
+			private := !bytes.Equal(data, answer.Data)
+			k.inputs[address] = &input{key: address, label: Redact(address), remote: true, data: data, private: private}
 		}
 	}
 	return k.inputs[address]
@@ -174,7 +158,7 @@ func (k *kustomizer) folder(c *kustomization, reference *string) (Place, bool) {
 	if clone, fetched := k.clones[written]; fetched {
 		return clone.Place, true
 	}
-	if !gitURL.MatchString(written) {
+	if !recognize.IsGitURL(written) {
 		found, ok := k.resolve(c, written, written)
 		if ok && found.Kind != Folder {
 			k.problems.Addf(c.label, c.lines[written], "%s is a file; name the folder of a kustomization", k.label(found.Place))
@@ -201,17 +185,7 @@ func (k *kustomizer) folder(c *kustomization, reference *string) (Place, bool) {
 		*reference = relativePath(c.folder, clone.Place)
 		k.clones[*reference] = clone
 		c.lines[*reference] = c.lines[written]
-		c.input.text = rewritten(c.Kustomization)
+		c.input.text = parts.Rewritten(c.Kustomization)
 	}
 	return clone.Place, clone.Kind == Folder
-}
-
-func rewritten(c types.Kustomization) []byte {
-	// Empty lists are lost in JSON, and kustomize refuses a file that has nothing else.
-	c.MetaData = cmp.Or(c.MetaData, &types.ObjectMeta{Name: "rewritten"})
-	text, err := json.Marshal(c)
-	if err != nil {
-		panic(err) // it was decoded from JSON
-	}
-	return text
 }

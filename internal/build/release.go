@@ -8,10 +8,12 @@ import (
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 
+	"github.com/holdfast-gitops/holdfast/internal/explain"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/helm"
 	"github.com/holdfast-gitops/holdfast/internal/overlay"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
+	"github.com/holdfast-gitops/holdfast/internal/recognize"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 )
@@ -100,7 +102,7 @@ func (b *builder) postRender(manifests []helm.Manifest) (result []helm.Manifest)
 			continue
 		}
 		if metadata := resource.Map(m.Content, "metadata"); resource.Text(metadata, "name") == "" && metadata["generateName"] != nil {
-			metadata["name"] = lentName(resource.Text(metadata, "generateName"), fmt.Sprint(i))
+			metadata["name"] = recognize.LentName(resource.Text(metadata, "generateName"), fmt.Sprint(i))
 		}
 		objects, files[key(m.Content)] = append(objects, m.Content), m.File
 	}
@@ -108,7 +110,7 @@ func (b *builder) postRender(manifests []helm.Manifest) (result []helm.Manifest)
 		var err error
 		if objects, err = overlay.PostRender(objects, edits); err != nil {
 			b.problems.Addf(b.job.Path, 0, "post-renderer %d: %s", i+1,
-				cmp.Or(explanation(err.Error()), "kustomize cannot apply it to the chart's objects; check its patches and images"))
+				cmp.Or(explain.Message(err.Error()), "kustomize cannot apply it to the chart's objects; check its patches and images"))
 			return nil
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
+	"github.com/holdfast-gitops/holdfast/internal/recognize"
 )
 
 // releaseValues gathers the values of a part's chart.
@@ -84,13 +85,15 @@ func (r releaseValues) set(parameter recipe.Parameter, values fields.Object) boo
 	return err == nil
 }
 
-func isPattern(name string) bool { return !isWebURL(name) && strings.ContainsAny(name, "*?[") }
+func isPattern(name string) bool {
+	return !recognize.IsWebURL(name) && strings.ContainsAny(name, "*?[")
+}
 
 // files returns what a name or a pattern stands for. Unless it is optional, that is at least one file if all is well.
 func (r releaseValues) files(name string, optional bool) (found []valuesText, ok bool) {
 	first, rest, _ := strings.Cut(name, "/")
 	switch ref, isRef := strings.CutPrefix(first, "$"); {
-	case isWebURL(name):
+	case recognize.IsWebURL(name):
 		found, ok = r.downloaded(name)
 	case isRef:
 		source, known := r.job.Recipe.Refs[ref]

@@ -1,6 +1,10 @@
 package build
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+
 	"github.com/holdfast-gitops/holdfast/internal/parts"
 )
 
@@ -23,25 +27,26 @@ func (k *kustomizer) recallManifest(place Place) *input {
 
 // buildInParts reports false if it has done nothing, and the whole is to be built.
 func (k *kustomizer) buildInParts(top *kustomization, declared []declaration) bool {
-	if k.job.whole != "" {
-		k.details.Work.Whole = k.job.whole
-		return false
-	}
 	plan, err := parts.Split(k.folderOf(top, map[*kustomization]*parts.Folder{}), k.job.PartSize)
-	if err != nil {
+	if err = cmp.Or(k.job.whole, err); err != nil {
 		k.details.Work.Whole = err.Error()
+		k.host(Question{Verb: Whole, Text: err.Error()})
 		return false
 	}
-	if err := k.carryOut(plan, declared, top.label); err != nil {
+	if err = k.carryOut(plan, declared, top.label); err != nil {
+		if failure, is := errors.AsType[parts.Failure](err); is {
+			k.explain(failure.Cause.Error(), top)
+			err = fmt.Errorf("%w: %w", err, k.problems.Err())
+		}
 		// Starting afresh gives the errors of the whole, and nothing of this attempt.
 		k.memory.retry = new(k.job)
-		k.memory.retry.whole, k.memory.retry.Earlier = err.Error(), Earlier{}
+		k.memory.retry.whole, k.memory.retry.Earlier = err, Earlier{}
 	}
 	return true
 }
 
 func (k *kustomizer) carryOut(plan *parts.Plan, declared []declaration, fallback string) error {
-	kustomize := parts.Kustomize{Files: fileSystem{k}, Run: k.run}
+	kustomize := parts.Kustomize{Files: fileSystem{k: k}, Run: k.run}
 	built, err := plan.Build(kustomize, k.memory.Memory)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/holdfast-gitops/holdfast/internal/parts"
+	"github.com/holdfast-gitops/holdfast/internal/recognize"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
@@ -59,7 +60,10 @@ func (k *kustomizer) survey(folder Place, declared []declaration) []declaration 
 	k.dropUnfetched(c)
 
 	k.noteDuplicates(declared)
-	rename(declared, c)
+	for i := range declared {
+		d := &declared[i]
+		d.Namespace, d.Name = parts.Renamed(&c.Kustomization, d.Kind, d.Namespace, d.Name)
+	}
 	k.noteDuplicates(declared)
 	return declared
 }
@@ -86,7 +90,7 @@ func (k *kustomizer) resource(c *kustomization, reference *string) []declaration
 		object := Object{APIVersion: d.APIVersion, Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, File: in.label, Line: d.Line}
 		declared[i] = declaration{Object: object, remote: in.remote}
 	}
-	if isWebURL(*reference) {
+	if recognize.IsWebURL(*reference) {
 		attributeTo(declared, c, *reference)
 	}
 	return declared
@@ -101,7 +105,7 @@ func (k *kustomizer) manifest(in *input) {
 	for _, root := range roots {
 		hasList = hasList || strings.HasSuffix(yamldoc.Text(root, "kind"), "List")
 		k.eachObject(in.label, root, func(node *yaml.Node) {
-			renamed = lendName(node, fmt.Sprint(in.label, node.Line, node.Column)) || renamed
+			renamed = recognize.LendName(node, fmt.Sprint(in.label, node.Line, node.Column)) || renamed
 			declared = append(declared, parts.Declared{
 				APIVersion: yamldoc.Text(node, "apiVersion"),
 				Kind:       yamldoc.Text(node, "kind"),
@@ -125,7 +129,8 @@ func (k *kustomizer) manifest(in *input) {
 		in.text = text.Bytes()
 	}
 	in.manifest = parts.NewManifest(in.text, declared, hasList, k.job.PartSize)
-	if hash := k.memory.hashes[in.place]; hash != "" && !in.private && len(k.notes) == notes && slices.ContainsFunc(roots, looksLikeObject) {
+	hash := k.memory.hashes[in.place]
+	if hash != "" && !in.private && len(k.notes) == notes && slices.ContainsFunc(roots, recognize.LooksLikeObject) {
 		k.memory.Leave(parts.Memo{Key: manifestKey(in.label, hash), Manifest: in.manifest})
 	}
 }
@@ -177,25 +182,11 @@ func (k *kustomizer) generator(c *kustomization, kind string, args types.Generat
 
 // surveyTransformers checks the YAML that a kustomization reads but does not output.
 func (k *kustomizer) surveyTransformers(c *kustomization) {
-	files := slices.Concat(c.Crds, c.Configurations, []string{c.OpenAPI["path"]})
-	var inline []string
-	for _, patch := range slices.Concat(c.Patches, c.PatchesJson6902) { //nolint:staticcheck // deprecated, but repositories use it
-		files, inline = append(files, patch.Path), append(inline, patch.Patch)
-	}
-	for _, replacement := range c.Replacements {
-		files = append(files, replacement.Path)
-	}
-	for _, patch := range c.PatchesStrategicMerge { //nolint:staticcheck // deprecated, but repositories use it
-		if text := string(patch); isInline(text) {
-			inline = append(inline, text)
-		} else {
-			files = append(files, text)
-		}
-	}
+	files, inline := recognize.Settings(&c.Kustomization)
 	for _, plugins := range [][]string{c.Generators, c.Transformers, c.Validators} {
 		for i, plugin := range plugins {
 			switch {
-			case isInline(plugin):
+			case recognize.IsInline(plugin):
 				inline = append(inline, plugin)
 			case k.isFile(c, plugin):
 				files = append(files, plugin)
@@ -216,10 +207,6 @@ func (k *kustomizer) surveyTransformers(c *kustomization) {
 	for _, text := range inline {
 		k.checkInline(c, text)
 	}
-}
-
-func isInline(text string) bool {
-	return strings.Contains(text, "\n") || strings.HasPrefix(strings.TrimSpace(text), "{")
 }
 
 func (k *kustomizer) checkInline(c *kustomization, text string) {

@@ -135,7 +135,8 @@ func (c *Cluster) Render(ctx context.Context, snapshot *source.Snapshot, request
 		started := time.Now()
 		result, err := c.Renderer.Render(ctx, snapshot, request)
 		c.Logger.Debug("rendered",
-			zap.String("path", request.Path), zap.Int("objects", len(result.Objects)), zap.Duration("took", time.Since(started)))
+			zap.String("path", request.Path), zap.Int("objects", len(result.Objects)), zap.Duration("took", time.Since(started)),
+			zap.Any("work", result.Details.Work))
 		return result, err
 	}
 	if c.Shared == nil {

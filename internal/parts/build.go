@@ -1,7 +1,6 @@
 package parts
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"path"
@@ -23,6 +22,11 @@ type Kustomize struct {
 	// Run builds a folder in the order of its resources.
 	Run func(files filesys.FileSystem, folder string) (resmap.ResMap, error)
 }
+
+// Failure is kustomize's refusal of a part. Its text leaves out the Cause, which may quote secrets.
+type Failure struct{ Cause error }
+
+func (Failure) Error() string { return "a part has an error" }
 
 // Part is some of a kustomization's objects, which follow one another in the whole.
 type Part struct {
@@ -170,7 +174,7 @@ func (part *Part) write(n *node, files map[string][]byte) {
 		}
 	}
 	if !n.isIntact() {
-		files[n.Path] = encode(k)
+		files[n.Path] = Rewritten(k)
 	}
 }
 
@@ -201,7 +205,7 @@ func (part *Part) build(k Kustomize) (err error) {
 	files := part.files(k.Files)
 	withHistory(func() { built, err = k.Run(files, scratch) })
 	if err != nil {
-		return errors.New("a part has an error")
+		return Failure{err}
 	} else if files.forged {
 		return errors.New("a file holds kustomize's internal annotations")
 	}
@@ -259,28 +263,4 @@ func (part *Part) Take(k Kustomize) (texts [][]byte, err error) {
 	}
 	texts, part.texts = part.texts, nil
 	return texts, err
-}
-
-// overlaid is a file system with a part's own files.
-type overlaid struct {
-	filesys.FileSystem
-	files map[string][]byte
-	// forged says that a user's file could make up an object's history.
-	forged bool
-}
-
-func (o *overlaid) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
-	if name == scratch {
-		return scratch, "", nil
-	}
-	return o.FileSystem.CleanedAbs(name)
-}
-
-func (o *overlaid) ReadFile(name string) (text []byte, err error) {
-	text, isOwn := o.files[name]
-	if !isOwn {
-		text, err = o.FileSystem.ReadFile(name)
-	}
-	o.forged = o.forged || name != wrapperFile && name != standInsFile && bytes.Contains(text, []byte(konfig.ConfigAnnoDomain))
-	return text, err
 }

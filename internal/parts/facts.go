@@ -87,7 +87,8 @@ func (o *Object) unhashed() (string, bool) {
 // standIn is a manifest that a name reference cannot tell from the object.
 func (o *Object) standIn() []byte {
 	annotations := map[string]string{}
-	for key, value := range map[string]string{previousNames: o.Names, previousNamespaces: o.Scopes, prefixes: o.Prefixes, suffixes: o.Suffixes} {
+	for key, value := range map[string]string{previousNames: o.Names, previousNamespaces: o.Scopes, prefixes: o.Prefixes,
+		suffixes: o.Suffixes} {
 		if value != "" {
 			annotations[key] = value
 		}

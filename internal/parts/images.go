@@ -11,7 +11,8 @@ import (
 var imageKeys = []string{"image", "reference"}
 
 // addImages gives an item of the root's images only to the parts that have the image, so that a new tag leaves the others as they are.
-// Nothing acts after these items, and no other item takes the same image. So if a part that lacks one would have needed it, the image shows.
+// Nothing acts after these items, and no other item takes the same image. So if a part that lacks one would have needed it, the
+// image shows.
 func (n *node) addImages() error {
 	images := n.Kustomization.Images
 	hasPatterns := slices.ContainsFunc(images, func(image types.Image) bool { return strings.ContainsAny(image.Name, `\+*?()|[]{}^$`) })

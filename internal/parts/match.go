@@ -1,8 +1,11 @@
 package parts
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
 )
 
 // Name is that of a built object, or the one that a declaration is expected to get.
@@ -10,6 +13,17 @@ type Name struct {
 	Kind, Namespace, Name string
 	// Generated says that a declaration's name may yet get a hash.
 	Generated bool
+}
+
+// Renamed returns the namespace and name that a kustomization's own keys are expected to give an object.
+func Renamed(k *types.Kustomization, kind, namespace, name string) (string, string) {
+	switch {
+	case kind == "Namespace" && k.Namespace != "":
+		name = k.Namespace
+	case !slices.Contains([]string{"Namespace", "CustomResourceDefinition", "APIService"}, kind):
+		name = k.NamePrefix + name + k.NameSuffix
+	}
+	return cmp.Or(k.Namespace, namespace), name
 }
 
 // Match returns for each object the index of its declaration, or -1. An object takes the first free one of its kind with its

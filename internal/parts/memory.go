@@ -2,6 +2,7 @@ package parts
 
 import (
 	"crypto/sha256"
+	"crypto/subtle"
 	"encoding/binary"
 	"slices"
 )
@@ -79,3 +80,33 @@ func (m *Memory) Spoil(index int) {
 
 // Left returns the memos for the next build.
 func (m *Memory) Left() []Memo { return m.left }
+
+// Work says how much a build of a large path had to do.
+type Work struct {
+	// Built and Reused count the parts of a kustomization, and the files of a plain folder.
+	Built, Reused int
+	// Whole says why a kustomization was not built in parts.
+	Whole string
+}
+
+// SetSum sums up a list of texts that only grows, whatever their order.
+type SetSum struct {
+	sum    [sha256.Size]byte
+	length int
+	has    map[string]bool
+}
+
+// Of returns the key of the list as it is now.
+func (s *SetSum) Of(texts []string) Key {
+	if s.has == nil {
+		s.has = map[string]bool{}
+	}
+	for _, text := range texts[s.length:] {
+		if sum := sha256.Sum256([]byte(text)); !s.has[text] {
+			subtle.XORBytes(s.sum[:], s.sum[:], sum[:])
+		}
+		s.has[text] = true
+	}
+	s.length = len(texts)
+	return Key(s.sum[:])
+}

@@ -39,7 +39,8 @@ func (n *node) addPatches() error {
 		if patch.Target == nil {
 			return errWildPatch
 		}
-		if err := n.addPatch("patchesJson6902", patch, func(k *types.Kustomization) *[]types.Patch { return &k.PatchesJson6902 }); err != nil {
+		list := func(k *types.Kustomization) *[]types.Patch { return &k.PatchesJson6902 }
+		if err := n.addPatch("patchesJson6902", patch, list); err != nil {
 			return err
 		}
 	}
@@ -61,7 +62,9 @@ func (n *node) addPatch(key string, patch types.Patch, list func(*types.Kustomiz
 	case patch.Path != "" && patch.Patch != "", patch.Options != nil && *patch.Options != (types.PatchArgs{}):
 		return errWildPatch
 	case patch.Target == nil:
-		return n.addUntargeted(key, file, func(k *types.Kustomization, name string) { *list(k) = append(*list(k), types.Patch{Path: name}) })
+		return n.addUntargeted(key, file, func(k *types.Kustomization, name string) {
+			*list(k) = append(*list(k), types.Patch{Path: name})
+		})
 	}
 	merges, ok := mergePatches(file.Text())
 	if (!ok || len(merges) == 0) && !isTameJSONPatch(file.Text()) {

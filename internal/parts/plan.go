@@ -2,6 +2,7 @@ package parts
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -71,7 +72,7 @@ func Split(root *Folder, size int) (*Plan, error) {
 	}
 	p := &Plan{root: top, size: size}
 	if p.layOut(top, 0); len(p.parts) < 2 {
-		return nil, errors.New("its objects come from one base that cannot be taken apart")
+		return nil, errors.New("all its objects come from one base or file that cannot be taken apart")
 	}
 	return p, nil
 }
@@ -81,8 +82,7 @@ func takeApart(f *Folder, via *entry) (*node, error) {
 	n, k := &node{Folder: f, via: via}, f.Kustomization
 	//nolint:staticcheck // deprecated, but repositories use them
 	n.skeleton = types.Kustomization{
-		TypeMeta: k.TypeMeta, MetaData: &types.ObjectMeta{Name: "part"},
-		Namespace: k.Namespace, NamePrefix: k.NamePrefix, NameSuffix: k.NameSuffix,
+		TypeMeta: k.TypeMeta, Namespace: k.Namespace, NamePrefix: k.NamePrefix, NameSuffix: k.NameSuffix,
 		Labels: k.Labels, CommonLabels: k.CommonLabels, CommonAnnotations: k.CommonAnnotations, GeneratorOptions: k.GeneratorOptions,
 	}
 	known := n.skeleton
@@ -113,6 +113,13 @@ func encode(value any) []byte {
 	return text
 }
 
+// Rewritten returns the text of a kustomization that has been edited.
+func Rewritten(k types.Kustomization) []byte {
+	// Empty lists are lost in JSON, and kustomize refuses a file that has nothing else.
+	k.MetaData = cmp.Or(k.MetaData, &types.ObjectMeta{Name: "rewritten"})
+	return encode(k)
+}
+
 // survivesEncoding is false for the few characters that YAML reads otherwise than JSON does.
 func survivesEncoding(k types.Kustomization) bool {
 	var read types.Kustomization
@@ -140,7 +147,8 @@ func (n *node) addResources() error {
 		file, isFile := n.Files[reference]
 		switch base := n.Bases[reference]; {
 		case base != nil:
-			n.append(&entry{content: labelled("base", base.content()), add: add, label: reference, manifests: base.eachManifest, base: base})
+			whole := labelled("base", base.content())
+			n.append(&entry{content: whole, add: add, label: reference, manifests: base.eachManifest, base: base})
 		case !isFile:
 			return errUnknownFile
 		case len(file.Pieces) == 0:

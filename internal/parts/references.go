@@ -121,7 +121,8 @@ func (d *directory) visible(r Reference) (sure, unsure []address) {
 func (d *directory) witness(part *Part, r Reference) (byFirst, byPresent bool) {
 	scopes := []string{""}
 	if r.Scope != resid.TotallyNotANamespace {
-		scopes = append([]string{r.Scope, resid.TotallyNotANamespace}, strings.FieldsFunc(r.Subjects, func(r rune) bool { return r == ',' })...)
+		subjects := strings.FieldsFunc(r.Subjects, func(r rune) bool { return r == ',' })
+		scopes = append([]string{r.Scope, resid.TotallyNotANamespace}, subjects...)
 	}
 	for i, scope := range scopes {
 		example, exists := d.example(move{r.In, scope})
@@ -197,7 +198,9 @@ func (d *directory) sieve(r Reference, candidates []address) []address {
 		})
 	}
 	if len(candidates) > 1 {
-		candidates = d.only(candidates, func(o *Object) bool { return endAlike(o.Prefixes, r.Prefixes) && endAlike(o.Suffixes, r.Suffixes) })
+		candidates = d.only(candidates, func(o *Object) bool {
+			return endAlike(o.Prefixes, r.Prefixes) && endAlike(o.Suffixes, r.Suffixes)
+		})
 	}
 	return candidates
 }

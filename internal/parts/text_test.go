@@ -11,7 +11,8 @@ import (
 )
 
 func TestPiecesAreReadAsTheirFileIs(t *testing.T) {
-	lines := []string{"---\n", "---\n", "---\n", "--- # c\n", "---\r\n", "--- x\n", "---", "...\n", "\n", "# c\n", "a: 1\n", "b: |+\n  t\n", "c: 2\r\n"}
+	lines := []string{"---\n", "---\n", "---\n", "--- # c\n", "---\r\n", "--- x\n", "---", "...\n", "\n", "# c\n", "a: 1\n",
+		"b: |+\n  t\n", "c: 2\r\n"}
 	read := func(text []byte) (documents []string, failed bool) {
 		nodes, err := kio.FromBytes(text)
 		for _, node := range nodes {

@@ -1,4 +1,4 @@
-package build
+package recognize
 
 import (
 	"regexp"
@@ -18,25 +18,25 @@ const lentMark = "holdfast-lent-"
 
 var lentPart = regexp.MustCompile(lentMark + `[0-9a-f]{8}`)
 
-// lentName differs for each place.
-func lentName(prefix, place string) string { return prefix + lentMark + digest.Of(place)[:8] }
+// LentName differs for each place.
+func LentName(prefix, place string) string { return prefix + lentMark + digest.Of(place)[:8] }
 
-// lendName reports whether the object needed one.
-func lendName(object *yaml.Node, place string) bool {
+// LendName reports whether the object needed one.
+func LendName(object *yaml.Node, place string) bool {
 	prefix := yamldoc.Text(object, "metadata", "generateName")
 	if prefix == "" || yamldoc.Field(object, "metadata", "name") != nil {
 		return false
 	}
 	metadata := yamldoc.Field(object, "metadata")
-	for _, text := range []string{"name", lentName(prefix, place)} {
+	for _, text := range []string{"name", LentName(prefix, place)} {
 		metadata.Content = append(metadata.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text})
 	}
 	return true
 }
 
-// takeGenerateName returns that of an object without a name of its own, or "". It
+// TakeGenerateName returns that of an object without a name of its own, or "". It
 // takes a lent name back, and keeps the prefix and the suffix that kustomize gave that.
-func takeGenerateName(metadata fields.Object) string {
+func TakeGenerateName(metadata fields.Object) string {
 	if name := resource.Text(metadata, "name"); lentPart.MatchString(name) {
 		metadata["generateName"] = strings.ReplaceAll(lentPart.ReplaceAllString(name, ""), "--", "-")
 		delete(metadata, "name")
