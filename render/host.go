@@ -86,9 +86,6 @@ func (h *host) answer(ctx context.Context, question build.Question) build.Answer
 		return h.locate(ctx, question.Place)
 	case build.Read:
 		return h.read(ctx, question.Place)
-	case build.Whole:
-		h.whole = question.Text
-		return build.Answer{}
 	case build.Stamp:
 		return h.stamp(ctx, question.Place)
 	case build.List, build.ListAll:

@@ -13,7 +13,7 @@ import (
 const (
 	// partSize weighs kustomize's time for each build against that for each pair of objects in it.
 	partSize = 25
-	// maxKeptBytes counts the objects' JSON too, though their results share it. It holds about 75,000 small objects.
+	// maxKeptBytes counts the objects' JSON too, though their results share it. It holds about 90,000 small objects.
 	maxKeptBytes = 96 << 20
 	// maxKeptOfPath lets a few clusters render a path with their own variables, while those of the past soon go.
 	maxKeptOfPath = 6

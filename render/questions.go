@@ -33,6 +33,8 @@ func (h *host) answerChart(ctx context.Context, question build.Question) (answer
 		if data = []byte(text); err != nil {
 			return build.Answer{Kind: build.Refused, Refusal: err.Error()}, true
 		}
+	case build.Whole:
+		h.whole = question.Text
 	case build.Open:
 		return h.open(ctx, *question.Source), true
 	case build.Commit:
