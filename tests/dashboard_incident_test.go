@@ -143,6 +143,7 @@ func TestDashboardLeadsThroughAnIncidentByKeyboard(t *testing.T) {
 	story := "alice (kubectl) changed spec.replicas from 2 to 8, and Holdfast put 2 back"
 	b.Open(home + "history?since=7d&type=revert")
 	b.AwaitText(".entry", story, "by Holdfast", "- pool.workers = 4 + pool.workers = 64")
+	assert.NotContains(t, b.Eval("document.body.innerText"), "+ 8")
 	b.Review("history")
 	b.Press("/", "Tab")
 	b.Type("sear")
@@ -164,6 +165,7 @@ func TestDashboardLeadsThroughAnIncidentByKeyboard(t *testing.T) {
 	b.Open(home)
 	b.AwaitText(gridRow("apps/shop"), "stale", "failed")
 	assert.NotContains(t, b.Eval("document.querySelector('.counts').innerText"), "synced")
+	b.AwaitText("#live", "Stale")
 	b.Review("stale")
 }
 

@@ -47,23 +47,19 @@ func (e Entry) Story(change fields.Change) string {
 	}
 	before, after := change.Values()
 	_, _, areLong := change.Texts()
-	edit, ending := "changed "+change.Path+" from "+before+" to "+after, "Holdfast put "+before+" back"
+	edit, ending := editor+" changed "+change.Path+" from "+before+" to "+after, "Holdfast put "+before+" back"
 	switch {
+	case change.Hidden:
+		edit, ending = change.String()+" by "+editor, "Holdfast undid that"
 	case change.Op == fields.Added:
-		edit, ending = "set "+change.Path+" to "+after, "Holdfast removed it"
+		edit, ending = editor+" set "+change.Path+" to "+after, "Holdfast removed it"
 	case change.Op == fields.Removed:
-		edit = "removed " + change.Path
-	case areLong || change.Hidden:
-		edit, ending = "changed "+change.Path, "Holdfast put the earlier value back"
-	}
-	if change.Hidden {
-		edit = string(change.Op) + " " + change.Path + " (value hidden)"
-		if change.Op == fields.Removed {
-			ending = "Holdfast put it back"
-		}
+		edit = editor + " removed " + change.Path
+	case areLong:
+		edit, ending = editor+" changed the - lines of "+change.Path+" to the + lines", "Holdfast put the - lines back"
 	}
 	if e.Type == Overwrite {
 		ending = "the commit overwrote that"
 	}
-	return editor + " " + edit + ", and " + ending
+	return edit + ", and " + ending
 }

@@ -23,8 +23,8 @@ func TestARevertSaysWhoDidWhat(t *testing.T) {
 		"alice (kubectl) changed spec.replicas from 2 to 8, and Holdfast put 2 back",
 		"bob set data.new to x, and Holdfast removed it",
 		"alice (kubectl) removed data.old, and Holdfast put y back",
-		"alice (kubectl) changed data.key (value hidden), and Holdfast put the earlier value back",
-		"alice (kubectl) changed data.conf, and Holdfast put the earlier value back", "    a", "  - b", "  + c",
+		"data.key: changed (value hidden) by alice (kubectl), and Holdfast undid that",
+		"alice (kubectl) changed the - lines of data.conf to the + lines, and Holdfast put the - lines back", "    a", "  - b", "  + c",
 	}, entry.Details())
 
 	entry.Type = Drift

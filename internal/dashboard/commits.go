@@ -175,5 +175,8 @@ func (d deployment) Why() string {
 // Detail is its message without the commit, which need not be the one that it is about.
 func (d deployment) Detail() string {
 	_, rest, _ := strings.Cut(d.Message, ": ")
+	if rest == d.Why() {
+		return ""
+	}
 	return clip(rest)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
 // The measures of a graph, in pixels. Its text is in a monospaced font.
@@ -130,6 +132,28 @@ func (g *graph) place(column []*node) {
 		free = n.Y + n.height() + rowGap
 	}
 	g.Width, g.Height = x+column[0].Width+margin, max(g.Height, free-rowGap+margin)
+}
+
+// Stages has a stage for each column. A phone shows those, one below the other, since it has no room for the picture.
+func (g graph) Stages() []stage {
+	needs, stages := map[string][]string{}, map[int]*stage{}
+	for _, e := range g.Edges {
+		needs[e.To] = append(needs[e.To], e.From)
+	}
+	for _, n := range g.Nodes {
+		s := cmp.Or(stages[n.column], &stage{Name: fmt.Sprint("step ", n.column+1)})
+		item := stageItem{Name: n.Name, Link: pathLink(n.Cluster, n.Name), Look: n.States[0]}
+		switch {
+		case n.Stale:
+			item.Look, item.Why = unknown, n.Words()
+		case n.Waits:
+			item.Look, item.Why, s.Waits = working, clip(n.Path.Condition(status.Ready).Message), true
+		case len(needs[n.Name]) > 0:
+			item.Why = "after " + strings.Join(needs[n.Name], ", ")
+		}
+		s.Items, stages[n.column] = append(s.Items, item), s
+	}
+	return inOrder(stages)
 }
 
 func lineThrough(route []*node) string {

@@ -63,8 +63,13 @@ func (e timelineEntry) Look() State {
 func (e timelineEntry) Diffs() []diff {
 	diffs := diffsOf(e.Changes)
 	for i, change := range e.Changes {
-		if e.UndoesEdit() {
-			diffs[i].Story = clip(e.Story(change))
+		if !e.UndoesEdit() {
+			break
+		}
+		// Lines that only repeat the story would read as if Holdfast had made the edit.
+		story := e.Story(change)
+		if diffs[i].Story = clip(story); len(story) <= maxLineBytes && change.Difference() == nil {
+			diffs[i].Lines = nil
 		}
 	}
 	return diffs

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
 func TestAStandbyMarksWhatItLastReadAsStale(t *testing.T) {
@@ -35,4 +37,14 @@ func TestAWriterThatLostItsLeaseGivesWayToTheStoredStatus(t *testing.T) {
 		time.Sleep(longestPause)
 		assert.NotRegexp(t, "remembered|stale", get(d, "/").Body.String())
 	})
+}
+
+func TestALastKnownStateLeavesOutWhatTheOutageMadeUnknown(t *testing.T) {
+	cluster := clusterStatus{Cluster: withPaths("app").status, KnownAt: time.Now()}
+	cluster.Unreachable = "connection refused"
+	path := &cluster.Paths[0]
+	path.Unknown = []status.Unknown{{Message: "cannot watch configmaps"}}
+	assert.Equal(t, []State{synced}, cellOf(cluster, path).States)
+	path.Unchecked = &status.Trouble{Since: time.Now().Add(-time.Hour)}
+	assert.Equal(t, []State{unknown}, cellOf(cluster, path).States)
 }

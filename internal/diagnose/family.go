@@ -135,7 +135,9 @@ func (s *search) judge(child *Child, live fields.Object, data []byte) {
 			Spec   struct{ Replicas int }
 			Status struct{ ReadyReplicas int }
 		}](data)
-		child.Facts = fmt.Sprintf("%d of %d ready", set.Status.ReadyReplicas, set.Spec.Replicas)
+		if child.Facts = fmt.Sprintf("%d of %d ready", set.Status.ReadyReplicas, set.Spec.Replicas); child.Health != health.Degraded {
+			child.Message = "" // It would say the same.
+		}
 	}
 	child.Message = fields.MaskText(child.Message, s.root, live)
 }

@@ -56,6 +56,9 @@ function indicate(text, stale) {
   document.body.classList.toggle("stale", stale);
 }
 
+// The daemon may answer with what it last knew of a cluster that does not.
+const indicateAnswer = () => indicate(main.querySelector("[data-stale]") ? "Stale" : "Live", false);
+
 function schedule(delay) {
   clearTimeout(timer);
   request?.abort();
@@ -75,7 +78,7 @@ async function refresh() {
       etag = response.headers.get("ETag");
     }
     lastSuccess = new Date();
-    indicate("Live", false);
+    indicateAnswer();
   } catch {
     if (signal.aborted) return;
     indicate(`No answer since ${lastSuccess.toISOString().slice(11, 19)} UTC`, true);
@@ -104,5 +107,5 @@ main.addEventListener("click", (event) => {
   go(link.search, 0);
 });
 document.addEventListener("visibilitychange", () => schedule(0));
-indicate("Live", false);
+indicateAnswer();
 schedule(pause);
