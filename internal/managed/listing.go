@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
 // ObjectHealth is one object of a path, as its watch shows it. It holds no sensitive value.
@@ -37,10 +38,10 @@ func ScopeToCompare(kind kube.Kind, id resource.ID) kube.Scope {
 	return kube.Scope{Kind: kind, Namespace: id.Namespace}
 }
 
-// Listing lists what a path owns or, if it is only observed, compares, in order. It makes no request.
+// Listing lists what a path owns or is about to create or, if it is only observed, compares, in order. It makes no request.
 func (v *View) Listing(name string) (objects []ObjectHealth) {
 	p := v.Path(name)
-	for record, watch := range p.listable() {
+	for record, watch := range v.listable(p) {
 		objects = append(objects, v.listed(p, record, watch))
 	}
 	slices.SortFunc(objects, func(a, b ObjectHealth) int { return resource.Compare(a.ID, b.ID) })
@@ -48,24 +49,32 @@ func (v *View) Listing(name string) (objects []ObjectHealth) {
 }
 
 // listable yields a record for each object, if only a made-up one, with its watch or nil. The path may be nil.
-func (p *Path) listable() iter.Seq2[*plan.Record, *kube.Watch] {
+func (v *View) listable(p *Path) iter.Seq2[*plan.Record, *kube.Watch] {
 	return func(yield func(*plan.Record, *kube.Watch) bool) {
-		switch {
-		case p == nil:
-		case !p.Observed:
-			for obj := range p.Objects() {
-				record := obj.Record
-				if record == nil {
-					record = &plan.Record{ID: obj.ID}
-				}
-				if !yield(record, obj.Watch) {
+		// What was last compared outlasts a Helm release that is uninstalled.
+		if p != nil && p.Observed && p.Observation.Compared != nil && p.Observation.Objects > 0 {
+			for id, m := range p.Observation.Compared.Objects {
+				if !yield(&plan.Record{ID: id, File: m.File, Hidden: m.Hidden}, p.Observation.watchOf(id)) {
 					return
 				}
 			}
-		// What was last compared outlasts a Helm release that is uninstalled.
-		case p.Observation.Compared != nil && p.Observation.Objects > 0:
-			for id, m := range p.Observation.Compared.Objects {
-				if !yield(&plan.Record{ID: id, File: m.File, Hidden: m.Hidden}, p.Observation.watchOf(id)) {
+		}
+		if p == nil || p.Observed {
+			return
+		}
+		for obj := range p.Objects() {
+			record := obj.Record
+			if record == nil {
+				record = &plan.Record{ID: obj.ID}
+			}
+			if !yield(record, obj.Watch) {
+				return
+			}
+		}
+		// A new object has no owner while it waits for a dependency or an earlier wave.
+		if p.Declaration != nil && p.Outcome.Ready.Reason != status.Applied {
+			for id := range p.Declaration.Objects {
+				if !v.Object(id).Exists() && !yield(&plan.Record{ID: id}, nil) {
 					return
 				}
 			}

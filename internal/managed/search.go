@@ -53,7 +53,7 @@ func (x *Index) Search(v *View, text string, limit int) (best []Found, total int
 	var matches []match
 	listed := 0
 	for p := range v.Paths() {
-		for record, watch := range p.listable() {
+		for record, watch := range v.listable(p) {
 			listed++
 			misses := func(word string) bool {
 				return !record.ID.HasPart(word) && !strings.Contains(x.imagesOf(v, p, record, watch), word)
@@ -109,10 +109,10 @@ func (x *Index) imagesOf(v *View, p *Path, record *plan.Record, watch *kube.Watc
 func (v *View) Lookup(id resource.ID) (*Path, ObjectHealth, *kube.Item) {
 	owner, _ := v.Find(id)
 	for p := range v.Paths() {
-		if p != owner && !p.Observed {
+		if p != owner && !p.Observed && !p.Declares(id) {
 			continue
 		}
-		for record, watch := range p.listable() {
+		for record, watch := range v.listable(p) {
 			if record.ID == id && watch != nil {
 				return p, v.listed(p, record, watch), watch.Get(id)
 			} else if record.ID == id {
