@@ -33,7 +33,8 @@ func TestDashboardShowsChildrenAndWavesAndNoSensitiveImage(t *testing.T) {
 	key, encrypt := ageKey(e)
 	e.KubectlWith(Deployment("legacy", "legacy:7"), "apply", "-f", "-")
 	revision := e.Commit(Files{
-		"holdfast.yaml": Config("path: app, drift: notify", "path: waves", "path: legacy, apply: never", "path: sandbox, drift: off"),
+		"holdfast.yaml": Config("path: app, drift: notify", "path: waves, wait: true",
+			"path: legacy, apply: never", "path: sandbox, drift: off"),
 		"app/all.yaml": Documents(WidgetCRD("size: {type: integer}"), Widget("w", "size: 1"), Deployment("web", "web:1"), ConfigMap("a", "git"),
 			"{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}"),
 		"app/private.yaml": encrypt("a.yaml", Deployment("private", "canary-image:1"), "--encrypted-regex", "^image$"),

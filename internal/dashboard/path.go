@@ -134,7 +134,7 @@ func (page pathPage) Policy() string {
 	switch enforced := page.Path.Condition(status.Synced); {
 	case page.Path.Observed:
 		return "compared and never applied"
-	case enforced.Reason == status.SyncActive, enforced.Reason == status.NotifyOnly, enforced.Reason == status.DriftOff:
+	case page.Stale, enforced.Reason == status.SyncActive, enforced.Reason == status.NotifyOnly, enforced.Reason == status.DriftOff:
 		return policies[page.Path.Drift]
 	default:
 		return cmp.Or(enforced.Message, string(enforced.Reason), policies[page.Path.Drift])
