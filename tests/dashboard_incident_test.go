@@ -53,7 +53,8 @@ func TestDashboardLeadsThroughAnIncidentByKeyboard(t *testing.T) {
 		return Documents(Deployment("storefront", "registry.example.com/shop/storefront:"+version), Service("storefront"))
 	}
 	good := e.CommitAs("Open the shop", Files{
-		"holdfast.yaml": Config("path: infra/*, drift: block", "path: apps/shop, wait: true, timeout: 10m, dependsOn: [infra/database, infra/dns]",
+		"holdfast.yaml": Config("path: infra/*, drift: block",
+			"path: apps/shop, wait: true, timeout: 10m, dependsOn: [infra/database, infra/dns]",
 			"path: apps/checkout, dependsOn: [apps/shop, infra/database]", "path: apps/cart, dependsOn: [infra/dns]",
 			"path: apps/gateway, drift: notify", "path: apps/search, drift: revert"),
 		"infra/database/all.yaml": ConfigMap("database", "1"),
@@ -61,7 +62,7 @@ func TestDashboardLeadsThroughAnIncidentByKeyboard(t *testing.T) {
 		"apps/shop/all.yaml":      shop("1.4"),
 		"apps/checkout/all.yaml":  ConfigMap("checkout", "1"),
 		"apps/cart/all.yaml":      Documents(ConfigMap("cart", "1"), Claim("orders")),
-		"apps/gateway/all.yaml":   "{apiVersion: v1, kind: ConfigMap, metadata: {name: gateway}, data: {settings: \"" + longSettings(4) + "\"}}",
+		"apps/gateway/all.yaml":   `{apiVersion: v1, kind: ConfigMap, metadata: {name: gateway}, data: {conf: "` + longSettings(4) + `"}}`,
 		"apps/search/all.yaml":    Deployment("search", "registry.example.com/shop/search:2.0"),
 	})
 	link, linked := NewLink(t, Cluster.Config().Host), filepath.Join(t.TempDir(), "kubeconfig")
@@ -78,7 +79,7 @@ func TestDashboardLeadsThroughAnIncidentByKeyboard(t *testing.T) {
 
 	alice := e.Person("alice")
 	alice.Do("scale", "deployment/search", "--replicas", "8")
-	alice.Do("patch", "configmap/gateway", "-p", `{"data":{"settings":"`+longSettings(64)+`"}}`)
+	alice.Do("patch", "configmap/gateway", "-p", `{"data":{"conf":"`+longSettings(64)+`"}}`)
 	awaitSynced(e, "infra/dns", status.SyncActive)
 	denial(alice, "delete", "configmap/dns")
 	const failsSoon = "replicas: 2\n  strategy: {type: Recreate}\n  progressDeadlineSeconds: 2"
@@ -175,7 +176,8 @@ type ringCluster struct{ name, ring string }
 
 func (c ringCluster) ReadStatus(context.Context) (status.Cluster, error) {
 	ready := map[string]status.Condition{
-		"canary-1": status.Succeeding(status.Applied, ""), "canary-2": status.Failing(status.Unhealthy, "Deployment shop/web has no ready pod"),
+		"canary-1": status.Succeeding(status.Applied, ""),
+		"canary-2": status.Failing(status.Unhealthy, "Deployment shop/web has no ready pod"),
 	}[c.name]
 	if c.ring != "canary" {
 		ready = status.Failing(status.WaitingForWave, "the rollout has stopped in the wave ring=canary, at cluster canary-2 (Unhealthy)")
@@ -198,7 +200,8 @@ func TestDashboardDrawsTheWavesOfAFleet(t *testing.T) {
 	server := httptest.NewServer(pages)
 	t.Cleanup(server.Close)
 	b.Open(server.URL + "/order")
-	b.AwaitText(".stages li", "ring=canary ✕ canary-2 Deployment shop/web has no ready pod ✓ canary-1 ring=main waiting", "all others waiting")
+	b.AwaitText(".stages li", "ring=canary ✕ canary-2 Deployment shop/web has no ready pod ✓ canary-1 ring=main waiting",
+		"all others waiting")
 	b.Review("waves")
 	b.Open(server.URL + "/")
 	b.AwaitText(".counts", "4 failed")

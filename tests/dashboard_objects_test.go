@@ -35,7 +35,8 @@ func TestDashboardShowsChildrenAndWavesAndNoSensitiveImage(t *testing.T) {
 	revision := e.Commit(Files{
 		"holdfast.yaml": Config("path: app, drift: notify", "path: waves, wait: true",
 			"path: legacy, apply: never", "path: sandbox, drift: off"),
-		"app/all.yaml": Documents(WidgetCRD("size: {type: integer}"), Widget("w", "size: 1"), Deployment("web", "web:1"), ConfigMap("a", "git"),
+		"app/all.yaml": Documents(WidgetCRD("size: {type: integer}"), Widget("w", "size: 1"), Deployment("web", "web:1"),
+			ConfigMap("a", "git"),
 			"{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}"),
 		"app/private.yaml": encrypt("a.yaml", Deployment("private", "canary-image:1"), "--encrypted-regex", "^image$"),
 		"waves/all.yaml":   Documents(Deployment("first", "first:1"), inWave(1, ConfigMap("second", "1"))),
@@ -46,7 +47,8 @@ func TestDashboardShowsChildrenAndWavesAndNoSensitiveImage(t *testing.T) {
 	e.AwaitReason("app", revision, status.Applied)
 	object := home + "object?cluster=default&namespace=$NS&"
 
-	e.CreateOwned("{apiVersion: v1, kind: Secret, metadata: {name: made}, stringData: {password: canary-password}}", "widget.$NS.example.com/w")
+	e.CreateOwned("{apiVersion: v1, kind: Secret, metadata: {name: made}, stringData: {password: canary-password}}",
+		"widget.$NS.example.com/w")
 	e.CreateOwned(`{apiVersion: batch/v1, kind: Job, metadata: {name: made},
 spec: {template: {spec: {restartPolicy: Never, containers: [{name: job, image: "operand:2"}]}}}}`, "widget.$NS.example.com/w")
 	page := awaitPage(e, object+"group=$NS.example.com&kind=Widget&name=w", "Secret made", "Job made", "Pod made-", "operand:2")
@@ -58,7 +60,8 @@ spec: {template: {spec: {restartPolicy: Never, containers: [{name: job, image: "
 	awaitPage(e, home+"?path=canary-image", "No path, object or image matches")
 	awaitPage(e, home+"?path=legacy:7", "Deployment $NS/legacy")
 	awaitPage(e, home+"?path=sandbox:3", "Deployment $NS/sandbox")
-	awaitPage(e, home+"path?cluster=default&path=waves", "wave 0 … Deployment $NS/first", "wave 1 waiting + ConfigMap $NS/second not applied yet")
+	awaitPage(e, home+"path?cluster=default&path=waves", "wave 0 … Deployment $NS/first",
+		"wave 1 waiting + ConfigMap $NS/second not applied yet")
 
 	setValue(e, "a", "hand")
 	e.AwaitDrift("app", "ConfigMap a: data.value: git -> hand")

@@ -20,7 +20,9 @@ func TestDeployments(t *testing.T) {
 			Rollout: &Rollout{Revision: revision, Started: at(fetched), Ready: reason == status.Applied},
 		}
 	}
-	override := func(second int, kind Type, user string) Entry { return Entry{Time: at(second), Type: kind, Path: "web", User: user} }
+	override := func(second int, kind Type, user string) Entry {
+		return Entry{Time: at(second), Type: kind, Path: "web", User: user}
+	}
 	first := result(2, "a", 0, status.Applied)
 	for name, c := range map[string]struct {
 		entries []Entry
@@ -41,7 +43,9 @@ func TestDeployments(t *testing.T) {
 		"nor is its end": {
 			[]Entry{first, result(99, "a", 0, status.Unhealthy), result(120, "a", 0, status.Applied)}, []string{"a deployed 2s"},
 		},
-		"a retry that works": {[]Entry{result(1, "a", 0, status.ApplyFailed), result(9, "a", 0, status.Applied)}, []string{"a deployed 9s"}},
+		"a retry that works": {
+			[]Entry{result(1, "a", 0, status.ApplyFailed), result(9, "a", 0, status.Applied)}, []string{"a deployed 9s"},
+		},
 		"overtaken": {
 			[]Entry{result(1, "a", 0, status.WaitingForHealth), result(5, "b", 4, status.WaitingForHealth)},
 			[]string{"b deploying", "a replaced"},

@@ -147,7 +147,8 @@ func deploymentsOf(cluster clusterStatus, path string, entries []audit.Entry) (r
 }
 
 var resultLooks = map[audit.Result]State{
-	audit.Deploying: working, audit.Deployed: synced, audit.Failed: failed, audit.Held: held, audit.KeptBack: paused, audit.Replaced: unwatched,
+	audit.Deploying: working, audit.Deployed: synced, audit.Failed: failed, audit.Held: held,
+	audit.KeptBack: paused, audit.Replaced: unwatched,
 }
 
 // Look is the state whose colour and symbol its result is shown with.

@@ -91,9 +91,10 @@ func (s *search) descend(ctx context.Context, owner relative, selector string, d
 	if depth == maxDepth || isService && (depth > 0 || selector == "") {
 		return
 	}
+	isOwner := func(ref metav1.OwnerReference) bool { return ref.UID == owner.UID }
 	for _, kind := range s.kindsBelow(ctx, owner.GroupVersionKind().GroupKind()) {
 		for _, found := range s.list(ctx, kube.Scope{Kind: kind, Namespace: owner.Namespace, Selector: selector}) {
-			if !isService && !slices.ContainsFunc(found.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == owner.UID }) {
+			if !isService && !slices.ContainsFunc(found.OwnerReferences, isOwner) {
 				continue
 			}
 			if s.Cut = len(s.Children) == maxChildren; s.Cut {

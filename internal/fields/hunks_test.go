@@ -33,7 +33,8 @@ func TestALongTextIsShownByWhatDiffers(t *testing.T) {
 
 	line := strings.Repeat(`"key": 1, `, 300)
 	assert.Equal(t, []Line{
-		{"-", "... " + line[len(line)-60:], "1024", ", " + line[:58] + " ..."}, {"+", "... " + line[len(line)-60:], "1025", ", " + line[:58] + " ..."},
+		{"-", "... " + line[len(line)-60:], "1024", ", " + line[:58] + " ..."},
+		{"+", "... " + line[len(line)-60:], "1025", ", " + line[:58] + " ..."},
 	}, CompareTexts(line+"1024, "+line, line+"1025, "+line))
 	assert.Contains(t, replacing("a\nb", "a\nb\n").Difference(), "  only one of them ends with a line break")
 }

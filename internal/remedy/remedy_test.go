@@ -45,7 +45,9 @@ func TestSteps(t *testing.T) {
 			failing(status.Unhealthy, func(p *status.Path) { p.Overrides = []status.Override{{Kind: status.Suspended}} }),
 			[]string{follow, "resume p"},
 		},
-		"a dependency": {failing(status.WaitingForDependency, func(p *status.Path) { p.DependsOn = []string{"db"} }), []string{"status db"}},
+		"a dependency": {
+			failing(status.WaitingForDependency, func(p *status.Path) { p.DependsOn = []string{"db"} }), []string{"status db"},
+		},
 		"held": {
 			failing(status.PruneHeld, func(p *status.Path) { p.Held = []status.Hold{{Reason: status.HoldsData}} }), []string{"approve p"},
 		},

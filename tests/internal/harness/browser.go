@@ -161,7 +161,8 @@ func (b *Browser) Review(name string) {
 		b.Resize(screen.width, min(height, 2400))
 		for _, scheme := range []string{"dark", "light"} {
 			b.Prefer(scheme)
-			assert.Equal(b.env.T, "0", b.Eval("(e => e.scrollWidth - e.clientWidth)(document.documentElement)"), "%s overflows a %s", name, screen.name)
+			excess := b.Eval("(e => e.scrollWidth - e.clientWidth)(document.documentElement)")
+			assert.Equal(b.env.T, "0", excess, "%s overflows a %s", name, screen.name)
 		}
 		b.Screenshot(name + "-" + screen.name)
 	}
