@@ -33,7 +33,7 @@ type Job struct {
 	// Namespaces are those of a confined path, to which a SOPS file can be addressed.
 	Namespaces []string
 	// These are those of Surroundings.
-	NoDecrypt, Comparing bool
+	NoDecrypt, Comparing, ListValues bool
 	// Recipe, unless nil, takes the place of Type and Helm, and Path is only a name.
 	Recipe *recipe.Recipe
 	// Offline says that all that is remote will be refused as NotFetched.
@@ -49,6 +49,8 @@ func (j Job) isLarge(objects int) bool { return j.PartSize > 0 && objects > 4*j.
 
 // Details is what a build knows besides its objects.
 type Details struct {
+	// Values holds, as JSON, each chart's values with its defaults, if ListValues asks for that.
+	Values [][]byte
 	// Sensitive holds the texts that were decrypted, generated or looked up in a Secret.
 	Sensitive []string
 	// Private says that the objects depend on more than the repository's readers know.

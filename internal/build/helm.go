@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -181,6 +182,10 @@ func (b *builder) renderChart(loaded *chart.Chart, values fields.Object, at orig
 	release := Release{Name: options.Namespace + "/" + options.Release, Source: helm.SourceOf(loaded, values)}
 	if err == nil {
 		err = b.askJSON(Question{Verb: Revision, Release: release}, &release.Told)
+	}
+	if b.job.ListValues {
+		merged, _ := commonutil.CoalesceValues(loaded, values) // The render tells of an error.
+		b.details.Values = append(b.details.Values, resource.Encode(merged))
 	}
 	var manifests []helm.Manifest
 	if options.Revision, b.details.Charts = release.Told, append(b.details.Charts, release); err == nil {

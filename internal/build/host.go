@@ -91,6 +91,8 @@ type Surroundings struct {
 	NoDecrypt bool
 	// Comparing is for a chart that someone else deployed, whose random values are not known.
 	Comparing bool
+	// ListValues asks for Details.Values.
+	ListValues bool
 }
 
 // Verb says what a Question wants.
