@@ -16,16 +16,16 @@ type gitlabPayload struct {
 	}
 	// Object is the merge request, the note or the pipeline.
 	Object struct {
-		ID           int64
-		IID          int
-		Action, Note string
+		ID                  int64
+		IID                 int
+		Action, Note        string
 		SHA, Source, Status string
-		System       bool
-		On           string              `json:"noteable_type"`
-		Base         string              `json:"target_branch"`
-		From         int64               `json:"source_project_id"`
-		Into         int64               `json:"target_project_id"`
-		Head         struct{ ID string } `json:"last_commit"`
+		System              bool
+		On                  string              `json:"noteable_type"`
+		Base                string              `json:"target_branch"`
+		From                int64               `json:"source_project_id"`
+		Into                int64               `json:"target_project_id"`
+		Head                struct{ ID string } `json:"last_commit"`
 	} `json:"object_attributes"`
 	Issue struct {
 		IID                int
@@ -61,7 +61,8 @@ func readGitLab(kind string, body []byte) (reading, error) {
 	case kindPipeline:
 		// An external one holds only statuses such as ours.
 		event.Number, event.Head = p.MergeRequest.IID, object.SHA
-		return reading{event: event, matters: object.Source != "external" && (object.Status == "pending" || object.Status == "running")}, nil
+		runs := object.Status == "pending" || object.Status == "running"
+		return reading{event: event, matters: runs && object.Source != "external"}, nil
 	case kindPull:
 		event.Number, event.Base, event.Head = object.IID, object.Base, object.Head.ID
 		event.Fork = object.From == 0 || object.From != object.Into

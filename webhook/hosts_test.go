@@ -37,6 +37,7 @@ func receive(secret, body string, headers ...string) (code, pushes int, events [
 func TestEachHostProvesThatItKnowsTheSecret(t *testing.T) {
 	const body, key = `{"ref":"refs/heads/main"}`, "thirty-two bytes that are a key."
 	signingToken := "whsec_" + base64.StdEncoding.EncodeToString([]byte(key))
+	good := hex.EncodeToString(sumOf("s", body))
 	signed := func(key, text string) []string {
 		return []string{
 			"X-Gitlab-Event", "Push Hook", "Webhook-Id", "7", "Webhook-Timestamp", "1700000000",
@@ -48,8 +49,8 @@ func TestEachHostProvesThatItKnowsTheSecret(t *testing.T) {
 		headers []string
 		genuine bool
 	}{
-		"Gitea":                {"s", []string{"X-Gitea-Event", "push", "X-Gitea-Signature", hex.EncodeToString(sumOf("s", body))}, true},
-		"Forgejo":              {"s", []string{"X-Forgejo-Event", "push", "X-Forgejo-Signature", hex.EncodeToString(sumOf("s", body))}, true},
+		"Gitea":                {"s", []string{"X-Gitea-Event", "push", "X-Gitea-Signature", good}, true},
+		"Forgejo":              {"s", []string{"X-Forgejo-Event", "push", "X-Forgejo-Signature", good}, true},
 		"Gitea, another key":   {"s", []string{"X-Gitea-Event", "push", "X-Gitea-Signature", hex.EncodeToString(sumOf("t", body))}, false},
 		"Gitea, no secret":     {"s", []string{"X-Gitea-Event", "push", "X-Hub-Signature-256", "sha256="}, false},
 		"a secret token":       {"s", []string{"X-Gitlab-Event", "Push Hook", "X-Gitlab-Token", "s"}, true},
@@ -80,7 +81,10 @@ func TestGitLabsEventsAreReadAsGitHubsAre(t *testing.T) {
 		want           *webhook.Event
 	}{
 		{"Merge Request", pull + `"source_project_id":1,"action":"reopen"`, &webhook.Event{Number: 3, Base: "main", Head: "abc"}},
-		{"Merge Request", pull + `"source_project_id":2,"action":"update"`, &webhook.Event{Number: 3, Base: "main", Head: "abc", Fork: true}},
+		{
+			"Merge Request", pull + `"source_project_id":2,"action":"update"`,
+			&webhook.Event{Number: 3, Base: "main", Head: "abc", Fork: true},
+		},
 		{"Merge Request", pull + `"source_project_id":1,"action":"merge"`, nil},
 		{
 			"Note", note + `"noteable_type":"Issue","note":"/holdfast  accept\r\nplease"`,

@@ -101,7 +101,8 @@ func (h *handler) answer(w http.ResponseWriter, r *http.Request, secret []byte) 
 	case err != nil:
 		return http.StatusBadRequest, "the body did not arrive whole"
 	case proof != nil && !proof.holds():
-		return http.StatusUnauthorized, "the signature does not match: give " + sender(r.Header) + " and HOLDFAST_WEBHOOK_SECRET the same secret"
+		return http.StatusUnauthorized, "the signature does not match: give " + sender(r.Header) +
+			" and HOLDFAST_WEBHOOK_SECRET the same secret"
 	}
 	return h.deliver(r.Header, bytes.Join(body, nil))
 }

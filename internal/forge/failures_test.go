@@ -5,15 +5,12 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast-gitops/holdfast/internal/forge"
 )
-
-const patience = time.Minute
 
 // behind returns a client whose host is the handler.
 func (s *suite) behind(t *testing.T, handler http.HandlerFunc) forge.Client {
@@ -44,7 +41,7 @@ func (s *suite) failures(t *testing.T) {
 		assert.NotContains(t, err.Error(), s.Token())
 		assert.EqualValues(t, 1, requests.Load(), "a client does not retry")
 		if want == forge.RateLimited {
-			assert.InDelta(t, 120, failed.RetryAfter.Seconds(), patience.Seconds())
+			assert.InDelta(t, 120, failed.RetryAfter.Seconds(), 60)
 		}
 	}
 

@@ -59,6 +59,7 @@ func (k Kind) Host() Host {
 			Kind: k, Name: "Gitea", PullName: "pull request", TokenVariable: "GITEA_TOKEN", Locators: "--forge-repo, --forge-api",
 			PullRefs: "refs/pull", CommitPath: "/commit/", PullPath: "/pulls/",
 		}
+	case GitHub:
 	}
 	return Host{
 		Kind: GitHub, Name: "GitHub", PullName: "pull request", TokenVariable: "GITHUB_TOKEN", Locators: "--github-repo, --github-api",

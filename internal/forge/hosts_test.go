@@ -49,7 +49,8 @@ func (s *suite) rightsOnGitea(t *testing.T, repo *giteaserver.Repo) {
 	assert.Equal(t, []forge.Permission{forge.Members}, must(s.client.Lacks(ctx))(t))
 	advised := as(giteaserver.Bot, "write:repository", "write:issue", "read:user", "read:organization")
 	assert.Empty(t, must(advised.Lacks(ctx))(t))
-	for user, want := range map[string]bool{"developer": true, "reviewer": false, forges.Writer: true, forges.Reader: false, "nobody": false} {
+	writers := map[string]bool{"developer": true, "reviewer": false, forges.Writer: true, forges.Reader: false, "nobody": false}
+	for user, want := range writers {
 		assert.Equal(t, want, must(advised.MayWrite(ctx, user))(t), user)
 	}
 	require.NoError(t, repo.Allow(ctx, giteaserver.Bot, "write"))

@@ -59,10 +59,7 @@ func newSuite(t *testing.T, kind forge.Kind) *suite {
 	s.Host = forges.Start(t, kind, s.repo)
 	s.first = must(s.repo.Commit("Start", map[string]string{"app/a.yaml": "a\n", "app/b.yaml": "b\n", "app/c d#.yaml": "c\n"}))(t)
 	s.client = must(s.Open(nil))(t)
-	// Gitea learns of the first push a little later.
-	require.Eventually(t, func() bool {
-		return s.client.SetStatus(t.Context(), forge.Status{SHA: s.first, Context: "start", State: forge.Success}) == nil
-	}, patience, patience/1000)
+	s.AwaitFirstCommit(t, s.first)
 	return s
 }
 
@@ -103,13 +100,14 @@ func (s *suite) statuses(t *testing.T) {
 	assert.Empty(t, must(s.client.Statuses(t.Context(), sha))(t))
 	var want []forge.Status
 	for i := range 3 {
-		want = append(want, forge.Status{SHA: sha, Context: fmt.Sprint("holdfast/default/app-", i), State: forge.Success, Description: "ready"})
+		want = append(want, forge.Status{SHA: sha, Context: fmt.Sprint("holdfast/", i), State: forge.Success, Description: "ready"})
 		require.NoError(t, s.client.SetStatus(t.Context(), want[i]))
 	}
 	const p, ok, failed, cut = forge.Pending, forge.Success, forge.Failure, forge.Errored
 	// Each state follows each.
 	for i, state := range []forge.State{p, p, ok, ok, p, failed, failed, p, cut, cut, ok, failed, ok, cut, failed, cut, p} {
-		want[1].State, want[1].Description, want[1].Link = state, fmt.Sprint("step ", i, " …"), fmt.Sprint(s.API, "/x#holdfast-previous-", i)
+		want[1].State, want[1].Description = state, fmt.Sprint("step ", i, " …")
+		want[1].Link = fmt.Sprint(s.API, "/x#holdfast-previous-", i)
 		require.NoError(t, s.client.SetStatus(t.Context(), want[1]))
 		require.ElementsMatch(t, want, must(s.client.Statuses(t.Context(), sha))(t))
 	}
@@ -207,13 +205,8 @@ func (s *suite) proposals(t *testing.T) {
 	}
 	git("fetch", "origin", branch)
 	assert.Equal(t, s.first+" Accept drift", git("log", "-1", "--format=%P %s", "FETCH_HEAD"))
-	assert.Equal(t, "app/a.yaml 4\napp/c d#.yaml 0\napp/old.yaml 2\nnew/e.yaml 2", strings.Join(func() (files []string) {
-		for line := range strings.Lines(git("ls-tree", "-r", "-l", "FETCH_HEAD")) {
-			details, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
-			files = append(files, name+" "+strings.Fields(details)[3])
-		}
-		return files
-	}(), "\n"))
+	sizes := git("ls-tree", "-r", "--format=%(path) %(objectsize)", "FETCH_HEAD")
+	assert.Equal(t, "app/a.yaml 4\napp/c d#.yaml 0\napp/old.yaml 2\nnew/e.yaml 2", sizes)
 	assert.Equal(t, "b", git("show", "FETCH_HEAD:app/old.yaml"))
 	url := must(s.client.CreatePull(t.Context(), "main", branch, "Accept drift", hostile))(t)
 	assert.Contains(t, url, s.client.Host().PullPath)

@@ -43,7 +43,7 @@ func (d *demo) tour(ctx context.Context, first string) error {
 	if d.host != nil {
 		steps = append(steps,
 			step{"On Gitea, a pull request is previewed, and a branch rule requires that check.", d.previewPull},
-			step{"The edit in apps/reports has an issue. A comment makes it a pull request, and the merge closes the issue.", d.acceptDrift},
+			step{"The edit in apps/reports has an issue. A comment makes it a pull request, whose merge closes it.", d.acceptDrift},
 		)
 	}
 	for i, step := range steps {

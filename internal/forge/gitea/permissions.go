@@ -49,7 +49,8 @@ func (c *client) MayWrite(ctx context.Context, user string) (bool, error) {
 		}
 	}
 	if levelErr != nil {
-		return false, &forge.Error{Reason: forge.Forbidden, Message: "the token cannot learn who may write; " + c.Host().Grant(forge.Members)}
+		message := "the token cannot learn who may write; " + c.Host().Grant(forge.Members)
+		return false, &forge.Error{Reason: forge.Forbidden, Message: message}
 	}
 	return false, nil
 }

@@ -85,7 +85,8 @@ func (c *client) PushSteps(branch string, want forge.Commit) []forge.Step {
 		if err := c.send(ctx, http.MethodPost, "/branches", start, nil); err != nil {
 			return err
 		}
-		_, _, err = c.api(ctx).ChangeFiles(c.owner, c.name, gitea.ChangeFilesOptions{Branch: branch, Message: want.Message, Files: operations})
+		change := gitea.ChangeFilesOptions{Branch: branch, Message: want.Message, Files: operations}
+		_, _, err = c.api(ctx).ChangeFiles(c.owner, c.name, change)
 		return rest.Translate(err)
 	}}}
 }
@@ -96,7 +97,8 @@ func (c *client) operations(ctx context.Context, want forge.Commit) (operations 
 		return nil, err
 	}
 	for _, file := range files {
-		operation := &gitea.ChangeFileOperation{Operation: "create", Path: file.Name, Content: base64.StdEncoding.EncodeToString(file.Content)}
+		content := base64.StdEncoding.EncodeToString(file.Content)
+		operation := &gitea.ChangeFileOperation{Operation: "create", Path: file.Name, Content: content}
 		old, _, err := c.api(ctx).GetContents(c.owner, c.name, want.Parent, file.Name)
 		switch missing := forge.ReasonFor(err) == forge.NotFound; {
 		case missing && file.Removed:

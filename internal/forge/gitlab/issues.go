@@ -59,7 +59,8 @@ func issueFrom(item *gitlab.Issue) forge.Issue {
 func (c *client) WriteIssue(ctx context.Context, want forge.Issue) (_ forge.Issue, err error) {
 	var labels *gitlab.LabelOptions
 	// GitLab would make two labels of a name with a comma.
-	if names := slices.DeleteFunc(slices.Clone(want.Labels), func(name string) bool { return strings.Contains(name, ",") }); len(names) > 0 {
+	names := slices.DeleteFunc(slices.Clone(want.Labels), func(name string) bool { return strings.Contains(name, ",") })
+	if len(names) > 0 {
 		labels = new(gitlab.LabelOptions(names))
 	}
 	var written *gitlab.Issue

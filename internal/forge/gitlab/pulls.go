@@ -109,8 +109,9 @@ func (c *client) actions(ctx context.Context, want forge.Commit) (actions []*git
 	if err != nil {
 		return nil, err
 	}
+	inParent := &gitlab.GetFileOptions{Ref: &want.Parent}
 	for _, file := range files {
-		old, _, err := c.api.RepositoryFiles.GetFile(c.Name(), file.Name, &gitlab.GetFileOptions{Ref: &want.Parent}, gitlab.WithContext(ctx))
+		old, _, err := c.api.RepositoryFiles.GetFile(c.Name(), file.Name, inParent, gitlab.WithContext(ctx))
 		if forge.ReasonFor(err) == forge.NotFound {
 			old = nil
 		} else if err != nil {

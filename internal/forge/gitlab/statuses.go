@@ -45,7 +45,9 @@ func (c *client) Statuses(ctx context.Context, sha string) (statuses []forge.Sta
 		if err != nil {
 			return nil, err
 		}
-		maps.DeleteFunc(latest, func(name string, s *gitlab.CommitStatus) bool { return others[name] == nil || others[name].Status != s.Status })
+		maps.DeleteFunc(latest, func(name string, s *gitlab.CommitStatus) bool {
+			return others[name] == nil || others[name].Status != s.Status
+		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(latest)) {
 		s := latest[name]

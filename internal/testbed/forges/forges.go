@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -59,6 +60,15 @@ func Start(t *testing.T, kind forge.Kind, repo *gitserver.Repo) Host {
 	}[kind](t, repo)
 	host.Kind = kind
 	return host
+}
+
+// AwaitFirstCommit waits until the host takes a status for it. Gitea calls a repository empty for a moment after the push.
+func (h Host) AwaitFirstCommit(t *testing.T, sha string) {
+	client, err := h.Open(nil)
+	require.NoError(t, err)
+	require.Eventually(t, func() bool {
+		return client.SetStatus(t.Context(), forge.Status{SHA: sha, Context: "start", State: forge.Success}) == nil
+	}, 4*time.Minute, 50*time.Millisecond)
 }
 
 type object = map[string]any

@@ -27,7 +27,8 @@ type onGitHub struct {
 func startGitHub(t *testing.T, repo *gitserver.Repo) Host {
 	const token = "github-t0k3n"
 	server, err := githubserver.Start(githubserver.Options{
-		Repo: githubRepo, Token: token, Private: true, GitDir: repo.BareDir(), Permissions: map[string]string{Writer: "write", Reader: "read"},
+		Repo: githubRepo, Token: token, Private: true, GitDir: repo.BareDir(),
+		Permissions: map[string]string{Writer: "write", Reader: "read"},
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() {
@@ -53,7 +54,9 @@ func (g *onGitHub) tell(event string, payload object) {
 }
 
 func (g *onGitHub) OpenPull(branch string, fork bool) int {
-	number := g.server.AddIssue(githubserver.Issue{Title: branch, Author: Writer, PullRequest: true, Head: branch, Base: "main", Fork: fork})
+	number := g.server.AddIssue(githubserver.Issue{
+		Title: branch, Author: Writer, PullRequest: true, Head: branch, Base: "main", Fork: fork,
+	})
 	g.Announce(forge.Pull{Number: number, Head: g.head(branch), Fork: fork})
 	return number
 }

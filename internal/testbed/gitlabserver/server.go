@@ -193,7 +193,8 @@ func (s *Server) addProjectRoutes() {
 	})
 	route(s, "GET /projects/{id}", func(call[any]) (int, any) {
 		return http.StatusOK, object{
-			"id": projectID, "path_with_namespace": s.state.Project, "web_url": s.page(""), "visibility": "private", "default_branch": "main",
+			"id": projectID, "path_with_namespace": s.state.Project, "web_url": s.page(""),
+			"visibility": "private", "default_branch": "main",
 			"issues_access_level": map[bool]string{true: "disabled", false: "enabled"}[s.state.IssuesDisabled],
 		}
 	})
