@@ -95,6 +95,11 @@ func TestWhatReachesAcrossPartsGivesWhatTheWholeDoes(t *testing.T) {
 		patch  = "patches: [{patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: x}, data: {patched: root}}'}]\n"
 		rename = `patches: [{target: {name: a1}, patch: '- {op: replace, path: /metadata/name, value: x}'}]` + "\n"
 	)
+	charted := func(root string, f files) files {
+		f["c keys"], f["app/c/charts/web/Chart.yaml"] = "helmCharts: [{name: web}]", "{apiVersion: v2, name: web, version: 1.0.0}"
+		f["app/c/charts/web/templates/x.yaml"] = configMap("x")
+		return folders(root, f)
+	}
 	user, x := pod("p", "web", "x"), configMap("x")
 	p := newPair(t, 1, Options{})
 	// Each has a text of its objects, or of its error, or why it is built whole.
@@ -140,7 +145,9 @@ func TestWhatReachesAcrossPartsGivesWhatTheWholeDoes(t *testing.T) {
 			files: folders(`patches: [{target: {name: z, labelSelector: "=="}, patch: '{kind: A}'}]`, nil),
 			fails: "kustomization.yaml",
 		},
-		"a generator's name": {files: folders(generator, files{"b": x, "b keys": "namePrefix: b-"}), fails: "kustomization.yaml"},
+		"a generator's name":       {files: folders(generator, files{"b": x, "b keys": "namePrefix: b-"}), fails: "kustomization.yaml"},
+		"a chart's name":           {files: charted("namePrefix: top-", files{"a": user}), has: `Ref":{"name":"top-x"`},
+		"twice, once from a chart": {files: charted("namespace: red", files{"a": x}), fails: "kustomization.yaml"},
 		"a merge": {
 			files: folders("configMapGenerator: [{name: x, behavior: merge, literals: [more=root]}]",
 				files{"a": user, "c keys": generator}),

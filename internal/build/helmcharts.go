@@ -11,10 +11,7 @@ import (
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/openapi"
-	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/helm"
@@ -64,7 +61,7 @@ func (k *kustomizer) helmCharts(c *kustomization) []declaration {
 			text.Write(append(resource.Encode(m.Content), "\n---\n"...))
 		}
 		address := chartOutput + strconv.Itoa(len(k.inputs))
-		k.inputs[address] = &input{key: address, label: c.label, text: append(text.Bytes(), '\n')}
+		k.inputs[address] = &input{key: address, label: c.label, private: true, text: append(text.Bytes(), '\n')}
 		c.Resources, c.files[address] = append(c.Resources, address), k.inputs[address]
 	}
 	c.HelmCharts, c.HelmGlobals, c.chartNamespace = nil, nil, &inherited
@@ -105,38 +102,17 @@ func (k *kustomizer) inflate(c *kustomization, settings types.HelmChart) []helm.
 	}
 	manifests := k.renderChart(loaded, values, at, options)
 	for _, m := range manifests {
-		markGenerated(m.Content, settings.Namespace, options.Namespace+"/"+options.Release)
+		helm.MarkForKustomize(m.Content, settings.Namespace, options.Namespace+"/"+options.Release)
 	}
 	return manifests
 }
 
-// markGenerated has kustomize leave the namespaces that a chart chose, as it does for its own generator.
-// An object that names none gets the release's, as from helm install.
-func markGenerated(content fields.Object, releaseNamespace, release string) {
-	metadata := resource.Map(content, "metadata")
-	if metadata == nil {
-		return
-	}
-	kind := kyaml.TypeMeta{APIVersion: resource.Text(content, "apiVersion"), Kind: resource.Text(content, "kind")}
-	if resource.Text(metadata, "namespace") == "" && !openapi.IsCertainlyClusterScoped(kind) && releaseNamespace != "" {
-		metadata["namespace"] = releaseNamespace
-	}
-	if resource.Annotations(content) == nil {
-		metadata["annotations"] = fields.Object{}
-	}
-	resource.Annotations(content)[konfig.HelmGeneratedAnnotation] = "true"
-	resource.Annotations(content)[releaseAnnotation] = release
-}
-
-// releaseAnnotation follows a chart's object through kustomize, and is no part of the output.
-const releaseAnnotation = resource.Prefix + "release"
-
 func (k *kustomizer) takeRelease(content fields.Object) string {
-	release := resource.Annotation(content, releaseAnnotation)
+	release := resource.Annotation(content, helm.ReleaseMark)
 	if release == "" || !k.details.Charted {
 		return ""
 	}
-	if delete(resource.Annotations(content), releaseAnnotation); len(resource.Annotations(content)) == 0 {
+	if delete(resource.Annotations(content), helm.ReleaseMark); len(resource.Annotations(content)) == 0 {
 		delete(resource.Map(content, "metadata"), "annotations")
 	}
 	return release

@@ -37,7 +37,7 @@ type input struct {
 	// text is what kustomize gets in place of data, unless a generator reads the file.
 	text           []byte
 	generatorInput bool
-	// place is zero for what is no file of a tree. Private says that it was decrypted.
+	// place is zero for what is no file of a tree. Private says that it was decrypted, or is a chart's output.
 	place   Place
 	private bool
 	// manifest is set for one that has been used as a resource, and unread while only an earlier build has read it.

@@ -109,7 +109,7 @@ func (k *kustomizer) fileOf(in *input) parts.File {
 		return in.served()
 	}}
 	if in.manifest == nil || in.generatorInput {
-		file.Manifest = &parts.Manifest{Sum: parts.Sum(in.served())}
+		file.Manifest = parts.Opaque(in.served())
 	}
 	return file
 }

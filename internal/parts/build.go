@@ -1,7 +1,6 @@
 package parts
 
 import (
-	"cmp"
 	"errors"
 	"path"
 	"slices"
@@ -103,29 +102,6 @@ func (p *Plan) update(k Kustomize, memory *Memory) (changed bool, err error) {
 	return changed, nil
 }
 
-// checkDistinct finds two objects that were ever the same to kustomize. From then on they were renamed alike, but for a hash.
-func (p *Plan) checkDistinct() error {
-	type id struct{ apiVersion, kind, scope, name string }
-	owners := make(map[id]*Part, p.root.content().size)
-	for _, part := range p.parts {
-		for i := range part.facts.Objects {
-			o := &part.facts.Objects[i]
-			names := []string{o.Name}
-			if name, isHashed := o.unhashed(); isHashed {
-				names = append(names, name)
-			}
-			for _, name := range names {
-				key := id{o.gvk().ApiVersion(), o.Kind, o.Scope, name}
-				if cmp.Or(owners[key], part) != part {
-					return errors.New("two parts give the same object")
-				}
-				owners[key] = part
-			}
-		}
-	}
-	return nil
-}
-
 // entries returns those of a node that the part gets, in order.
 func (part *Part) entries(n *node) []*entry {
 	entries := slices.Clone(n.shared)
@@ -207,7 +183,7 @@ func (part *Part) build(k Kustomize) (err error) {
 	if err != nil {
 		return Failure{err}
 	} else if files.forged {
-		return errors.New("a file holds kustomize's internal annotations")
+		return errForged
 	}
 	own := built.Size() - len(part.standIns)
 	if part.facts, err = factsOf(built.Resources(), own); err != nil {

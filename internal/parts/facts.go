@@ -39,6 +39,8 @@ type Object struct {
 	Names, Scopes, Prefixes, Suffixes string
 	// Local says that it is left out of the result, though others can refer to it.
 	Local bool
+	// Charted says that the key namespace passes it over.
+	Charted bool
 }
 
 func (o *Object) gvk() resid.Gvk {
@@ -107,9 +109,10 @@ func (o *Object) standIn() []byte {
 // It reads the list in one other place, to carry an object's history over to a generated one, which has none of its own.
 func withHistory(build func()) {
 	all := resource.BuildAnnotations
+	history := []string{previousNames, previousNamespaces, previousKinds, prefixes, suffixes, konfig.HelmGeneratedAnnotation}
 	defer func() { resource.BuildAnnotations = all }()
 	resource.BuildAnnotations = slices.DeleteFunc(slices.Clone(all), func(key string) bool {
-		return slices.Contains([]string{previousNames, previousNamespaces, previousKinds, prefixes, suffixes}, key)
+		return slices.Contains(history, key)
 	})
 	build()
 }
@@ -121,7 +124,7 @@ func factsOf(resources []*resource.Resource, own int) (*Facts, error) {
 		a := r.GetAnnotations()
 		objects[i] = Object{
 			APIVersion: r.GetApiVersion(), Kind: r.GetKind(), Namespace: r.GetNamespace(), Name: r.GetName(),
-			Scope: r.CurId().EffectiveNamespace(), Local: a[wasLocal] != "",
+			Scope: r.CurId().EffectiveNamespace(), Local: a[wasLocal] != "", Charted: a[konfig.HelmGeneratedAnnotation] == "true",
 			Names: a[previousNames], Scopes: a[previousNamespaces], Prefixes: a[prefixes], Suffixes: a[suffixes],
 		}
 		if slices.ContainsFunc(r.PrevIds(), func(id resid.ResId) bool { return id.Kind != objects[i].Kind }) {

@@ -42,6 +42,14 @@ func (o *overlaid) ReadFile(name string) (text []byte, err error) {
 	if !isOwn {
 		text, err = o.FileSystem.ReadFile(name)
 	}
-	o.forged = o.forged || name != wrapperFile && name != standInsFile && bytes.Contains(text, []byte(konfig.ConfigAnnoDomain))
+	o.forged = o.forged || name != wrapperFile && name != standInsFile && forges(text, false)
 	return text, err
+}
+
+var errForged = errors.New("a file holds kustomize's internal annotations")
+
+// forges reports whether a text has one of kustomize's own annotations, besides the one that a chart's output needs.
+func forges(text []byte, mayBeCharted bool) bool {
+	count := bytes.Count(text, []byte(konfig.ConfigAnnoDomain))
+	return count > 0 && (!mayBeCharted || count > bytes.Count(text, []byte(konfig.HelmGeneratedAnnotation)))
 }

@@ -9,7 +9,9 @@ import (
 // Manifest is what a build needs to know of a file without reading it.
 type Manifest struct {
 	// Sum is that of the text that kustomize gets.
-	Sum      Key
+	Sum Key
+	// Size is about how many objects it holds.
+	Size     int
 	Declared []Declared
 	// Images is a guess at those that the file names.
 	Images []string
@@ -32,7 +34,7 @@ type Piece struct {
 
 // NewManifest describes a file of resources. With hasList it stays in one piece, as kustomize moves a List's items to the file's end.
 func NewManifest(text []byte, declared []Declared, hasList bool, size int) *Manifest {
-	m := &Manifest{Sum: Sum(text), Declared: declared}
+	m := &Manifest{Sum: Sum(text), Size: len(declared), Declared: declared}
 	if hasList || size == 0 || len(declared) <= size {
 		m.Images = guessImages(text)
 		return m
@@ -47,6 +49,11 @@ func NewManifest(text []byte, declared []Declared, hasList bool, size int) *Mani
 		}
 	}
 	return m
+}
+
+// Opaque describes a file that was not read as resources, though it may be a chart's output.
+func Opaque(text []byte) *Manifest {
+	return &Manifest{Sum: Sum(text), Size: bytes.Count(text, []byte("\n"+separator))}
 }
 
 // endsPart decides by an item alone where it can, so that a change moves no other part's bounds.

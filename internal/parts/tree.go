@@ -6,7 +6,7 @@
 //   - Only a kustomization whose keys treat each object by itself is taken apart (plan.go, patches.go). Any other stays in one part.
 //   - What insists on finding its target goes to the parts that have the target (wishes.go).
 //   - A part that may refer to another's objects by name is built with stand-ins for them (references.go).
-//   - No two parts may give the same object (build.go).
+//   - No two parts may give the same object (distinct.go).
 //
 // These rules were read from the source of kustomize/api, to which source_test.go ties them. Wherever they do not hold, and
 // after any error, the caller must build the whole. This package's errors say why, and quote nothing.
@@ -18,11 +18,12 @@ import (
 	"slices"
 
 	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/holdfast-gitops/holdfast/internal/recognize"
 )
 
 // File is an input of kustomize.
 type File struct {
-	// Manifest has only its Sum set for a file that is not a resource.
 	*Manifest
 	// Private says that it was decrypted.
 	Private bool
@@ -56,7 +57,7 @@ type content struct {
 }
 
 func (f File) content() content {
-	return content{key: f.Sum, size: len(f.Declared), private: f.Private}
+	return content{key: f.Sum, size: f.Size, private: f.Private}
 }
 
 func labelled(label string, contents ...content) content {
@@ -95,6 +96,12 @@ func (f *Folder) inspect() error {
 	k := f.Kustomization
 	if len(k.Configurations)+len(k.Crds)+len(k.OpenAPI)+len(k.Vars) > 0 { //nolint:staticcheck // deprecated, but repositories use it
 		return errors.New("a kustomization has configurations, crds, openapi or vars")
+	}
+	for reference, file := range f.Files {
+		// Kustomize gets these without asking the file system, which looks at all others.
+		if recognize.IsWebURL(reference) && forges(file.Text(), slices.Contains(k.Resources, reference)) {
+			return errForged
+		}
 	}
 	f.uses++
 	for _, reference := range slices.Concat(k.Resources, k.Components, k.Generators, k.Transformers, k.Validators) {
