@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"fmt"
 	"html"
 	"net/http"
 	"regexp"
@@ -32,12 +33,17 @@ func TestDashboardShowsChildrenAndWavesAndNoSensitiveImage(t *testing.T) {
 	startGitHub(e)
 	key, encrypt := ageKey(e)
 	e.KubectlWith(Deployment("legacy", "legacy:7"), "apply", "-f", "-")
+	e.Kubectl("create", "serviceaccount", "team")
+	e.Kubectl("create", "role", "team", "--verb", "*", "--resource", "services")
+	e.Kubectl("create", "rolebinding", "team", "--role", "team", "--serviceaccount", "$NS:team")
+	const selecting = "{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {selector: {app: web}, ports: [{port: 80}]}}"
 	revision := e.Commit(Files{
 		"holdfast.yaml": Config("path: app, drift: notify", "path: waves, wait: true",
-			"path: legacy, apply: never", "path: sandbox, drift: off"),
+			"path: legacy, apply: never", "path: sandbox, drift: off", "path: team, serviceAccount: $NS/team"),
 		"app/all.yaml": Documents(WidgetCRD("size: {type: integer}"), Widget("w", "size: 1"), Deployment("web", "web:1"),
 			ConfigMap("a", "git"),
-			"{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}"),
+			fmt.Sprintf(selecting, "web")),
+		"team/all.yaml":    fmt.Sprintf(selecting, "team"),
 		"app/private.yaml": encrypt("a.yaml", Deployment("private", "canary-image:1"), "--encrypted-regex", "^image$"),
 		"waves/all.yaml":   Documents(Deployment("first", "first:1"), inWave(1, ConfigMap("second", "1"))),
 		"legacy/all.yaml":  Deployment("legacy", "legacy:7"),
@@ -54,6 +60,7 @@ spec: {template: {spec: {restartPolicy: Never, containers: [{name: job, image: "
 	page := awaitPage(e, object+"group=$NS.example.com&kind=Widget&name=w", "Secret made", "Job made", "Pod made-", "operand:2")
 	assert.NotRegexp(t, "canary|Pod web-", page)
 	assert.NotContains(t, awaitPage(e, object+"kind=Service&name=web", "Pod web-", "web:1"), "Pod first-")
+	assert.NotContains(t, awaitPage(e, object+"kind=Service&name=team", "cannot list pods"), "Pod web-")
 
 	setPods(e, "private", podCannotPull)
 	assert.NotContains(t, awaitPage(e, object+"group=apps&kind=Deployment&name=private", "(hidden)", "Pod private-", "Degraded"), "canary")
@@ -69,4 +76,7 @@ spec: {template: {spec: {restartPolicy: Never, containers: [{name: job, image: "
 	awaitPage(e, object+"kind=ConfigMap&name=a", "+ hand", "holdfast "+accept)
 	e.Succeed(strings.Fields(e.Expand(accept))...)
 	awaitPage(e, home+"path?cluster=default&path=app", "drift issue", "pull request that accepts the drift")
+	awaitPage(e, object+"kind=ConfigMap&name=a", "holdfast revert configmap/$NS/a")
+	e.Succeed("revert", e.Expand("configmap/$NS/a"))
+	e.AwaitField("configmap/a", ".data.value", "git")
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
+	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/diagnose"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/health"
@@ -100,7 +101,7 @@ func (d *Dashboard) readObject(ctx context.Context, page *objectPage, cluster cl
 		cache.refresh(&d.fleet.running, time.Now().Add(-inspectionAge), func() (inspection, error) {
 			ctx, cancel := context.WithTimeout(d.fleet.ctx, readTimeout)
 			defer cancel()
-			return m.inspect(ctx, health.RulesOf(path.Settings), object, item.Object()), nil
+			return m.inspect(ctx, path.Settings, object, item.Object()), nil
 		})
 		var err error
 		if page.inspection, err = cache.get(ctx, patience); errors.Is(err, errNotRead) {
@@ -124,15 +125,20 @@ func (c *caches) inspectionsOf(id resource.ID) *cached[inspection] {
 	return &own.cached
 }
 
-func (m member) inspect(ctx context.Context, rules health.Rules, object managed.ObjectHealth, live fields.Object) (found inspection) {
-	family, err := diagnose.FamilyOf(ctx, m.Client, rules, live)
+// inspect reads with the rights of the path's account, if it has one.
+func (m member) inspect(ctx context.Context, settings config.Path, object managed.ObjectHealth, live fields.Object) (found inspection) {
+	client, err := m.Client.As(settings.User())
+	if err != nil {
+		return inspection{Problem: err.Error()}
+	}
+	family, err := diagnose.FamilyOf(ctx, client, health.RulesOf(settings), live)
 	if found.Family = family; err != nil {
 		found.Problem = m.View.Secrets.MaskQuotes(err.Error())
 	}
 	// The pods have the sensitive image too, or an earlier one, and what is said of them may quote it.
 	hidesImage := slices.ContainsFunc(object.Images, fields.HidesSomething)
 	if object.Health != health.Healthy && !hidesImage {
-		found.Cause = m.View.Secrets.MaskQuotes(diagnose.Explain(ctx, m.Client, live))
+		found.Cause = m.View.Secrets.MaskQuotes(diagnose.Explain(ctx, client, live))
 	}
 	for i := range found.Children {
 		child := &found.Children[i]

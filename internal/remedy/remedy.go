@@ -28,27 +28,36 @@ func For(instance resource.Instance, path status.Path) []Step {
 	a := adviser{instance: instance, path: path}
 	a.onFailure()
 	a.onHolds()
-	a.onDrift(path.Drifted)
+	a.onDrift()
 	a.onOverrides()
 	return a.steps
 }
 
-// ForObject returns those that bear on one of the path's objects. A command that can be limited to the object is.
+// ForObject returns those that settle one of the path's objects. They act on that object alone.
 func ForObject(instance resource.Instance, path status.Path, id resource.ID) []Step {
-	a := adviser{instance: instance, path: path}
-	if slices.ContainsFunc(path.Held, func(hold status.Hold) bool { return hold.ID == id }) {
-		a.onHolds()
-	}
-	if i := slices.IndexFunc(path.Drifted, func(drift status.Drift) bool { return drift.ID == id }); i >= 0 {
-		a.onDrift(path.Drifted[i:i+1], id.Spelling())
-	}
+	path.Held = slices.DeleteFunc(slices.Clone(path.Held), func(hold status.Hold) bool { return hold.ID != id })
+	path.Drifted = slices.DeleteFunc(slices.Clone(path.Drifted), func(drift status.Drift) bool { return drift.ID != id })
+	a := adviser{instance: instance, path: path, object: id.Spelling()}
+	a.onHolds()
+	a.onDrift()
 	return a.steps
 }
 
 type adviser struct {
 	instance resource.Instance
 	path     status.Path
-	steps    []Step
+	// object is what the steps are limited to, if anything.
+	object string
+	steps  []Step
+}
+
+// settle offers a command that takes the path or the object, with the purpose for whichever it is.
+func (a *adviser) settle(verb, forPath, forObject string) {
+	if a.object == "" {
+		a.offer(forPath, verb, a.path.Path)
+	} else {
+		a.offer(forObject, verb, a.object)
+	}
 }
 
 // offer keeps the first purpose of a command that has several.
@@ -116,30 +125,34 @@ func (a *adviser) onHolds() {
 	switch {
 	case len(a.path.Held) == 0:
 	case a.path.Observed:
-		a.offer("Accept that the state is lost", "approve", a.path.Path)
+		a.settle("approve", "Accept that the state is lost", "Accept that its state is lost")
 	case has(status.Reason.HoldsWrite):
-		a.offer("Let all that the path holds go ahead, which may delete data", "approve", a.path.Path)
+		a.settle("approve", "Let all that the path holds go ahead, which may delete data", "Let its change go ahead, which may delete data")
 	case has(func(r status.Reason) bool { return !r.IsOrderly() }):
-		a.offer("Delete all that the path holds, with any data in it; to keep it, declare it in Git again", "approve", a.path.Path)
+		const toKeep = ", with any data in it; to keep it, declare it in Git again"
+		a.settle("approve", "Delete all that the path holds"+toKeep, "Delete it"+toKeep)
 	default:
-		a.offer("Stop waiting, and let the deletions go ahead now", "approve", a.path.Path)
+		a.settle("approve", "Stop waiting, and let the deletions go ahead now", "Stop waiting, and let its deletion go ahead now")
 	}
 }
 
-// onDrift limits `accept` to the object, if one is given.
-func (a *adviser) onDrift(drifted []status.Drift, object ...string) {
+func (a *adviser) onDrift() {
+	path, drifted := a.path, a.path.Drifted
 	has := func(causes ...status.Cause) bool {
 		return slices.ContainsFunc(drifted, func(drift status.Drift) bool { return slices.Contains(causes, drift.Cause) })
 	}
-	path := a.path
 	if has(status.Manual, status.Automation) && !path.Observed {
-		a.offer("Undo all of the path's drift, so that the cluster matches Git", "revert", path.Path)
+		a.settle("revert", "Undo all of the path's drift, so that the cluster matches Git", "Undo its drift, so that it matches Git")
 	}
 	if has(status.Manual, status.Automation, status.Unmanaged) && drifted[0].Group != terraformGroup {
-		a.offer("Keep the change, with a pull request that puts it into Git", "accept", path.Path, object...)
+		var only []string
+		if a.object != "" {
+			only = []string{a.object}
+		}
+		a.offer("Keep the change, with a pull request that puts it into Git", "accept", path.Path, only...)
 	}
 	if has(status.Lost) {
-		a.offer("Approve what was found with lost state", "approve", path.Path)
+		a.settle("approve", "Approve what was found with lost state", "Approve it, although its state was lost")
 	}
 }
 

@@ -64,7 +64,19 @@ func TestSteps(t *testing.T) {
 func TestStepsNameTheInstallationAndTheObject(t *testing.T) {
 	path := status.Path{Path: "a b", Drifted: []status.Drift{{ID: web, Cause: status.Manual}}}
 	assert.Equal(t,
-		[]string{"revert 'a b' --namespace ops --cluster eu", "accept 'a b' deployment.apps/shop/web --namespace ops --cluster eu"},
+		[]string{
+			"revert deployment.apps/shop/web --namespace ops --cluster eu",
+			"accept 'a b' deployment.apps/shop/web --namespace ops --cluster eu",
+		},
 		commands(ForObject(resource.Instance{Namespace: "ops", Cluster: "eu"}, path, web)))
 	assert.Empty(t, ForObject(resource.Instance{}, path, resource.ID{Kind: "Service"}))
+}
+
+func TestAnObjectsApprovalLeavesThePathsOtherHoldsAlone(t *testing.T) {
+	path := status.Path{Path: "p", Held: []status.Hold{
+		{ID: resource.ID{Kind: "PersistentVolumeClaim", Name: "data"}, Reason: status.HoldsData}, {ID: web, Reason: status.WaitingForHealth},
+	}}
+	assert.Equal(t, []Step{{"Stop waiting, and let its deletion go ahead now", "holdfast approve deployment.apps/shop/web"}},
+		ForObject(resource.Instance{}, path, web))
+	assert.Contains(t, For(resource.Instance{}, path)[0].Purpose, "with any data in it")
 }
