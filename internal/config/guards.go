@@ -50,7 +50,7 @@ func lifts(a, b Path) map[string]string {
 	const deletes, deploys, edits = "more is deleted without an approval", "commits are deployed sooner", "more hand edits stay"
 	note("serviceAccount", a.User() != "", "it may act with more rights")
 	note("namespace", a.User() != "" && !a.IsChild(), "its account may decrypt for another namespace")
-	note("clusters", b.Clusters != "", "it may reach more clusters")
+	note("clusters", b.Clusters != "" || a.Clusters != allClusters, "it may reach more clusters")
 	note("expand", b.Expand, "it deploys what its Flux and Argo CD objects declare")
 	note("type", a.Observes() && !b.Observes() && a.Apply != ApplyNever, "it is applied, and no longer only compared")
 	note("apply", rises(a.Apply, b.Apply, ApplyNever, ApplyOnce, ApplyAlways), "what was kept back is applied")

@@ -30,4 +30,6 @@ func TestOnlyTheLooserDirectionIsCalledOut(t *testing.T) {
 		}
 		assert.Empty(t, Lifted(loose, strict), c)
 	}
+	// Without a selector, it goes to each daemon's own cluster, such as the hub.
+	assert.Len(t, Lifted(load("clusters: holdfast.dev/cluster=default"), load("")), 1)
 }

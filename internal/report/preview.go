@@ -30,18 +30,18 @@ func (r *Reporter) readPreview(ctx context.Context, pull forge.Pull) (commitStat
 
 // SkipFork gives no success, which would let a change that nobody checked pass a required check.
 func (r *Reporter) SkipFork(ctx context.Context, pull forge.Pull) error {
-	return r.setPreviewStatus(ctx, pull, forge.Errored, skippedFork, "")
+	return r.setPreviewStatus(ctx, pull, commitStatus{state: forge.Errored}.saying(skippedFork))
 }
 
 // DelayPreview says that a result is to come.
 func (r *Reporter) DelayPreview(ctx context.Context, pull forge.Pull, why string) error {
-	return r.setPreviewStatus(ctx, pull, forge.Pending, why, "")
+	return r.setPreviewStatus(ctx, pull, commitStatus{state: forge.Pending}.saying(why))
 }
 
 // PostPreview writes the comment and then the status, which a comment that is refused does not hold up.
 // With again, the head has a result already, and the status is written only if that differs.
 func (r *Reporter) PostPreview(ctx context.Context, pull forge.Pull, preview plan.Preview, again bool) error {
-	result, text := verdictOn(preview)
+	want := verdictOn(preview)
 	var found previewComments
 	if pull.Number != 0 {
 		name := fmt.Sprintf("comment on pull request %d at %s", pull.Number, pull.Head)
@@ -50,17 +50,16 @@ func (r *Reporter) PostPreview(ctx context.Context, pull forge.Pull, preview pla
 			return w.writePreview(ctx, r.cluster(), pull, preview)
 		})
 	}
-	link := found.own.URL
-	if result == forge.Success && found.objection.ID != 0 {
-		result, text, link = forge.Failure, namesakeFails, found.objection.URL
+	if want.link = found.own.URL; want.state == forge.Success && found.objection.ID != 0 {
+		want = commitStatus{state: forge.Failure, link: found.objection.URL}.saying(namesakeFails)
 	}
 	if again {
 		shown, err := r.readPreview(ctx, pull)
-		if err != nil || shown.state == result && shown.description == describe(text) {
+		if err != nil || shown.state == want.state && shown.description == want.description {
 			return err
 		}
 	}
-	if err := r.setPreviewStatus(ctx, pull, result, text, link); err != nil || result != forge.Success || !found.listed {
+	if err := r.setPreviewStatus(ctx, pull, want); err != nil || want.state != forge.Success || !found.listed {
 		return err
 	}
 	// A namesake writes its comment before its status. So either this sees its objection, or its status comes after ours.
@@ -69,31 +68,31 @@ func (r *Reporter) PostPreview(ctx context.Context, pull forge.Pull, preview pla
 		return w.findPreviews(ctx, r.cluster(), pull)
 	})
 	if found.objection.ID != 0 {
-		return r.setPreviewStatus(ctx, pull, forge.Failure, namesakeFails, found.objection.URL)
+		return r.setPreviewStatus(ctx, pull, commitStatus{state: forge.Failure, link: found.objection.URL}.saying(namesakeFails))
 	}
 	return nil
 }
 
 // PreviewDigest is the same for two previews of a head that read the same, whatever their bases.
 func PreviewDigest(preview plan.Preview) string {
-	_, text := verdictOn(preview)
+	text := verdictOn(preview).description
 	preview.Base = ""
 	return digest.Of(text + previewBody("", forge.Pull{}, preview, true) + previewBody("", forge.Pull{}, preview, false))
 }
 
-func verdictOn(preview plan.Preview) (forge.State, string) {
+func verdictOn(preview plan.Preview) commitStatus {
 	if i := slices.IndexFunc(preview.Steps, isFailure); i >= 0 {
-		step := preview.Steps[i]
-		cause := step.Reason
-		step.Reason = ""
-		return forge.Failure, describeCause(describeFailure(step), cause, maxDescription)
+		place, cause := preview.Steps[i], preview.Steps[i].Reason
+		place.Reason = ""
+		heading := describeFailure(place)
+		return commitStatus{state: forge.Failure, description: describeCause(heading, cause, maxDescription), whole: heading + cause}
 	}
-	return forge.Success, previewSummary(preview)
+	return commitStatus{state: forge.Success}.saying(previewSummary(preview))
 }
 
-func (r *Reporter) setPreviewStatus(ctx context.Context, pull forge.Pull, result forge.State, text, link string) error {
-	want := commitStatus{sha: pull.Head, context: contextsOf(r.cluster()).preview(), state: result, description: describe(text), link: link}
-	return r.setStatus(ctx, task{name: "set the preview status on " + pull.Head, content: text, minor: true}, want)
+func (r *Reporter) setPreviewStatus(ctx context.Context, pull forge.Pull, want commitStatus) error {
+	want.sha, want.context = pull.Head, contextsOf(r.cluster()).preview()
+	return r.setStatus(ctx, task{name: "set the preview status on " + pull.Head, content: want.whole, minor: true}, want)
 }
 
 func isFailure(step plan.Step) bool { return step.Action == plan.Fail }
