@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -116,16 +117,36 @@ func (v *Value[T]) Get() T {
 func (v *Value[T]) Strict() (T, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	switch err := v.refresh(); {
-	case err == nil:
+	err := v.refresh()
+	if err == nil {
 		v.unusableSince = time.Time{}
-	case v.unusableSince.IsZero():
-		v.unusableSince = time.Now()
+		return v.value, nil
+	}
+	if v.unusableSince.IsZero() {
+		v.unusableSince = v.changedAt()
 		zap.L().Warn("a replaced file cannot be used, so what it held before stays in use", zap.Error(err))
-	case time.Since(v.unusableSince) >= grace:
+	}
+	if time.Since(v.unusableSince) >= grace {
 		return v.value, err
 	}
 	return v.value, nil
+}
+
+// changedAt returns when a file was last written or removed, which may be long before it is used.
+func (v *Value[T]) changedAt() (last time.Time) {
+	for _, source := range v.sources {
+		info, err := os.Stat(source.File)
+		if err != nil && source.File != "" {
+			info, err = os.Stat(filepath.Dir(source.File))
+		}
+		if err == nil && info.ModTime().After(last) {
+			last = info.ModTime()
+		}
+	}
+	if now := time.Now(); last.IsZero() || last.After(now) {
+		return now
+	}
+	return last
 }
 
 func (v *Value[T]) refresh() error {

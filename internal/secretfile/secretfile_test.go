@@ -105,3 +105,23 @@ func TestAnAuthorityThatIsAddedIsTrusted(t *testing.T) {
 	write(t, name, authority)
 	require.NoError(t, get())
 }
+
+func TestTheGraceCountsFromTheChangeAndNotFromTheNextUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, deleted := range []bool{false, true} {
+			name := filepath.Join(t.TempDir(), "signers")
+			write(t, name, "trusted")
+			value, err := Load(File("--verify-keys", name), func(content []byte) (string, error) { return string(content), nil })
+			require.NoError(t, err)
+			changed := name
+			if write(t, name, ""); deleted {
+				changed = filepath.Dir(name)
+				require.NoError(t, os.Remove(name))
+			}
+			require.NoError(t, os.Chtimes(changed, time.Now(), time.Now()))
+			time.Sleep(grace)
+			_, err = value.Strict()
+			assert.Error(t, err)
+		}
+	})
+}
