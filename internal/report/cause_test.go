@@ -10,6 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/forge"
+	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/internal/testbed/githubserver"
 )
@@ -87,4 +90,18 @@ func TestACutStatusWithoutAnIssueLinksToTheWhole(t *testing.T) {
 			assert.Empty(t, writes(h.Requests()[before:]))
 		})
 	}
+}
+
+func TestAMergeGroupsCutStatusLinksToTheWholeButNoLiveText(t *testing.T) {
+	h := start(t, githubserver.Options{})
+	h.report(c1, web())
+	h.run()
+	var preview plan.Preview
+	cause := fields.Quote("CANARY") + strings.Repeat(" and so on", 30) + " in the middle" + strings.Repeat(" of 漢字 and more", 400)
+	preview.Add(plan.Step{Action: plan.Fail, File: "apps/web/a.yaml", Reason: cause})
+	require.NoError(t, h.reporter.PostPreview(t.Context(), forge.Pull{Head: c2}, preview, false))
+	link := h.LatestStatus(c2, "holdfast/prod/preview").TargetURL
+	assert.Contains(t, link, "in+the+middle")
+	assert.NotContains(t, link, "CANARY")
+	assert.LessOrEqual(t, len(link), 4000)
 }
