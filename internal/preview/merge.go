@@ -64,6 +64,7 @@ func Merge(
 		return preview, ctx.Err()
 	}
 	preview.MayPass = slices.ContainsFunc(passes, func(ps *pass) bool { return ps.Path().RenderMayPass })
+	preview.Lifted = append(preview.Lifted, change.lifted(passes, pl.cluster.View(), children.proposed)...)
 	change.addCaveats(&preview, passes)
 	change.addExposure(&preview, base, pl.cluster.View())
 	pl.cluster.View().MaskSteps(preview.Steps)
