@@ -38,7 +38,7 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file (default: as kubectl, then the pod's own account)")
 	flags.StringVar(&f.context, "context", "", "kubeconfig context (default: the current one)")
 	flags.StringVarP(&f.Namespace, "namespace", "n", resource.DefaultNamespace, "namespace of Holdfast's own state, not that of an object")
-	flags.StringVar(&f.Cluster, "cluster", resource.DefaultCluster, "the cluster's name in status and on GitHub")
+	flags.StringVar(&f.Cluster, "cluster", resource.DefaultCluster, "the cluster's name in status and on the Git host")
 	f.flags = flags
 }
 

@@ -41,8 +41,12 @@ func (f *forgeFlags) resolve(repoURL string) (*forge.Target, error) {
 		remote.Host = "gitlab.com"
 	}
 	namesGitHub := f.api+f.repo != "" || f.appID != 0
-	if kind == "" && remote.Host == "gitlab.com" && !namesGitHub && f.address == "" {
-		kind = forge.GitLab
+	if api := forge.ParseRemote(f.address); kind == "" && !namesGitHub {
+		if cmp.Or(api.Host, remote.Host) == "gitlab.com" {
+			kind = forge.GitLab
+		} else if path := "/" + api.Path; strings.HasSuffix(path, gitlab.APIPath) || strings.HasSuffix(path, gitea.APIPath) {
+			return nil, usage("--forge-api does not look like GitHub's; say what the host is with --forge")
+		}
 	}
 	target := &forge.Target{Kind: kind, Access: forge.Access{Transport: f.transport}}
 	switch kind {

@@ -26,6 +26,8 @@ func TestATokenGoesOnlyToTheHostThatWasNamed(t *testing.T) {
 		{"https://gitlab.com/a/b/c.git", nil, "GITLAB_TOKEN https://gitlab.com a/b/c", "GITLAB_TOKEN"},
 		{"ssh://git@altssh.gitlab.com:443/a/b", nil, "GITLAB_TOKEN https://gitlab.com a/b", ""},
 		{"https://gitlab.com/a/b", []string{"--github-repo=c/d"}, "GITHUB_TOKEN https://api.github.com/ c/d", ""},
+		{"https://gitlab.com/a/b", []string{"--forge-api=https://gitlab.com/api/v4"}, "https://gitlab.com/api/v4 a/b", "GITLAB_TOKEN"},
+		{"https://git.test/a/b", []string{"--forge-api=https://git.test/api/v1"}, "say what the host is", ""},
 		{"https://git.test/a/b", nil, "", ""},
 		{"https://Git.test:443/a/b/", []string{gitea}, "GITEA_TOKEN https://git.test a/b", "GITEA_TOKEN"},
 		{"https://me:mine@git.test/a/b", []string{gitea}, "GITEA_TOKEN https://git.test a/b", ""},
