@@ -74,7 +74,8 @@ func TestStepsNameTheInstallationAndTheObject(t *testing.T) {
 
 func TestAnObjectsApprovalLeavesThePathsOtherHoldsAlone(t *testing.T) {
 	path := status.Path{Path: "p", Held: []status.Hold{
-		{ID: resource.ID{Kind: "PersistentVolumeClaim", Name: "data"}, Reason: status.HoldsData}, {ID: web, Reason: status.WaitingForHealth},
+		{ID: resource.ID{Kind: "PersistentVolumeClaim", Name: "data"}, Reason: status.HoldsData},
+		{ID: web, Reason: status.WaitingForHealth},
 	}}
 	assert.Equal(t, []Step{{"Stop waiting, and let its deletion go ahead now", "holdfast approve deployment.apps/shop/web"}},
 		ForObject(resource.Instance{}, path, web))
