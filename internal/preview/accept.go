@@ -33,6 +33,7 @@ var errNotSeen = errors.New("its drift is not one that was shown when this was a
 type acceptance struct {
 	cluster  *installation.Cluster
 	renderer *prepare.Renderer
+	worker   *render.Renderer
 	// path is as it stood at the start, with what was decrypted for its declaration.
 	path *managed.Path
 	// now and declared are the files and the declaration with what is accepted so far.
@@ -40,7 +41,20 @@ type acceptance struct {
 	declared *desired.Declaration
 	// exposure is what may be committed.
 	exposure fields.Exposure
+	// asked lists the drift to accept, and configuration is a chart's before any edit.
+	asked         []status.Drift
+	configuration *config.Config
 }
+
+// sharedError is for an edit that another path would get too.
+type sharedError struct{ path string }
+
+func (e sharedError) Error() string {
+	return "path " + e.path + " uses the same files, and would change too"
+}
+
+// differsError is for an edit that does not give the live object.
+type differsError struct{ error }
 
 // Accept returns the files that would put a path's drift into Git, having checked that they
 // render to the live objects. Free text goes only to a private repository, unless the path opts in.
@@ -60,12 +74,18 @@ func Accept(
 	}
 	p := v.Path(request.Path)
 	a := &acceptance{cluster: cluster, path: p, now: p.Target.Snapshot, declared: p.Declaration, exposure: fields.HarmlessValues}
+	a.worker = renderer
+	a.asked = slices.DeleteFunc(slices.Clone(drifted), func(found status.Drift) bool { return !request.Covers.HasDrift(found) })
 	if private || p.Settings.ShowValues == config.ShowAlways {
 		a.exposure = fields.AllValues
 	}
 	// The renderer has no keys, so what is edited is compared with a render that had none either.
-	if a.renderer = prepare.NewRenderer(cluster.Fork(v, cluster.Remote, renderer), prepare.Untrusted); a.declared.Private {
-		if a.declared, err = a.renderer.Declare(ctx, p.Target); err != nil {
+	if a.renderer = prepare.NewRenderer(cluster.Fork(v, cluster.Remote, renderer), prepare.Untrusted); a.declared.Private || isChart(p) {
+		t, err := a.targetAt(ctx, a.now)
+		if err == nil {
+			a.declared, err = a.renderer.Declare(ctx, t)
+		}
+		if err != nil {
 			return accept.Proposal{}, fmt.Errorf("the path cannot be rendered without decrypting: %w", err)
 		}
 	}
@@ -103,14 +123,12 @@ func acceptable(v *managed.View, request state.Request) ([]status.Drift, error) 
 		return nil, errors.New("the newest commit does not give this path's objects; mend that first")
 	case p.Observed:
 		return nil, errors.New("the path is only compared, so there is no applied state to tell a hand edit from; change Git yourself")
-	case len(t.Settings.Folders()) != 1:
+	case len(t.Settings.Folders()) != 1 && !isChart(p):
 		return nil, errors.New("its objects do not come from one folder of this repository; change " + t.Settings.Origin + " yourself")
-	case p.Declaration.Charted && !accept.IsKustomization(t.Snapshot, t.Settings.Folders()[0]):
-		return nil, errors.New("a chart's objects cannot be mapped back to its values; change those yourself")
 	case t.Pin != "":
 		return nil, errors.New("the path is pinned, so its objects are not those of the newest commit; resume it first")
 	case t.Settings.ShowValues == config.ShowNever:
-		return nil, errors.New("the path has `showValues: never`, so its live values do not go to GitHub")
+		return nil, errors.New("the path has `showValues: never`, so its live values do not go to the Git host")
 	case len(drifted) == 0:
 		return nil, fmt.Errorf("%s has no drift", strings.TrimSpace(p.Name+" "+request.Only))
 	case len(drifted) > maxAccepted:
@@ -121,12 +139,29 @@ func acceptable(v *managed.View, request state.Request) ([]status.Drift, error) 
 	return drifted, nil
 }
 
-func (a *acceptance) accept(ctx context.Context, found status.Drift) (_ accept.Files, err error) {
-	if found.Cause == status.Unmanaged {
+func (a *acceptance) accept(ctx context.Context, found status.Drift) (accept.Files, error) {
+	if found.Cause == status.Unmanaged && isChart(a.path) {
+		return nil, errors.New("the path is a chart, which has no template for it; add one, or put it into another path")
+	} else if found.Cause == status.Unmanaged {
 		return a.acceptUnmanaged(ctx, found)
 	}
+	in, err := a.inspect(ctx, found)
+	if err != nil {
+		return nil, err
+	}
+	subject := accept.Subject{ID: found.ID, File: in.Declared.File, HasNamesake: a.declared.HasNamesake(found.ID)}
+	if subject.Declared, subject.Wanted, err = plan.Accept(*in, a.exposure, a.cluster.View().Secrets); err != nil {
+		return nil, err
+	} else if isChart(a.path) {
+		return a.acceptValue(ctx, subject, *in)
+	}
+	subject.Folder = a.path.Target.Settings.Folders()[0]
+	return a.tryEach(ctx, subject, *in)
+}
+
+// inspect reads the object, and refuses it if its drift is no longer the one that was found.
+func (a *acceptance) inspect(ctx context.Context, found status.Drift) (in *plan.Input, err error) {
 	v, m := a.cluster.View(), a.path.Declaration.Find(found.ID)
-	var in *plan.Input
 	if v.Path(a.path.Name).Object(found.ID).Holds(m) && !a.path.StandsStill() {
 		in, err = apply.NewWriter(a.cluster).Inspect(ctx, found.ID)
 	}
@@ -139,12 +174,7 @@ func (a *acceptance) accept(ctx context.Context, found status.Drift) (_ accept.F
 	if now, err := plan.Decide(*in); err == nil && now.Standing != nil && !now.Standing.Masked(v.Secrets).IsSameEdit(&found) {
 		return nil, errNotSeen
 	}
-	folder := a.path.Target.Settings.Folders()[0]
-	subject := accept.Subject{ID: m.ID, File: m.File, Folder: folder, HasNamesake: a.declared.HasNamesake(m.ID)}
-	if subject.Declared, subject.Wanted, err = plan.Accept(*in, a.exposure, v.Secrets); err != nil {
-		return nil, err
-	}
-	return a.tryEach(ctx, subject, *in)
+	return in, nil
 }
 
 func (a *acceptance) tryEach(ctx context.Context, subject accept.Subject, in plan.Input) (accept.Files, error) {
@@ -158,33 +188,67 @@ func (a *acceptance) tryEach(ctx context.Context, subject accept.Subject, in pla
 }
 
 // try keeps the files if they end the object's drift and change nothing else.
-func (a *acceptance) try(ctx context.Context, files accept.Files, in plan.Input) (err error) {
-	id, edited := in.Declared.ID, *a.path.Target
-	if edited.Snapshot, err = a.now.With(files); err != nil {
+func (a *acceptance) try(ctx context.Context, files accept.Files, in plan.Input) error {
+	id := in.Declared.ID
+	snapshot, err := a.now.With(files)
+	if err != nil {
 		return err
 	}
 	for other := range a.cluster.View().Paths() {
-		if other.Name != a.path.Name && !other.Inputs.Unchanged(edited.Snapshot) && other.Inputs.Unchanged(a.path.Target.Snapshot) {
-			return fmt.Errorf("path %s uses the same files, and would change too", other.Name)
+		isOwn := other.Name == a.path.Name || isChart(a.path) && slices.Contains(a.path.Settings.Ancestors, other.Name)
+		if !isOwn && !other.Inputs.Unchanged(snapshot) && other.Inputs.Unchanged(a.path.Target.Snapshot) {
+			return sharedError{other.Name}
 		}
 	}
-	declared, err := a.renderer.Declare(ctx, &edited)
+	edited, err := a.targetAt(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	declared, err := a.renderer.Declare(ctx, edited)
 	if errors.Is(err, render.ErrMissing) {
 		return errors.New("it is all that the path has; remove the path from the configuration")
 	} else if err != nil {
-		return errors.New("it cannot be mapped back, since the edited files do not render: " + fields.Quote(err.Error()))
+		return differsError{errors.New("it cannot be mapped back, since the edited files do not render: " + fields.Quote(err.Error()))}
+	}
+	// For a chart, to miss the object says that the guess was wrong, whatever else it changes.
+	differs := equalsLive(declared.Find(id), in)
+	if differs != nil && isChart(a.path) {
+		return differsError{differs}
 	}
 	for _, other := range slices.Concat(slices.Collect(maps.Keys(declared.Objects)), slices.Collect(maps.Keys(a.declared.Objects))) {
 		before, after := a.declared.Find(other), declared.Find(other)
-		if other != id && (before == nil || after == nil || before.Digest != after.Digest) {
+		switch {
+		case other == id, before != nil && after != nil && before.Digest == after.Digest:
+		case !isChart(a.path):
 			return fmt.Errorf("it cannot be mapped back, since the edit would also change %s, as an anchor or a generated name does", other)
+		case !a.isAskedFor(ctx, other, after):
+			return fmt.Errorf("that would also change %s", other)
 		}
 	}
-	if err := equalsLive(declared.Find(id), in); err != nil {
-		return err
+	if differs == nil {
+		a.now, a.declared = snapshot, declared
 	}
-	a.now, a.declared = edited.Snapshot, declared
-	return nil
+	return differs
+}
+
+// isAskedFor reports whether the manifest, which is nil for none, ends drift that is to be accepted too.
+func (a *acceptance) isAskedFor(ctx context.Context, id resource.ID, m *desired.Manifest) bool {
+	i := slices.IndexFunc(a.asked, func(found status.Drift) bool { return found.ID == id && found.Cause != status.Unmanaged })
+	if i < 0 {
+		return false
+	}
+	in, err := a.inspect(ctx, a.asked[i])
+	return err == nil && equalsLive(m, *in) == nil
+}
+
+// remaining lists the fields in which the live object differs from the declared one.
+func remaining(in plan.Input) ([]fields.Change, error) {
+	decision, err := plan.Decide(in)
+	left := slices.Concat(decision.Step.Changes, decision.Step.Overwrites)
+	if decision.Standing != nil {
+		left = append(left, decision.Standing.Changes...)
+	}
+	return left, err
 }
 
 // equalsLive asks the plan: to apply the manifest must change nothing, and leave no drift.
@@ -195,11 +259,7 @@ func equalsLive(m *desired.Manifest, in plan.Input) error {
 		return nil
 	}
 	in.Declared = m.Declared
-	decision, err := plan.Decide(in)
-	left := slices.Concat(decision.Step.Changes, decision.Step.Overwrites)
-	if decision.Standing != nil {
-		left = append(left, decision.Standing.Changes...)
-	}
+	left, err := remaining(in)
 	if err == nil && len(left) > 0 {
 		err = fmt.Errorf("it cannot be mapped back, since %s would still differ; "+
 			"a kustomization's images, replicas and labels win over a patch, "+

@@ -113,7 +113,7 @@ func (r *Reviewer) carryOut(
 	switch words = append(words, ""); {
 	case strings.EqualFold(words[0], "accept") && len(words) <= 3:
 		request.Only = words[1]
-		text, details := describeAnswer(r.Accept(ctx, e, request))
+		text, details := describeAnswer(r.Accept(ctx, e, request), r.github.Host().PullName)
 		return text, details, nil
 	case strings.EqualFold(words[0], "revert") && len(words) == 2:
 		return revert(ctx, e, request)
@@ -153,10 +153,10 @@ func (r *Reviewer) Accept(ctx context.Context, e *engine.Engine, request state.R
 	return answer
 }
 
-func describeAnswer(answer state.Answer) (string, []string) {
+func describeAnswer(answer state.Answer, pullName string) (string, []string) {
 	switch {
 	case answer.URL == "":
-		return "No pull request was opened.", answer.Refusals
+		return "No " + pullName + " was opened.", answer.Refusals
 	case len(answer.Refusals) > 0:
 		return answer.URL + " puts some of the drift into Git. This is left out:", answer.Refusals
 	}
