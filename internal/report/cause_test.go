@@ -105,3 +105,14 @@ func TestAMergeGroupsCutStatusLinksToTheWholeButNoLiveText(t *testing.T) {
 	assert.NotContains(t, link, "CANARY")
 	assert.LessOrEqual(t, len(link), 4000)
 }
+
+func TestAPreviewsCommentHasTheEndOfALongFailure(t *testing.T) {
+	h := start(t, githubserver.Options{})
+	number := h.AddIssue(githubserver.Issue{PullRequest: true})
+	h.report(c1, web())
+	h.run()
+	var preview plan.Preview
+	preview.Add(plan.Step{Action: plan.Fail, Reason: strings.Repeat("accumulating resources: ", 30) + "no such file"})
+	require.NoError(t, h.reporter.PostPreview(t.Context(), forge.Pull{Number: number, Head: c2}, preview, false))
+	assert.Contains(t, h.Issues()[number-1].Comments[0].Body, "no such file")
+}

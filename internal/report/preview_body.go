@@ -57,7 +57,7 @@ func previewBody(cluster string, pull forge.Pull, preview plan.Preview, private 
 		}
 		return isFailure(step)
 	})
-	parts = appendList(parts, "#### Failures", failures, failureBudget, code)
+	parts = appendList(parts, "#### Failures", failures, failureBudget, wholeCode)
 	parts = appendList(parts, "#### Not deployed\n\nNo path covers these manifests, so they are not checked, and the merge does nothing "+
 		"with them. Add a path to the configuration, or list them in a kustomization.", preview.Uncovered, noteBudget, code)
 	parts = appendList(parts, "#### Not checked", preview.Caveats, noteBudget, code)
