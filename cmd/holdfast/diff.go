@@ -30,7 +30,7 @@ Exits with 0 for no difference, 1 for differences and 2 for an error.
 
 ` + workTreeHelp + `
 Outside a work tree, it takes the newest commit of --repo, or of the repository that the cluster
-follows. Only --repo is sent your credentials.
+follows.
 ` + objectHelp,
 		Example: `  holdfast diff
   holdfast diff apps/web --context prod -o json`,

@@ -219,6 +219,14 @@ func (f *syncFlags) withLimits(options source.Options) source.Options {
 
 // authorize adds the credentials that the environment gives.
 func (f *syncFlags) authorize(remote *source.Options) error {
+	if err := f.addKeys(remote); err != nil {
+		return err
+	}
+	return errors.Join(fetchWith(remote, "HOLDFAST_GIT_TOKEN"), f.forge.authorize(remote))
+}
+
+// addKeys adds those for SSH, which only a known host is offered, and the certificates to trust.
+func (f *syncFlags) addKeys(remote *source.Options) error {
 	key, passphrase := secretfile.Env("HOLDFAST_SSH_KEY"), secretfile.Env("HOLDFAST_SSH_KEY_PASSPHRASE")
 	if text := bytes.TrimSpace(key.Content); len(text) > 0 {
 		remote.SSHKey = append(text, '\n')
@@ -226,11 +234,8 @@ func (f *syncFlags) authorize(remote *source.Options) error {
 	remote.SSHKeyFile, remote.SSHAgent = cmp.Or(remote.SSHKeyFile, key.File), os.Getenv("SSH_AUTH_SOCK")
 	remote.SSHKeyPassphraseFile, remote.SSHKeyPassphrase = passphrase.File, string(bytes.TrimSpace(passphrase.Content))
 	transport, err := secretfile.Trusting(secretfile.File("--git-ca-file", remote.CABundleFile))
-	if err != nil {
-		return err
-	}
 	f.forge.transport = transport
-	return errors.Join(fetchWith(remote, "HOLDFAST_GIT_TOKEN"), f.forge.authorize(remote))
+	return err
 }
 
 // fetchWith gives the remote the token of a variable or its file, if there is one.

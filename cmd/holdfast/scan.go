@@ -33,7 +33,7 @@ func newScan() *cobra.Command {
 		Long: `Compare the repository's tip with the cluster, Helm releases and Terraform. It needs no
 daemon, only reads the workloads, and adds the result to the history. Without a PATH, it
 scans all but those with drift: off. At a hub, it covers the fleet unless --cluster names one.
-Without --repo, it reads the repository that the cluster follows, and sends it no credentials.
+Without --repo, it reads the repository that the cluster follows.
 Exits with 0 for no difference, 1 for differences, and 2 if anything is unknown or fails.
 ` + objectHelp,
 		Example: `  holdfast scan --repo https://github.com/example/clusters

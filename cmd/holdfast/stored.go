@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/holdfast-gitops/holdfast/internal/forge"
 	"github.com/holdfast-gitops/holdfast/internal/lookup"
 	"github.com/holdfast-gitops/holdfast/source"
 	"github.com/holdfast-gitops/holdfast/sync"
@@ -71,8 +73,21 @@ func (f *clusterFlags) pathsOf(ctx context.Context, args []string) (paths []stri
 	return paths, nil
 }
 
-// openStored opens the repository that is named, or else the cluster's. Whoever can write the state chooses that one's host, so
-// it gets none of the user's credentials.
+// authorizeStored is authorize for a URL from the state. Whoever can write that chooses the host, so a token goes there only if
+// the user has named it too: by a remote of the work tree, by the token's own name, or by the API's address.
+func (f *syncFlags) authorizeStored(remote *source.Options) error {
+	if lookup.IsClonedAt(".", remote.URL) {
+		return f.authorize(remote)
+	}
+	kind := forge.Kind(f.forge.kind)
+	takesAnyHost := kind == forge.Gitea || kind == forge.GitLab && forge.ParseRemote(remote.URL).Host != "gitlab.com"
+	if err := f.addKeys(remote); err != nil || takesAnyHost && f.forge.address == "" {
+		return err
+	}
+	return f.forge.authorize(remote)
+}
+
+// openStored opens the repository that is named, or else the cluster's.
 func (f *syncFlags) openStored(ctx context.Context, cluster *clusterFlags) (*source.Remote, error) {
 	if f.remote.URL != "" {
 		return f.open()
@@ -81,16 +96,16 @@ func (f *syncFlags) openStored(ctx context.Context, cluster *clusterFlags) (*sou
 	if err != nil {
 		return nil, err
 	}
-	anonymous := source.Options{
-		URL: stored.Status.Source.URL(), Branch: f.remote.Branch, Tag: f.remote.Tag, Timeout: f.remote.Timeout,
-		CABundleFile: f.remote.CABundleFile, VerifyKeysFile: f.remote.VerifyKeysFile,
+	options := f.remote
+	if options.URL = stored.Status.Source.URL(); options.Branch+options.Tag == "" {
+		options.Branch, options.Tag = stored.Ref()
 	}
-	if anonymous.Branch+anonymous.Tag == "" {
-		anonymous.Branch, anonymous.Tag = stored.Ref()
+	if err := f.authorizeStored(&options); err != nil {
+		return nil, err
 	}
 	f.configFile = cmp.Or(f.configFile, stored.ConfigFile())
 	stderr.Linef("Reading %s, which cluster %s follows", stored.Status.Source, stored.Name())
-	remote, err := source.Open(f.withLimits(anonymous))
+	remote, err := source.Open(f.withLimits(options))
 	if err == nil {
 		if s := stored.Status; s.Branch != "" && remote.Ref() == s.Source.Ref {
 			remote.Resume(source.Position{Branch: s.Branch, Revision: s.Revision, Default: s.DefaultBranch})
@@ -100,7 +115,10 @@ func (f *syncFlags) openStored(ctx context.Context, cluster *clusterFlags) (*sou
 		}
 		_ = remote.Close()
 	}
-	return nil, fmt.Errorf("%w\nyour credentials go only to a repository that you name; to use them, add %s", err, stored.SourceFlags())
+	if options.TokenFunc != nil || !strings.HasPrefix(options.URL, "http") {
+		return nil, err
+	}
+	return nil, fmt.Errorf("%w\nyour tokens go only to a host that you name; to use them, add %s", err, stored.SourceFlags())
 }
 
 // askDaemon is a sync without --repo. It never reads the repository, since what the state names is no reason to deploy with the

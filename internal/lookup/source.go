@@ -63,15 +63,20 @@ func (c *Cluster) HasPathIn(name string) bool {
 	return len(Selection{folder: name}.Of(c.Status).Paths) > 0
 }
 
-// MayFollow reports whether files without a configuration may be a work tree of the cluster's repository, going by what is at their top.
+// MayFollow reports whether the current folder's files, which have no configuration, may be a work tree of the cluster's repository.
 func (c *Cluster) MayFollow(files fs.FS) bool {
 	if file := c.ConfigFile(); file != "" {
 		_, err := fs.Stat(files, file)
 		return err == nil
 	}
+	// Without a configuration, the whole repository is one path, and any folder may hold its manifests.
+	isWhole := c.Status.Layout != nil && c.Status.Layout.File == ""
+	if isWhole && gitDirAt(".") != "" {
+		return true
+	}
 	top, _ := fs.ReadDir(files, ".") // What cannot be read is not it.
 	return slices.ContainsFunc(top, func(entry fs.DirEntry) bool {
 		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(entry.Name())) && entry.Name()[0] != '.'
-		return entry.IsDir() && c.HasPathIn(entry.Name()) || isManifest && c.Status.Layout != nil && c.Status.Layout.File == ""
+		return entry.IsDir() && c.HasPathIn(entry.Name()) || isManifest && isWhole
 	})
 }

@@ -12,8 +12,10 @@ func (s Source) URL() string {
 		return s.Repo
 	} else if parsed, err := url.Parse(s.Repo); err == nil && scheme == "ssh" {
 		return parsed.Redacted()
+	} else if err != nil || parsed.User != nil { // Otherwise an @ is the path's own, and what follows it is no host.
+		rest = rest[strings.LastIndex(rest, "@")+1:]
 	}
-	rest, _, _ = strings.Cut(rest[strings.LastIndex(rest, "@")+1:], "?")
+	rest, _, _ = strings.Cut(rest, "?")
 	return scheme + "://" + rest
 }
 

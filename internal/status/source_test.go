@@ -18,6 +18,8 @@ func TestASourceIsShownWithoutCredentials(t *testing.T) {
 		"ssh://git@example.com:2222/a.git":       "ssh://git@example.com:2222/a.git",
 		"ssh://git:secret@example.com/a.git":     "ssh://git:xxxxx@example.com/a.git",
 		"git@example.com:a.git":                  "git@example.com:a.git",
+		"https://example.com/a@other.test/b":     "https://example.com/a@other.test/b",
+		"file:///srv/work@2/a":                   "file:///srv/work@2/a",
 		"/srv/a@b":                               "/srv/a@b",
 	} {
 		assert.Equal(t, shown, Source{Repo: stored}.URL())
