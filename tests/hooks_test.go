@@ -107,6 +107,8 @@ func TestArgoHooksAndWavesRunInOrder(t *testing.T) {
 	awaitSaying(e, "the PreSync hook")
 	e.AwaitReason("app", revision, status.HookFailed)
 	assert.Equal(t, "one", e.Field("configmap/first", ".data.value"))
+	assert.Contains(t, e.Holdfast("revert", "cm/first").Stdout, "a hook of the path has failed")
+	e.AwaitReason("app", revision, status.HookFailed) // The revert of one object runs no hook.
 
 	e.Commit(Files{"holdfast.yaml": Config("path: other"), "other/a.yaml": ConfigMap("other", "1")}, "app")
 	awaitSaying(e, "the PostDelete hook")

@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/lookup"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
+	"github.com/holdfast-gitops/holdfast/internal/shell"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/internal/terminal"
@@ -112,14 +113,29 @@ func (a *Asker) Accept(ctx context.Context, allClusters bool) error {
 	return a.refusals()
 }
 
+func (a *Asker) hasUnlock(is func(resource.ID) bool) bool {
+	return slices.ContainsFunc(a.Path.Overrides, func(o status.Override) bool { return o.Kind == status.Unlocked && is(o.Object) })
+}
+
+// isUnlockedByPath reports whether to lock the object that was named is to lock its path.
+func (a *Asker) isUnlockedByPath() bool {
+	return a.IsObject() && a.hasUnlock(func(id resource.ID) bool { return id == resource.ID{} }) &&
+		!a.hasUnlock(func(id resource.ID) bool { return id == a.Object })
+}
+
+// unlockCoversOthers reports whether that may undo an edit of another object, or end its unlock.
+func (a *Asker) unlockCoversOthers() bool {
+	return a.Path.Omitted > 0 || len(a.Narrow(a.Path).Drifted) < len(a.Path.Drifted) ||
+		a.hasUnlock(func(id resource.ID) bool { return id != resource.ID{} })
+}
+
 // Override starts or ends one, for the path or for state.AllPaths.
 func (a *Asker) Override(ctx context.Context, request state.Request) error {
-	request.Only = a.Only
-	unlocks := func(id resource.ID) bool {
-		return slices.ContainsFunc(a.Path.Overrides, func(o status.Override) bool { return o.Kind == status.Unlocked && o.Object == id })
-	}
-	// To lock an object that is unlocked only with its path is to lock the path.
-	if request.Action == state.Lock && a.IsObject() && !unlocks(a.Object) && unlocks(resource.ID{}) {
+	if request.Only = a.Only; request.Action == state.Lock && a.isUnlockedByPath() {
+		if a.unlockCoversOthers() {
+			return fmt.Errorf("%s is unlocked with its whole path, where other objects have edits or unlocks too; to end all that, run `%s`",
+				a.Object, shell.Holdfast(a.Cluster.Store.Instance, "lock", a.Path.Path))
+		}
 		request.Only = ""
 	}
 	// A cluster that cannot be reached finds a request for all paths when it can.

@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,7 +22,8 @@ func (c *Cluster) Owners(ctx context.Context) (map[resource.ID]string, error) {
 		c.listings = listings
 	}
 	owners := map[resource.ID]string{}
-	// The status also names what is unmanaged or lost. A path that applies an object counts before one that compares it.
+	// The status also names what is unmanaged, lost or yet to be made.
+	// A path that applies an object counts before one that compares it.
 	for _, applies := range []bool{false, true} {
 		for _, path := range c.Status.Paths {
 			if applies == path.Observed {
@@ -29,6 +31,9 @@ func (c *Cluster) Owners(ctx context.Context) (map[resource.ID]string, error) {
 			}
 			for _, drift := range path.Drifted {
 				owners[drift.ID] = path.Path
+			}
+			for _, pending := range path.Pending {
+				owners[pending.ID] = cmp.Or(owners[pending.ID], path.Path)
 			}
 			for _, object := range c.listings[path.Path].Objects {
 				owners[object.ID] = path.Path
