@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/internal/lookup"
@@ -52,7 +53,7 @@ type snapshot struct {
 	selection lookup.Selection
 	// objects are those of the one path that was named, in each cluster.
 	objects []lookup.Object
-	// unread says, to a watch, why there is nothing else.
+	// unread says, to a watch, why the rest is missing or not to be trusted.
 	unread error
 }
 
@@ -104,7 +105,10 @@ func (in Inspector) read(ctx context.Context, o StatusOptions) (s snapshot, err 
 // complete adds the leases and the objects.
 func (s *snapshot) complete(ctx context.Context) error {
 	for _, c := range s.clusters {
-		_ = c.ReadWriter(ctx) // Without it, the header says that it is not known when Git was fetched.
+		// Without it, the header says that it is not known when Git was fetched.
+		if err := c.ReadWriter(ctx); !apierrors.IsForbidden(err) {
+			s.unread = cmp.Or(s.unread, err)
+		}
 	}
 	var problems []error
 	for _, match := range s.selection.Matches {
@@ -154,6 +158,8 @@ func (in Inspector) follow(ctx context.Context, o StatusOptions, see func(*snaps
 		}
 		if last, err = s, unread; err == nil {
 			see(&s)
+		} else {
+			see(&snapshot{unread: err})
 		}
 		// A target that is unknown is reported once all paths have settled.
 		arrival = s.selection.Arrival(ctx, s.clusters, strings.ToLower(o.Revision))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,12 +22,20 @@ func (in Inspector) watch(ctx context.Context, o StatusOptions) error {
 		return err
 	}
 	w := watcher{Inspector: in}
-	_, outcome, err := in.follow(ctx, o, func(s *snapshot) { w.see(ctx, s) })
+	overdue := time.AfterFunc(overdueAfter, func() { w.cutOff("no answer for " + overdueAfter.String()) })
+	defer overdue.Stop()
+	_, outcome, err := in.follow(ctx, o, func(s *snapshot) {
+		w.see(ctx, s)
+		overdue.Reset(overdueAfter)
+	})
 	if !o.Wait && (ctx.Err() != nil || err == nil) {
 		return w.failure // To be interrupted, or to run out of time, is how it ends.
 	}
 	return errors.Join(cmp.Or(err, outcome), w.failure)
 }
+
+// overdueAfter is how long a watch may get no answer before it says so. A network that drops packets gives no error for far longer.
+const overdueAfter = 10 * time.Second
 
 type watcher struct {
 	Inspector
@@ -34,23 +43,50 @@ type watcher struct {
 	// statuses were the last to be completed, which is not done again before due unless they change.
 	statuses []status.Cluster
 	due      time.Time
-	isCutOff bool
+	// objects are the last that could be listed, and isUnlisted says that newer ones cannot.
+	objects    []lookup.Object
+	isUnlisted bool
+	// isCutOff is also set by a timer.
+	isCutOff atomic.Bool
 	failure  error
 }
 
-func (w *watcher) see(ctx context.Context, s *snapshot) {
-	if s.unread != nil {
-		if !w.isCutOff {
-			w.Remarks.Linef("%s  the status cannot be read; trying on: %s", time.Now().Format(time.TimeOnly), s.unread)
-		}
-		w.isCutOff = true
-		return
-	} else if w.isCutOff {
-		w.Remarks.Linef("%s  the status can be read again", time.Now().Format(time.TimeOnly))
-		w.isCutOff = false
+func (w *watcher) remark(text string) {
+	w.Remarks.Linef("%s  %s", time.Now().Format(time.TimeOnly), text)
+}
+
+func (w *watcher) cutOff(cause string) {
+	if !w.isCutOff.Swap(true) {
+		w.remark("the status cannot be read; trying on: " + cause)
 	}
+}
+
+// list completes the snapshot. The paths are worth following also where their objects cannot be listed.
+func (w *watcher) list(ctx context.Context, s *snapshot) {
+	err := s.complete(ctx)
+	if err == nil {
+		w.objects = s.objects
+	} else if s.objects = w.objects; !w.isUnlisted && ctx.Err() == nil {
+		w.remark("the objects cannot be listed; trying on: " + err.Error())
+	}
+	w.isUnlisted = err != nil
+}
+
+func (w *watcher) see(ctx context.Context, s *snapshot) {
 	stored, started := s.statuses(), time.Now()
-	if started.Before(w.due) && reflect.DeepEqual(stored, w.statuses) || s.complete(ctx) != nil && w.told != nil {
+	isDue := !started.Before(w.due) || !reflect.DeepEqual(stored, w.statuses)
+	if isDue && s.unread == nil {
+		w.list(ctx, s)
+	}
+	if ctx.Err() != nil {
+		return
+	} else if s.unread != nil {
+		w.cutOff(s.unread.Error())
+		return
+	} else if w.isCutOff.Swap(false) {
+		w.remark("the status can be read again")
+	}
+	if !isDue {
 		return
 	}
 	// A large path is read less often, so that watching it stays cheap for the API server.

@@ -103,8 +103,9 @@ func (in Inspector) printOrigin(o origin) {
 	for _, override := range o.Path.Overrides {
 		lines.add("Override", override.String())
 	}
-	lines.add("Drift", driftText(o.Path))
+	lines.add("Drift", driftText(c.Status, o.Path))
 	in.tables().Rows(lines)
+	in.tables().Remarks(c.Status)
 
 	if steps := plan.Outstanding(o.Path, false); len(steps) > 0 {
 		in.Out.Linef("")
@@ -123,10 +124,12 @@ func (in Inspector) printOrigin(o origin) {
 	in.steps("Next steps:", append(steps, remedy.For(c.Store.Instance, o.Path)...))
 }
 
-func driftText(path status.Path) string {
+func driftText(cluster status.Cluster, path status.Path) string {
 	switch synced := path.Condition(status.Synced); {
 	case len(path.Drifted) > 0:
 		return "yes, as below"
+	case cluster.Left || cluster.Unreachable+cluster.Refused != "":
+		return "unknown: the cluster is not watched now"
 	case len(path.Unknown) > 0:
 		return "unknown: " + path.Unknown[0].Message
 	case synced.Reason == status.DriftOff || synced.Reason == status.NotRunning:

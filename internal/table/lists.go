@@ -33,6 +33,9 @@ func (p Printer) Cells(rows [][]string) {
 	p.Rows(lines)
 }
 
+// Remarks prints what bears on all of a cluster's paths, such as that its state is not current.
+func (p Printer) Remarks(cluster status.Cluster) { p.remarks(cluster, "") }
+
 // Checks prints a line for each check, and its next step under it.
 func (p Printer) Checks(checks []status.Check) {
 	isFleet := len(checks) > 0 && checks[0].Cluster != checks[len(checks)-1].Cluster
