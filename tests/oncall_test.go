@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/holdfast-gitops/holdfast/internal/lookup"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -64,6 +65,7 @@ func TestAnObjectLeadsToItsPathInEveryCommand(t *testing.T) {
 	assert.Regexp(t, `Path: +other,`, e.Succeed("why", "cm/"+e.NS+"-b/twin"))
 	assert.Empty(t, e.Writes(start))
 
+	assertRefused(e, 1, "is not held itself", "approve", pods[0])
 	assertRefused(e, 1, "cm/"+e.NS+"-b/twin, in path other", "suspend", "cm/twin")
 	assertRefused(e, 1, `the nearest is "deploy/web"`, "status", "deploy/wbe")
 	assertRefused(e, 1, `the nearest path is "apps/web"`, "revert", "apps/wbe")
@@ -101,8 +103,16 @@ func checkNarrowing(e *Env) {
 	assert.Contains(e.T, e.Holdfast("diff", "cm/b").Stdout, "ConfigMap "+e.NS+"/b")
 	e.Succeed("revert", "cm/b")
 	e.AwaitDrift("apps/web", "ConfigMap a: data.value: 1 -> edited")
+	e.Succeed("unlock", "apps/web", "--reason", "a hotfix")
+	assertRefused(e, 1, "other objects have edits", "lock", "cm/b")
+	assert.Contains(e.T, e.Succeed("lock", "configmap/a"), "follows Git again")
 
-	e.Deploy(Files{"other/claims.yaml": Documents(Claim("one"), Claim("two"))})
+	const password = "c0rrect-h0rse-battery"
+	e.AwaitReady(e.CommitAs("Set "+password, Files{
+		"other/claims.yaml": Documents(Claim("one"), Claim("two")),
+		"other/secret.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: " + password + "}}",
+	}))
+	assert.NotContains(e.T, e.Succeed("status", "-o", "json")+e.Succeed("why", "secret/db"), password, "nor in a commit's subject")
 	e.AwaitReason("other", e.Commit(nil, "other/claims.yaml"), status.PruneHeld)
 	assertRefused(e, 1, "is not held", "approve", "ns/"+e.NS+"-b")
 	e.Succeed("approve", "pvc/one")
@@ -133,22 +143,39 @@ func TestWatchFollowsARolloutAndEndsWhenInterrupted(t *testing.T) {
 	first := e.Commit(Files{"holdfast.yaml": Config("path: app, wait: true"), "app/web.yaml": Deployment("web", "web:1")})
 	daemon := e.Start()
 	e.AwaitReason("app", first, status.WaitingForHealth)
-	watch := e.StartExactly("status", "deploy/web", "--watch")
+	link, linked := NewLink(t, Cluster.Config().Host), filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, clientcmd.WriteToFile(*link.Kubeconfig(e.Kubeconfig), linked))
+	watch := e.StartExactly("status", "deploy/web", "--watch", "--kubeconfig", linked)
 	watch.AwaitLog("WaitingForHealth")
 	e.FinishRollout("web")
 	watch.AwaitLog("app: Applied, and ready at " + first[:7])
+	link.Stall()
 	second := e.CommitAs("Release 2", Files{"app/web.yaml": Deployment("web", "web:2")})
+	watch.AwaitLog("the status cannot be read")
+	link.Restore()
+	watch.AwaitLog("the status can be read again")
 	watch.AwaitLog("commit " + second[:7] + " Release 2")
 	watch.AwaitLog("/web is Progressing with web:2")
 	e.FinishRollout("web")
 	watch.AwaitLog("/web is Healthy with web:2")
 	daemon.Stop()
 	watch.AwaitLog("no daemon is running")
+	assert.Contains(t, e.Succeed("why", "deploy/web"), "No daemon is running")
+
+	// The paths are still followed while their objects cannot be listed.
+	e.KubectlWith("{apiVersion: v1, kind: ConfigMap, metadata: {name: "+e.Instance.Name("compared")+"}}",
+		"create", "-n", e.Instance.Namespace, "-f", "-")
+	watch.AwaitLog("the objects cannot be listed")
+	stored, err := e.Store().ReadStatus(t.Context())
+	require.NoError(t, err)
+	stored.FetchError = "timeout"
+	require.NoError(t, e.Store().WriteStatus(t.Context(), stored))
+	watch.AwaitLog("the repository cannot be read: timeout")
 	watch.Signal(syscall.SIGINT)
 	assert.Zero(t, watch.Wait())
 }
 
-func TestTheStoredRepositoryStandsInForTheFlagAndGetsNoCredentials(t *testing.T) {
+func TestTheStoredRepositoryStandsInForTheFlagAndGetsOnlyTheCredentialsForItsHost(t *testing.T) {
 	e := New(t)
 	assertRefused(e, 2, "name the repository with --repo", "sync")
 	e.Commit(Files{"holdfast.yaml": Config("path: app"), "app/a.yaml": ConfigMap("a", "1")})
@@ -182,4 +209,23 @@ func TestTheStoredRepositoryStandsInForTheFlagAndGetsNoCredentials(t *testing.T)
 	stored.Source.Repo = e.Repo.HTTPSURL()
 	require.NoError(t, e.Store().WriteStatus(t.Context(), stored))
 	e.Succeed("diff", "--repo", e.Repo.HTTPSURL())
+	git(e, "remote", "add", "upstream", e.Repo.HTTPSURL())
+	e.Succeed("scan", "--record=false")
+
+	key, hosts := filepath.Join(t.TempDir(), "key"), filepath.Join(t.TempDir(), "known_hosts")
+	require.NoError(t, os.WriteFile(key, e.Git.SSHKey(), 0o600))
+	require.NoError(t, os.WriteFile(hosts, nil, 0o600))
+	stored.Source.Repo = e.Repo.SSHURL()
+	require.NoError(t, e.Store().WriteStatus(t.Context(), stored))
+	assertRefused(e, 2, "known", "diff", "--ssh-key-file", key, "--known-hosts-file", hosts)
+	require.NoError(t, os.WriteFile(hosts, []byte(strings.Join(e.Git.KnownHosts(), "\n")), 0o600))
+	e.Succeed("diff", "--ssh-key-file", key, "--known-hosts-file", hosts)
+}
+
+func TestDiffTakesTheWorkTreeOfARepositoryWithoutAConfiguration(t *testing.T) {
+	e := New(t)
+	e.Commit(Files{"maps/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS}, data: {value: one}}"})
+	require.Zero(t, e.Sync().Code)
+	writeUncommitted(e, Files{"maps/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS}, data: {value: two}}"})
+	assert.Contains(t, e.Holdfast("diff").Stdout, "one -> two")
 }

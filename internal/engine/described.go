@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"sync"
 
 	"github.com/holdfast-gitops/holdfast/internal/installation"
@@ -30,6 +31,12 @@ func (d *descriptions) statusOf(v *managed.View) status.Cluster {
 			commits[revision] = status.NewCommit(commit.Subject, commit.Author, commit.Time)
 		}
 	}
-	cluster.Commits, d.known = commits, commits
+	d.known = maps.Clone(commits)
+	// A commit is described before it is rendered, and so before its Secrets are known.
+	for revision, commit := range commits {
+		commit.Subject = v.Secrets.Mask(commit.Subject)
+		commits[revision] = commit
+	}
+	cluster.Commits = commits
 	return cluster
 }
