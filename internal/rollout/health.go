@@ -84,7 +84,11 @@ func (ps *pass) unhealthyAmong(ctx context.Context, ids []resource.ID, mayAsk bo
 	ps.takeReadings(ctx, ids, mayAsk)
 	h := &ps.health
 	for _, id := range ids {
-		if known, isKnown := h.readings[id]; !known.IsHealthy() && (isKnown || mayAsk) {
+		known, isKnown := h.readings[id]
+		if left := deadlinePatience - time.Since(known.retried); known.HasFailed() && left > 0 {
+			ps.RunAgainIn(left)
+			unhealthy[id] = health.Verdict{State: health.Progressing, Message: "it has made no progress since its latest change"}
+		} else if !known.IsHealthy() && (isKnown || mayAsk) {
 			unhealthy[id] = known.Verdict
 		}
 	}

@@ -30,6 +30,8 @@ type reading struct {
 	// patience is how long its operator gets to speak of our write before the object counts as healthy, or zero.
 	patience time.Duration
 	cause    cause
+	// retried is when a Deployment that had missed its deadline was given a new spec.
+	retried time.Time
 }
 
 // cause is what an object's pods and Events said.
@@ -44,9 +46,17 @@ type cause struct {
 // How long an operator gets for the first status of a new object, and to answer any other write.
 const firstStatusPatience, answerPatience = 5 * time.Second, time.Second
 
+// deadlinePatience is how long a missed deadline may be that of the spec before. A Deployment's controller reports the new generation at
+// once, and withdraws the failure only when it sees progress.
+const deadlinePatience = 10 * time.Second
+
 // noteWritten takes the reading from the answer to a write. A custom resource that looks healthy by then has not been seen by its operator.
 func (ps *pass) noteWritten(m *desired.Manifest, result apply.Result) {
-	r := reading{Verdict: *result.Health, at: time.Now()}
+	before := ps.health.readings[m.ID]
+	r := reading{Verdict: *result.Health, at: time.Now(), retried: before.retried}
+	if m.ID.GroupKind() == resource.Deployment && result.Action == plan.Update && before.HasFailed() && !r.HasFailed() {
+		r.retried = r.at
+	}
 	obj := ps.Path().Object(m.ID)
 	isNew := result.Action == plan.Create || result.Action == plan.Recreate
 	switch {
