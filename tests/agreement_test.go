@@ -341,7 +341,8 @@ func (a *agreement) awaitRest(revision string) {
 			assert.True(c, path.IsSettled(revision), "%+v", path)
 			assert.True(c, path.Checked, "%s is not checked", path.Path)
 			for _, drift := range path.Drifted {
-				assert.False(c, path.Drift.Reverts() && a.declared.paths[path.Path].apply != "never" && drift.Reason == "", "%s is yet to be reverted", drift.Name)
+				reverts := path.Drift.Reverts() && a.declared.paths[path.Path].apply != "never"
+				assert.False(c, reverts && drift.Reason == "", "%s is yet to be reverted", drift.Name)
 			}
 		}
 	})

@@ -134,7 +134,7 @@ func (c *runCommand) run(ctx context.Context) error {
 	}
 	if options.Forge != nil {
 		proposals := &options.Review
-		proposals.Repo, proposals.Ref, proposals.Poll, proposals.Logger = options.Forge.Repo, remote.Ref(), options.Poll, log
+		proposals.Ref, proposals.Poll, proposals.Logger = remote.Ref(), options.Poll, log
 		if err := c.openProposals(proposals, remote); err != nil {
 			return err
 		}

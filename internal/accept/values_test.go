@@ -42,7 +42,8 @@ func TestFirstGuessIsTheValueThatAPersonWouldChange(t *testing.T) {
 func TestSettingGoesWhereItIsInForce(t *testing.T) {
 	const inline = "paths:\n  - path: web # ours\n    helm: {values: {a: 1}}\n"
 	repository := fstest.MapFS{
-		"holdfast.yaml": {Data: []byte(inline)}, "web/common.yaml": {Data: []byte("a: 0\nb: 1 # why\n")}, "web/prod.yaml": {Data: []byte("# None")},
+		"holdfast.yaml":   {Data: []byte(inline)},
+		"web/common.yaml": {Data: []byte("a: 0\nb: 1 # why\n")}, "web/prod.yaml": {Data: []byte("# None")},
 	}
 	settings := config.Path{Path: "web", Helm: config.Helm{ValuesFiles: []string{"common.yaml", "prod.yaml"}}}
 	for key, want := range map[string]Files{

@@ -22,8 +22,8 @@ const backlog = 256
 
 // Options configures a Reviewer.
 type Options struct {
-	// Repo is "owner/name", and Ref what the daemon follows.
-	Repo, Ref string
+	// Ref is what the daemon follows.
+	Ref string
 	// Remote and Renderer are for changes that are only proposed, and are not the engine's.
 	Remote   *source.Remote
 	Renderer *render.Renderer
