@@ -15,7 +15,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/installation"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/prepare"
-	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 	"github.com/holdfast-gitops/holdfast/source"
 )
@@ -66,7 +65,7 @@ type commits struct {
 
 	mu sync.Mutex
 	// filed holds the requests from before the start that are still to be acted on.
-	filed []*corev1.ConfigMap
+	filed []filedRequest
 	// expansion is that of the head.
 	expansion expansion
 }
@@ -96,12 +95,8 @@ func (cs *commits) fetch(ctx context.Context, since time.Time) error {
 // catchUpOnOverrides acts on the requests that were filed while no daemon ran, before anything is
 // reverted or deployed. Those that must wait, as a pin does for Git, are kept for the next call.
 func (cs *commits) catchUpOnOverrides(ctx context.Context) (err error) {
-	cs.filed = slices.DeleteFunc(cs.filed, func(configMap *corev1.ConfigMap) bool {
-		request, unreadable := state.RequestIn(configMap)
-		if unreadable != nil || !request.IsOverride() || request.Answer != nil {
-			return true
-		}
-		_, failure := cs.overrides.carryOutOnce(ctx, configMap, request)
+	cs.filed = slices.DeleteFunc(cs.filed, func(filed filedRequest) bool {
+		_, failure := cs.overrides.carryOutOnce(ctx, filed.outcome, filed.request)
 		err = cmp.Or(err, failure)
 		return failure == nil
 	})

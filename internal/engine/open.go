@@ -43,7 +43,7 @@ func (e *Engine) open() error {
 	access.Refreshes = o.Once
 	e.renderer, e.writer = prepare.NewRenderer(e.Cluster, access), apply.NewWriter(e.Cluster)
 	e.commits.cluster, e.overrides.cluster, e.status.cluster = e.Cluster, e.Cluster, e.Cluster
-	e.commits.overrides, e.commits.filed = &e.overrides, stored.Requests
+	e.commits.overrides, e.commits.filed = &e.overrides, e.overrides.outcomes.unanswered(stored.Requests)
 	e.commits.renderer, e.commits.lifetime, e.commits.once, e.commits.rescheduled = e.renderer, e.ctx, o.Once, make(chan struct{}, 1)
 	if err := e.claimForSource(stored.Status); err != nil {
 		return err

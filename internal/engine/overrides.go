@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/audit"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
@@ -31,36 +29,17 @@ const (
 
 // overrides carries out the requests that start or end one.
 type overrides struct {
-	cluster *installation.Cluster
-	// carriedOut holds a *requestOutcome for the UID of each request.
-	carriedOut sync.Map
+	cluster  *installation.Cluster
+	outcomes requestOutcomes
 }
 
 // refusal is a request that is wrong, and no use to try again.
 type refusal struct{ error }
 
-// requestOutcome is what came of one request, so that to store its answer can be tried again without doing it twice.
-type requestOutcome struct {
-	mu     sync.Mutex
-	answer *state.Answer
-}
-
-func (r *requestOutcome) once(carryOut func() (*state.Answer, error)) (_ *state.Answer, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.answer == nil {
-		if r.answer, err = carryOut(); err != nil {
-			return nil, err
-		}
-	}
-	return new(*r.answer), nil
-}
-
-func (o *overrides) carryOutOnce(ctx context.Context, configMap *corev1.ConfigMap, request state.Request) (*state.Answer, error) {
-	outcome, _ := o.carriedOut.LoadOrStore(configMap.UID, &requestOutcome{})
-	return outcome.(*requestOutcome).once(func() (*state.Answer, error) {
+func (o *overrides) carryOutOnce(ctx context.Context, outcome *requestOutcome, request state.Request) (*state.Answer, error) {
+	return outcome.once(func() (*state.Answer, error) {
 		answer := &state.Answer{}
-		err := o.carryOut(ctx, request, configMap.CreationTimestamp.Time, answer)
+		err := o.carryOut(ctx, request, outcome.filed, answer)
 		if _, refused := errors.AsType[refusal](err); refused {
 			o.cluster.Logger.Warn("refused a request", zap.String("action", string(request.Action)),
 				zap.String("path", request.Path), zap.Error(err))

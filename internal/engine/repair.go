@@ -35,6 +35,8 @@ func (e *Engine) followState() {
 			// A request may wait for a long sync.
 			e.running.Go(func() { e.finishNotice(name, e.answer(e.ctx, configMap)) })
 		default:
+			// The queue hands out a name to one at a time, so no answer to a request of that name is under way.
+			e.overrides.outcomes.forget(name)
 			e.finishNotice(name, e.repairConfigMap(name, configMap))
 		}
 	}

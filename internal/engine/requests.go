@@ -52,7 +52,7 @@ func (e *Engine) answer(ctx context.Context, configMap *corev1.ConfigMap) error 
 		if request.Action == state.Lock || request.Action == state.Resume {
 			e.lookForCommits(ctx)
 		}
-		request.Answer, err = e.overrides.carryOutOnce(ctx, configMap, request)
+		request.Answer, err = e.overrides.carryOutOnce(ctx, e.overrides.outcomes.of(configMap), request)
 	case state.Approve:
 		err = e.Approve(ctx, request)
 	case state.Revert:

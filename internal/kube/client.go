@@ -41,7 +41,7 @@ type cluster struct {
 	config *rest.Config
 	log    *zap.Logger
 	kinds  *discoveryCache
-	warned sync.Map
+	warned warnedObjects
 	clock  Clock
 
 	mu    sync.Mutex
@@ -191,7 +191,7 @@ func (c *Client) write(
 	body, result, err := do(ctx, request)
 	for _, warning := range result.Warnings() {
 		text := fields.MaskText(warning.Text, sensitive...)
-		if _, repeated := c.warned.LoadOrStore(id, true); !repeated {
+		if c.warned.add(id) {
 			c.log.Warn("the API server warns", zap.Stringer("object", id), zap.String("warning", fields.Withhold(fields.Quote(text))))
 		}
 	}

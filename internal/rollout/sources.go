@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -27,6 +28,7 @@ const (
 )
 
 func (ps *pass) recoverSources(ctx context.Context, next pathplan.Steps) {
+	maps.DeleteFunc(ps.sources.sought, func(_ string, at time.Time) bool { return time.Since(at) >= sourceRetry })
 	p := ps.Path()
 	if next.Course == pathplan.Deploy && len(ps.failures)+len(next.Releases) == 0 && p.Outcome.Ready.Reason != status.WaitingForWave {
 		return

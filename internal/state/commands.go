@@ -32,7 +32,7 @@ func (t *takenCommands) add(comment int64) bool {
 // Whatever happens to the process or to its answer afterwards, the command cannot run again. It follows Load.
 func (s *Store) TakeCommand(ctx context.Context, comment int64) (bool, error) {
 	name := s.Instance.Name("commands")
-	return s.configMap(name).update(ctx, func(stored *corev1.ConfigMap) (*corev1.ConfigMap, error) {
+	return s.update(ctx, name, func(stored *corev1.ConfigMap) (*corev1.ConfigMap, error) {
 		var taken takenCommands
 		if stored != nil {
 			taken, _ = unpack[takenCommands](stored) // After damage, the answers on GitHub still tell.

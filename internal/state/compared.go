@@ -16,7 +16,7 @@ func (s *Store) WriteCompared(ctx context.Context, listings Listings) error {
 	if err != nil {
 		return err
 	} else if len(listings) == 0 || len(blob) > maxBlob {
-		return s.configMap(name).remove(ctx)
+		return s.remove(ctx, name)
 	}
 	return s.put(ctx, blobConfigMap(name, blob), comparedRecord)
 }

@@ -22,44 +22,59 @@ type trackedConfigMap struct {
 	stored *corev1.ConfigMap
 	// unconfirmed says that the cluster may hold something else, after a write that got no answer.
 	unconfirmed bool
+	// dropped says that the store no longer has this entry.
+	dropped bool
 }
 
-func (s *Store) configMap(name string) *trackedConfigMap {
-	tracked, _ := s.tracked.LoadOrStore(name, &trackedConfigMap{store: s, name: name})
-	return tracked.(*trackedConfigMap)
+// track returns the locked entry of a ConfigMap, which the caller must release.
+func (s *Store) track(name string) *trackedConfigMap {
+	for {
+		tracked, _ := s.tracked.LoadOrStore(name, &trackedConfigMap{store: s, name: name})
+		t := tracked.(*trackedConfigMap)
+		if t.mu.Lock(); !t.dropped {
+			return t
+		}
+		t.mu.Unlock()
+	}
+}
+
+// release unlocks the entry, and drops it if it knows of nothing, since every request and every path brings new names.
+func (t *trackedConfigMap) release() {
+	if t.dropped = t.stored == nil && !t.unconfirmed; t.dropped {
+		t.store.tracked.Delete(t.name)
+	}
+	t.mu.Unlock()
 }
 
 // put writes a ConfigMap, unless the cluster is known to hold the same.
 func (s *Store) put(ctx context.Context, configMap *corev1.ConfigMap, kind recordType) error {
 	s.mark(&configMap.ObjectMeta, kind)
-	return s.configMap(configMap.Name).put(ctx, configMap)
-}
-
-// Repair writes a ConfigMap again if someone else deleted or changed it. Live is
-// what a watch shows, or nil. It reports whether there was damage.
-func (s *Store) Repair(ctx context.Context, name string, live *corev1.ConfigMap) (bool, error) {
-	return s.configMap(name).repair(ctx, live)
-}
-
-func (t *trackedConfigMap) loaded(configMap *corev1.ConfigMap) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	configMap.ManagedFields, t.stored = nil, configMap
-}
-
-func (t *trackedConfigMap) put(ctx context.Context, configMap *corev1.ConfigMap) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t := s.track(configMap.Name)
+	defer t.release()
 	if t.stored != nil && !t.unconfirmed && sameContent(t.stored, configMap) {
 		return nil
 	}
 	return t.write(ctx, configMap)
 }
 
+// Repair writes a ConfigMap again if someone else deleted or changed it. Live is
+// what a watch shows, or nil. It reports whether there was damage.
+func (s *Store) Repair(ctx context.Context, name string, live *corev1.ConfigMap) (bool, error) {
+	t := s.track(name)
+	defer t.release()
+	return t.repair(ctx, live)
+}
+
+func (s *Store) noteLoaded(configMap *corev1.ConfigMap) {
+	t := s.track(configMap.Name)
+	defer t.release()
+	configMap.ManagedFields, t.stored = nil, configMap
+}
+
 // update writes what change makes of the stored ConfigMap, and reports whether it did. For both, nil stands for none.
-func (t *trackedConfigMap) update(ctx context.Context, change func(*corev1.ConfigMap) (*corev1.ConfigMap, error)) (bool, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (s *Store) update(ctx context.Context, name string, change func(*corev1.ConfigMap) (*corev1.ConfigMap, error)) (bool, error) {
+	t := s.track(name)
+	defer t.release()
 	changed, err := change(t.stored)
 	if changed == nil || err != nil {
 		return false, err
@@ -76,20 +91,18 @@ func (t *trackedConfigMap) write(ctx context.Context, configMap *corev1.ConfigMa
 	return err
 }
 
-func (t *trackedConfigMap) remove(ctx context.Context) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (s *Store) remove(ctx context.Context, name string) error {
+	t := s.track(name)
+	defer t.release()
 	if t.stored == nil && !t.unconfirmed {
 		return nil
 	}
-	err := t.store.deleteConfigMap(ctx, t.name)
+	err := s.deleteConfigMap(ctx, name)
 	t.stored, t.unconfirmed = nil, err != nil
 	return err
 }
 
 func (t *trackedConfigMap) repair(ctx context.Context, watched *corev1.ConfigMap) (bool, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	if t.stored == nil {
 		return false, nil
 	}

@@ -110,7 +110,7 @@ func (inv *Inventory) Delete(ctx context.Context) error { return inv.removeFrom(
 func (inv *Inventory) removeFrom(ctx context.Context, first int) error {
 	for len(inv.parts) > first {
 		last := len(inv.parts) - 1
-		if err := inv.store.configMap(inv.parts[last].Name).remove(ctx); err != nil {
+		if err := inv.store.remove(ctx, inv.parts[last].Name); err != nil {
 			return err
 		}
 		inv.parts = inv.parts[:last]

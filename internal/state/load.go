@@ -70,7 +70,7 @@ func (s *Store) Load(ctx context.Context, sealer fields.Sealer) (Contents, error
 		if err := checkFormat(configMap.ObjectMeta); err != nil {
 			return Contents{}, err
 		}
-		s.configMap(configMap.Name).loaded(configMap)
+		s.noteLoaded(configMap)
 		name := configMap.Annotations[resource.PathAnnotation]
 		switch {
 		case configMap.Name == s.Instance.Name("status"):

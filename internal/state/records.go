@@ -129,7 +129,7 @@ func (r *Records) flushShard(ctx context.Context, i int) (err error) {
 
 	name := r.store.Instance.InventoryID(r.path) + "-applied-" + strconv.Itoa(i)
 	if len(records) == 0 {
-		return r.store.configMap(name).remove(ctx)
+		return r.store.remove(ctx, name)
 	}
 	slices.SortFunc(records, func(a, b *plan.Record) int { return resource.Compare(a.ID, b.ID) })
 	blob, err := pack(records)

@@ -22,5 +22,5 @@ func (s *Store) WriteTerraform(ctx context.Context, path string, known terraform
 
 // ForgetTerraform removes it. It makes no request where there is none.
 func (s *Store) ForgetTerraform(ctx context.Context, path string) error {
-	return s.configMap(s.terraformName(path)).remove(ctx)
+	return s.remove(ctx, s.terraformName(path))
 }
