@@ -107,6 +107,10 @@ type decider struct {
 	differ         fields.Differ
 	// commit is how wanted differs from before.
 	commit []fields.Difference
+	// removals and reorderings are those parts of it.
+	removals, reorderings pathSet
+	// pendingFields and outdatedFields are what the record lists, where that counts.
+	pendingFields, outdatedFields fieldNames
 }
 
 func (d *decider) decode() (err error) {
@@ -225,6 +229,11 @@ func (d *decider) decidePresent() error {
 	}
 	if d.edited || d.moved {
 		d.commit = d.differ.Diff(declaredContent(d.before), declaredContent(d.wanted))
+		d.removals = pathsOf(d.commit, func(c fields.Difference) bool { return c.Op == fields.Removed })
+		d.reorderings = pathsOf(d.commit, func(c fields.Difference) bool { return c.Reordered })
+	}
+	if d.outdatedFields = namesOf(d.outdated()); d.Unverified && d.Record != nil {
+		d.pendingFields = namesOf(d.Record.Pending)
 	}
 	subject := drift.Subject{ID: d.id, Declared: d.before, Baseline: d.baseline, Live: d.Live, Differ: d.differ, Rules: d.Rules}
 	subject.Witness = d.witness
@@ -336,7 +345,7 @@ func (d *decider) sortFindings(findings []drift.Finding, revert bool) sortedFind
 // difference. A removal leaves no writer, so only the announcement can tell.
 func (d *decider) mayBeOurs(f drift.Finding) bool {
 	if f.Writer == nil {
-		return d.Record != nil && concerns(d.Record.Pending, f.Path)
+		return d.pendingFields.concerns(f.Path)
 	}
 	return drift.IsOwn(f.Writer)
 }
@@ -351,14 +360,12 @@ func (d *decider) commitTouches(f drift.Finding) bool {
 		return false // At adoption, it was found by comparing with this very commit.
 	}
 	if f.Reordered && f.Parts {
-		return slices.ContainsFunc(d.commit, func(c fields.Difference) bool { return c.Reordered && c.Path.Is(f.Path) })
+		return d.reorderings.has(f.Path)
 	}
 	field := f.Field()
 	before, _ := fields.Get(d.before, field)
 	after, _ := fields.Get(d.wanted, field)
-	return !d.differ.Same(field, before, after) || slices.ContainsFunc(d.commit, func(c fields.Difference) bool {
-		return c.Op == fields.Removed && f.Path.Within(c.Path)
-	})
+	return !d.differ.Same(field, before, after) || d.removals.covers(f.Path)
 }
 
 // commitExcludes reports whether the field was added beside one that the commit

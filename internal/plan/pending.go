@@ -3,7 +3,6 @@ package plan
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/drift"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
@@ -107,19 +106,6 @@ func (r *Record) changedBy(next *Declared, sealer fields.Sealer, chosen func(fie
 	return slices.Compact(changed)
 }
 
-// concerns reports whether one of the listed fields is the field, a part of it, or what holds it.
-func concerns(listed []string, field fields.Path) bool {
-	if len(listed) == 0 {
-		return false
-	}
-	within := func(inner, outer string) bool {
-		rest, found := strings.CutPrefix(inner, outer)
-		return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
-	}
-	name := field.String()
-	return slices.ContainsFunc(listed, func(other string) bool { return other == everything || within(name, other) || within(other, name) })
-}
-
 // outdated lists the fields in which the record must not be written back.
 func (d *decider) outdated() []string {
 	switch {
@@ -137,7 +123,7 @@ func (d *decider) isOutdated(f drift.Finding) bool {
 	if f.Parts {
 		field = f.Path
 	}
-	return !drift.IsOwnMark(f.Path) && concerns(d.outdated(), field)
+	return !drift.IsOwnMark(f.Path) && d.outdatedFields.concerns(field)
 }
 
 const supersededMessage = "a newer commit changes it and is not applied yet, so the old value is not written back; " +

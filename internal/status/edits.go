@@ -70,11 +70,14 @@ func (d *Drift) NewSince(earlier *Drift) *Drift {
 	if earlier == nil {
 		earlier = &Drift{}
 	}
+	type edit struct{ user, gist string }
+	told := make(map[edit]bool, len(earlier.Changes))
+	for _, change := range earlier.Changes {
+		told[edit{change.User, gist(change)}] = true
+	}
 	news := *d
 	news.Changes = slices.DeleteFunc(slices.Clone(d.Changes), func(change fields.Change) bool {
-		return slices.ContainsFunc(earlier.Changes, func(told fields.Change) bool {
-			return told.User == change.User && gist(told) == gist(change)
-		})
+		return len(told) > 0 && told[edit{change.User, gist(change)}]
 	})
 	if len(news.Changes) == 0 {
 		return d

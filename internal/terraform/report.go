@@ -149,6 +149,7 @@ func (r reader) changes(id resource.ID, change *tfjson.Change, from any, counts 
 	var sealer fields.Sealer
 	sealer = sealer.Hiding(sealer.SealsOf(before, r.taint), sealer.SealsOf(after, r.taint))
 	sealedBefore, sealedAfter := sealer.Seal(before, fields.LongText), sealer.Seal(after, fields.LongText)
+	listed := map[string]bool{}
 	for _, d := range (fields.Differ{}).Diff(before, after) {
 		if isEmpty(d.Old) && isEmpty(d.New) || r.rules.Ignores(id, d.Path) || !counts(d) {
 			continue
@@ -162,8 +163,8 @@ func (r reader) changes(id resource.ID, change *tfjson.Change, from any, counts 
 				shown = shown.WithoutValues()
 			}
 		}
-		if !slices.ContainsFunc(changes, func(other fields.Change) bool { return other.Path == shown.Path }) {
-			changes = append(changes, shown)
+		if !listed[shown.Path] {
+			changes, listed[shown.Path] = append(changes, shown), true
 		}
 	}
 	return changes
