@@ -80,6 +80,10 @@ const failuresBeforeYield = 3
 func (w *worker) step(ctx context.Context, cluster status.Cluster, submitted []task, flushing bool) stepResult {
 	w.noteCredentials()
 	now := time.Now()
+	// Commits that are never read, as in a hub's member, would pile up. A path has up to three; follow tracks the current ones again.
+	if len(w.known.commits) > 200+3*len(cluster.Paths) {
+		maps.DeleteFunc(w.known.commits, func(_ string, c *commit) bool { return !c.read && !c.linked && len(c.statuses) == 0 })
+	}
 	w.known.follow(cluster)
 	tasks := w.tasks(cluster)
 	if !w.known.repo.readAt.IsZero() || now.Before(w.blocks[metadataPermission].until) {
