@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
 	"github.com/holdfast-gitops/holdfast/internal/digest"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
 )
 
@@ -81,7 +81,7 @@ func (r *remotes) chart(ctx context.Context, wanted build.Archive) (data []byte,
 	return data, nil
 }
 
-var ociTag = regexp.MustCompile(`^(oci://[^/]+/[^:@]+)[:@].*`)
+var ociTag = lazy.MustCompile(`^(oci://[^/]+/[^:@]+)[:@].*`)
 
 // withoutTag returns the repository of an OCI reference, and any other URL as it is.
 func withoutTag(rawURL string) string { return ociTag.ReplaceAllString(rawURL, "$1") }

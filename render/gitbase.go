@@ -8,13 +8,13 @@ import (
 	"io/fs"
 	"net/url"
 	"path"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/source"
 )
 
@@ -25,11 +25,11 @@ const (
 
 // repositoryEnds are the ways in which kustomize finds where a URL's repository
 // ends and its folder begins, in order.
-var repositoryEnds = []*regexp.Regexp{
-	regexp.MustCompile(`^(.*?/_git/[^/]+)(.*)$`),
-	regexp.MustCompile(`^(/.+?)//(.*)$`),
-	regexp.MustCompile(`^(.*?\.git)(/.*|)$`),
-	regexp.MustCompile(`^(/[^/]+/[^/]+)(.*)$`),
+var repositoryEnds = []*lazy.Regexp{
+	lazy.MustCompile(`^(.*?/_git/[^/]+)(.*)$`),
+	lazy.MustCompile(`^(/.+?)//(.*)$`),
+	lazy.MustCompile(`^(.*?\.git)(/.*|)$`),
+	lazy.MustCompile(`^(/[^/]+/[^/]+)(.*)$`),
 }
 
 // gitBase is a folder of another repository.

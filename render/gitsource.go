@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
 	"github.com/holdfast-gitops/holdfast/internal/versions"
 	"github.com/holdfast-gitops/holdfast/source"
@@ -133,7 +133,7 @@ func fetchRef(ctx context.Context, options source.Options, name plumbing.Referen
 	return remote.At(ctx, commit)
 }
 
-var abbreviatedHash = regexp.MustCompile(`^[0-9a-fA-F]{7,40}$`)
+var abbreviatedHash = lazy.MustCompile(`^[0-9a-fA-F]{7,40}$`)
 
 // isRange tells a range of versions from the name of a tag.
 func isRange(name string) bool {

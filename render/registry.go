@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,12 +16,14 @@ import (
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 const maxTags = 100_000
 
 // byDigest matches the requests to a registry whose answer is checked against the digest that they name.
-var byDigest = regexp.MustCompile(`/(blobs|manifests)/sha(256|512):[0-9a-f]+$`)
+var byDigest = lazy.MustCompile(`/(blobs|manifests)/sha(256|512):[0-9a-f]+$`)
 
 // asTag spells a version as a tag, which cannot hold a plus sign.
 func asTag(version string) string { return strings.ReplaceAll(version, "+", "_") }

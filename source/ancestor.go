@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
-var abbreviation = regexp.MustCompile(`^[0-9a-f]{7,40}$`)
+var abbreviation = lazy.MustCompile(`^[0-9a-f]{7,40}$`)
 
 // ErrNotAncestor is wrapped by the errors of [Remote.Ancestor] that another try would not mend.
 var ErrNotAncestor = errors.New("no such commit")

@@ -3,12 +3,13 @@ package source
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // Trailer is one "Key: value" line from the end of a commit message.
@@ -88,9 +89,9 @@ func (h *history) trailers(key string, since, until plumbing.Hash, signers *sign
 }
 
 var (
-	paragraphBreak = regexp.MustCompile(`\n[ \t]*\n`)
-	foldedLine     = regexp.MustCompile(`\n[ \t]+`)
-	trailerLine    = regexp.MustCompile(`^([A-Za-z0-9-]+)[ \t]*:(.*)$`)
+	paragraphBreak = lazy.MustCompile(`\n[ \t]*\n`)
+	foldedLine     = lazy.MustCompile(`\n[ \t]+`)
+	trailerLine    = lazy.MustCompile(`^([A-Za-z0-9-]+)[ \t]*:(.*)$`)
 )
 
 // trailerValues reads the message's last paragraph, if that is not its first and

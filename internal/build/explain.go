@@ -2,13 +2,13 @@ package build
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/explain"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
-var failingFolder = regexp.MustCompile(`(?:recursed accumulation of|couldn't make target for) path '([^']+)'`)
+var failingFolder = lazy.MustCompile(`(?:recursed accumulation of|couldn't make target for) path '([^']+)'`)
 
 // explain reports a failed build at the innermost kustomization that the message names.
 func (k *kustomizer) explain(message string, top *kustomization) {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/helm"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/recognize"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
@@ -25,8 +25,8 @@ import (
 const valuesFile = "values.yaml"
 
 var (
-	misspeltValues = regexp.MustCompile(`(?i)^values?\.(ya?ml|json)$`)
-	otherValues    = regexp.MustCompile(`(?i)values.*\.(ya?ml|json)$`)
+	misspeltValues = lazy.MustCompile(`(?i)^values?\.(ya?ml|json)$`)
+	otherValues    = lazy.MustCompile(`(?i)values.*\.(ya?ml|json)$`)
 )
 
 // Helm says which chart to render, and with which values.

@@ -10,11 +10,12 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/holdfast-gitops/holdfast/internal/explain"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/recognize"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
-var deprecatedKeys = regexp.MustCompile(`'(\w+)' is deprecated. Please use '(\w+)'`)
+var deprecatedKeys = lazy.MustCompile(`'(\w+)' is deprecated. Please use '(\w+)'`)
 
 // kustomization is one parsed kustomization file.
 type kustomization struct {

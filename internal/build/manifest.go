@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/holdfast-gitops/holdfast/internal/helm"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
 	"github.com/holdfast-gitops/holdfast/internal/recognize"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
@@ -27,7 +27,7 @@ const (
 	changedWhileRead = "it changed while it was being read; try again"
 )
 
-var kindPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
+var kindPattern = lazy.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
 
 // read returns the bytes of a file that is known to exist.
 func (b *builder) read(place Place) ([]byte, bool) {

@@ -5,15 +5,15 @@ import (
 	"io/fs"
 	"net/url"
 	"path"
-	"regexp"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/parts"
 	"github.com/holdfast-gitops/holdfast/internal/recognize"
 )
 
 // shortURL is a Git URL without a scheme, and so without a password.
-var shortURL = regexp.MustCompile(`^(?:[\w-]+@)?([\w.-]+[:/][\w./-]+)(\?|$)`)
+var shortURL = lazy.MustCompile(`^(?:[\w-]+@)?([\w.-]+[:/][\w./-]+)(\?|$)`)
 
 // Redact returns a URL without the parts that may hold credentials.
 func Redact(reference string) string {

@@ -3,11 +3,12 @@ package config
 import (
 	"fmt"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // NameLabel names a cluster on its Secret, and in selectors.
@@ -71,7 +72,7 @@ func (p Path) Corresponds(name, template string) bool {
 // VariableMark starts every variable.
 const VariableMark = "${cluster."
 
-var variable = regexp.MustCompile(`\$?\$\{cluster\.([^}"\n]{0,400})\}`)
+var variable = lazy.MustCompile(`\$?\$\{cluster\.([^}"\n]{0,400})\}`)
 
 // Substitute replaces the variables, and $${cluster.…} by itself without the first $.
 // No label's value needs an escape in JSON. For any cluster, it changes nothing.

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/digest"
 	"github.com/holdfast-gitops/holdfast/internal/expression"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
@@ -88,8 +88,8 @@ func (f field) healthRules() (rules []HealthRule) {
 }
 
 var (
-	apiVersionForm = regexp.MustCompile(`^(v1|[a-z0-9][-.a-z0-9]*/[^/\s]+)$`)
-	kindForm       = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
+	apiVersionForm = lazy.MustCompile(`^(v1|[a-z0-9][-.a-z0-9]*/[^/\s]+)$`)
+	kindForm       = lazy.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
 )
 
 func (f field) healthRule() (rule HealthRule) {

@@ -3,12 +3,12 @@ package config
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
@@ -29,7 +29,7 @@ func (c *childItems) await(dependent, target string) {
 	c.awaited[dependent] = append(c.awaited[dependent], target)
 }
 
-var childReference = regexp.MustCompile(`^(ks|hr|app|appset|\*):`)
+var childReference = lazy.MustCompile(`^(ks|hr|app|appset|\*):`)
 
 // namesChild is false in a file without expand, where a folder may have such a name.
 func (p *parser) namesChild(name string) bool { return p.expands && childReference.MatchString(name) }

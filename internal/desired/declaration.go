@@ -3,7 +3,6 @@ package desired
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/helm"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
@@ -97,7 +97,7 @@ func (d *Declaration) HasNamesake(id resource.ID) bool {
 }
 
 // generatedName is one with the hash of its content that kustomize appends.
-var generatedName = regexp.MustCompile(`^(.+-)[a-z0-9]{10}$`)
+var generatedName = lazy.MustCompile(`^(.+-)[a-z0-9]{10}$`)
 
 // Renames reports whether the declaration has a generated ConfigMap or Secret under a new name.
 func (d *Declaration) Renames(old resource.ID) bool {

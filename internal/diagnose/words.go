@@ -1,10 +1,10 @@
 package diagnose
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // saying adds what the cluster said to a line: in our words if it names something missing, and otherwise quoted.
@@ -19,8 +19,8 @@ func saying(line, said, podName string) string {
 }
 
 var (
-	missingObject = regexp.MustCompile(`\b(secret|configmap|serviceaccount|persistentvolumeclaim)s? "([a-z0-9.-]+)" not found`)
-	missingKey    = regexp.MustCompile(`couldn't find key ([\w.-]+) in (Secret|ConfigMap) [a-z0-9-]+/([a-z0-9.-]+)`)
+	missingObject = lazy.MustCompile(`\b(secret|configmap|serviceaccount|persistentvolumeclaim)s? "([a-z0-9.-]+)" not found`)
+	missingKey    = lazy.MustCompile(`couldn't find key ([\w.-]+) in (Secret|ConfigMap) [a-z0-9-]+/([a-z0-9.-]+)`)
 	kindNames     = map[string]string{
 		"secret": "Secret", "configmap": "ConfigMap", "serviceaccount": "ServiceAccount", "persistentvolumeclaim": "PersistentVolumeClaim",
 	}
@@ -39,10 +39,10 @@ func missingIn(said string) string {
 var (
 	// incidental matches what differs between two reports of one cause: the name of a refused
 	// pod, a quota's use, the scheduler's thoughts on preemption, and the mark of merged Events.
-	incidental = regexp.MustCompile(`^\(combined from similar events\): |[cC]reate Pod \S+ in StatefulSet \S+ failed error: |` +
+	incidental = lazy.MustCompile(`^\(combined from similar events\): |[cC]reate Pod \S+ in StatefulSet \S+ failed error: |` +
 		`Error creating: |pods "[^"]*" is forbidden: |, used: \S+[^, ]| preemption: .*`)
-	generatedID = regexp.MustCompile(`\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{64}\b`)
-	invalidPod  = regexp.MustCompile(`^Pod "[^"]*" is invalid: `)
+	generatedID = lazy.MustCompile(`\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{64}\b`)
+	invalidPod  = lazy.MustCompile(`^Pod "[^"]*" is invalid: `)
 )
 
 // steady makes a message the same for each pod and each attempt.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +19,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/expand/unit"
 	"github.com/holdfast-gitops/holdfast/internal/gotemplate"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
 	"github.com/holdfast-gitops/holdfast/render"
 )
@@ -277,7 +277,7 @@ func (x *expansion) childrenOf(n *node) (children []*node) {
 }
 
 // childName is loose, since a stand-in may be part of a name. The readers know what their tools allow.
-var childName = regexp.MustCompile(`^[a-z]+:[[:graph:]]{1,253}/[[:graph:]]{1,253}$`)
+var childName = lazy.MustCompile(`^[a-z]+:[[:graph:]]{1,253}/[[:graph:]]{1,253}$`)
 
 // admit reports whether a unit becomes a path. One that does not fails whichever path is at fault.
 func (x *expansion) admit(parent, child *node) bool {

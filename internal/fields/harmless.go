@@ -1,11 +1,12 @@
 package fields
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // InGit reports whether the repository holds a line of text. The nil one knows of none.
@@ -78,11 +79,11 @@ func (g InGit) PublicPath(path Path) string {
 }
 
 var (
-	namePattern = regexp.MustCompile(`^(?:[a-z0-9.-]+/)?[\w.-]{1,253}$`)
+	namePattern = lazy.MustCompile(`^(?:[a-z0-9.-]+/)?[\w.-]{1,253}$`)
 	// A share, or a number too short to be a secret.
-	smallNumber = regexp.MustCompile(`^\d{1,3}%?$`)
-	version     = regexp.MustCompile(`^v?\d{1,4}(?:\.\d{1,4}){1,2}(?:-(?:alpha|beta|rc)[.\d]{0,4})?$`)
-	image       = regexp.MustCompile(`^(?:[\w.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?::\w[\w.-]{0,127})?(?:@sha\d+:[a-f0-9]{32,})?$`)
+	smallNumber = lazy.MustCompile(`^\d{1,3}%?$`)
+	version     = lazy.MustCompile(`^v?\d{1,4}(?:\.\d{1,4}){1,2}(?:-(?:alpha|beta|rc)[.\d]{0,4})?$`)
+	image       = lazy.MustCompile(`^(?:[\w.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?::\w[\w.-]{0,127})?(?:@sha\d+:[a-f0-9]{32,})?$`)
 	// openMaps hold whatever keys their user likes, so that a key there says nothing of its value.
 	openMaps = []string{"binaryData", "selector", "parameters", "volumeAttributes", "options", "env"}
 )

@@ -1,8 +1,9 @@
 package fields
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // A message sets between these marks what the cluster said: the words of the API server, a
@@ -86,7 +87,7 @@ var knownPhrases = []string{
 }
 
 // phrase also matches any other text in double quotes, so that no phrase is looked for inside a value.
-var phrase = regexp.MustCompile(`(` + strings.Join(knownPhrases, "|") + `)|"(?:[^"\\]|\\.)*"`)
+var phrase = lazy.MustCompile(`(` + strings.Join(knownPhrases, "|") + `)|"(?:[^"\\]|\\.)*"`)
 
 // knownPhrasesOf returns a text with all else hidden.
 func knownPhrasesOf(text string) string {
@@ -115,7 +116,7 @@ func knownPhrasesOf(text string) string {
 	return out.String()
 }
 
-var oneWord = regexp.MustCompile(`^[A-Za-z][\w.-]{0,63}$`)
+var oneWord = lazy.MustCompile(`^[A-Za-z][\w.-]{0,63}$`)
 
 // QuoteUnlessWord is for a field that should hold a word of an enumeration, such as a condition's reason, but may hold anything.
 func QuoteUnlessWord(text string) string {

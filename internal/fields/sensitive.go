@@ -1,10 +1,11 @@
 package fields
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 var (
@@ -30,8 +31,8 @@ var (
 	}
 
 	// assignment finds a name that is given a value. A bare colon is none, as in an image's tag or a host's port.
-	assignment  = regexp.MustCompile(`([A-Za-z][\w.-]*)(?:\\?["'][ \t]*[:=]|[ \t]*=|[ \t]*:[ \t])[ \t]*\S|(--[\w-]+)[ \t]+[^\s-]`)
-	urlPassword = regexp.MustCompile(`://[^/\s:@]*:[^\s@/]+@`)
+	assignment  = lazy.MustCompile(`([A-Za-z][\w.-]*)(?:\\?["'][ \t]*[:=]|[ \t]*=|[ \t]*:[ \t])[ \t]*\S|(--[\w-]+)[ \t]+[^\s-]`)
+	urlPassword = lazy.MustCompile(`://[^/\s:@]*:[^\s@/]+@`)
 	textHints   = []string{"pass", "pwd", "secret", "token", "cred", "key", "authorization", "dsn", "connection", "webhook"}
 )
 

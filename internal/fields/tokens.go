@@ -1,18 +1,19 @@
 package fields
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // tokenShape is the form of a credential that its issuer made easy to recognise.
 type tokenShape struct {
 	// hint is in every match, and is much cheaper to look for.
 	hint    string
-	pattern *regexp.Regexp
+	pattern *lazy.Regexp
 }
 
-func shape(hint, pattern string) tokenShape { return tokenShape{hint, regexp.MustCompile(pattern)} }
+func shape(hint, pattern string) tokenShape { return tokenShape{hint, lazy.MustCompile(pattern)} }
 
 var tokenShapes = []tokenShape{
 	shape("gh", `gh[pousr]_[A-Za-z0-9]{20,}`),

@@ -3,13 +3,14 @@ package gotemplate
 import (
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
 	"sigs.k8s.io/yaml"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // unsteady are the functions that sprig counts as hermetic, although they give something new each time.
@@ -62,8 +63,8 @@ func fromYAML[T any](text string) (any, error) {
 }
 
 var (
-	notInNames = regexp.MustCompile(`[^a-z0-9.-]`)
-	separators = regexp.MustCompile(`[.-]+`)
+	notInNames = lazy.MustCompile(`[^a-z0-9.-]`)
+	separators = lazy.MustCompile(`[.-]+`)
 )
 
 // Normalize makes a text fit for an object's name, as Argo CD does.

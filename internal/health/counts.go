@@ -2,16 +2,16 @@ package health
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
 // readyCount matches the name of a count such as readyReplicas or availableNodes.
-var readyCount = regexp.MustCompile(`^(?:ready|available)([A-Z][A-Za-z]*)$`)
+var readyCount = lazy.MustCompile(`^(?:ready|available)([A-Z][A-Za-z]*)$`)
 
 // countVerdicts reads the counts of a kind that is modelled on Deployment or DaemonSet. An absent count says nothing.
 func countVerdicts(live fields.Object) (verdicts []Verdict) {

@@ -2,12 +2,12 @@ package health
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
@@ -34,7 +34,7 @@ func hintVerdicts(status fields.Object) []Verdict {
 	return slices.DeleteFunc(verdicts, Verdict.IsHealthy)
 }
 
-var fraction = regexp.MustCompile(`^(\d{1,9})/(\d{1,9})$`)
+var fraction = lazy.MustCompile(`^(\d{1,9})/(\d{1,9})$`)
 
 func hintsIn(path string, part fields.Object) (verdicts []Verdict) {
 	for _, key := range slices.Sorted(maps.Keys(part)) {

@@ -7,13 +7,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	release "helm.sh/helm/v4/pkg/release/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
@@ -51,7 +51,7 @@ func Decode(secret fields.Object) (Release, error) {
 	return stored, nil
 }
 
-var sourceLine = regexp.MustCompile(`(?m)^# Source: `)
+var sourceLine = lazy.MustCompile(`(?m)^# Source: `)
 
 // Manifests returns the objects that helm applied, without its hooks.
 func (r Release) Manifests() (manifests []Manifest, err error) {

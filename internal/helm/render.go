@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -22,6 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
@@ -193,7 +193,7 @@ func (m Manifest) isSameObject(other Manifest) bool {
 	})
 }
 
-var errorLine = regexp.MustCompile(`line \d+`)
+var errorLine = lazy.MustCompile(`line \d+`)
 
 // Parse reads a template's output as leniently as Helm does: charts in wide use repeat keys.
 func Parse(file, text string) (manifests []Manifest, err error) {

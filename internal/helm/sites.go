@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template/parse"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/digest"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // A template function cannot tell from where it is called, and to count calls would
@@ -61,7 +61,7 @@ type tracker struct {
 
 func newTracker() *tracker { return &tracker{loops: map[string][]string{}, counts: map[Call]int{}} }
 
-var generatorName = regexp.MustCompile(`\b(` + strings.Join(slices.Concat(keyedBySite, keyedByArguments), "|") + `)\b`)
+var generatorName = lazy.MustCompile(`\b(` + strings.Join(slices.Concat(keyedBySite, keyedByArguments), "|") + `)\b`)
 
 // track prepares the chart's templates, if it or its values could generate anything.
 func track(c *chart.Chart, values fields.Object) *tracker {
@@ -206,9 +206,9 @@ func (m *marker) branch(node *parse.BranchNode, depth int, item string) {
 }
 
 var (
-	yamlKey    = regexp.MustCompile(`^[\s-]*([^\s{}#][^{}]*?):(\s|$)`)
-	itemName   = regexp.MustCompile(`name:\s*([^\s{}]+)\s*$`)
-	objectName = regexp.MustCompile(`\bname:.*`)
+	yamlKey    = lazy.MustCompile(`^[\s-]*([^\s{}#][^{}]*?):(\s|$)`)
+	itemName   = lazy.MustCompile(`name:\s*([^\s{}]+)\s*$`)
+	objectName = lazy.MustCompile(`\bname:.*`)
 )
 
 func (m *marker) action(node parse.Node, pipe *parse.PipeNode, depth int, item string) {

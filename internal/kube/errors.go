@@ -4,12 +4,13 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // IsTransient reports whether the same request may well succeed a little later.
@@ -72,7 +73,7 @@ func RefusesDryRun(err error) bool {
 // IsWebhookFailure reports whether the server could not reach an admission webhook.
 func IsWebhookFailure(err error) bool { return strings.Contains(err.Error(), "failed calling webhook") }
 
-var deniedVerb = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"( in the namespace "[^"]+")?`)
+var deniedVerb = lazy.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"( in the namespace "[^"]+")?`)
 
 // MissingRight says what the authorizer refused, as in `patch deployments.apps in the namespace "shop"`. It is "" for any other error.
 func MissingRight(err error) string {

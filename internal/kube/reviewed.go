@@ -7,19 +7,20 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/transport"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 const reviewsPath = "/apis/authorization.k8s.io/v1/"
 
 // objectsPath gives the group, version, namespace, resource and name. It matches no subresource.
-var objectsPath = regexp.MustCompile(`^/(?:api|apis/([^/]+))/([^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?$`)
+var objectsPath = lazy.MustCompile(`^/(?:api|apis/([^/]+))/([^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?$`)
 
 // reviewed lets a read-only daemon read with an account's rights. It may not impersonate, since that would let it write.
 // So it asks the server whether the account may make a request, and then makes that as itself. It never does so for a write.

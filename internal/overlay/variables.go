@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
@@ -21,7 +21,7 @@ const (
 	optOut         = "write $${ for a literal ${, or annotate the object with " + substituteMark + ": disabled"
 )
 
-var variableName = regexp.MustCompile(`^[_[:alpha:]][_[:alpha:][:digit:]]*$`)
+var variableName = lazy.MustCompile(`^[_[:alpha:]][_[:alpha:][:digit:]]*$`)
 
 // Variables does Flux's substitution for one build.
 type Variables struct {

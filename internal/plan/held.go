@@ -3,13 +3,13 @@ package plan
 import (
 	"encoding/base64"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/holdfast-gitops/holdfast/internal/drift"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
@@ -86,7 +86,7 @@ func (d *decider) valuesInUse(payload fields.Object) (inUse []fields.Path) {
 	return inUse
 }
 
-var fluxVariable = regexp.MustCompile(`\$\{[A-Za-z_]\w*`)
+var fluxVariable = lazy.MustCompile(`\$\{[A-Za-z_]\w*`)
 
 // variableIn returns the start of the first of Flux's variables in a value, or "". It also looks into base64.
 func variableIn(value any) string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/apply"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
@@ -21,7 +21,7 @@ import (
 )
 
 // takenWords are how Kubernetes and common webhooks say that something else has what an object asks for.
-var takenWords = regexp.MustCompile(`(?i)already|duplicate|conflict|in use|taken|unique|overlap|exceeded quota|denied the request`)
+var takenWords = lazy.MustCompile(`(?i)already|duplicate|conflict|in use|taken|unique|overlap|exceeded quota|denied the request`)
 
 // ClearWay is for a path that fails to apply, and so prunes nothing. It holds the leaving objects that may be the cause, such as
 // the Service whose node port a renamed one asks for, and deletes those that have been approved. It returns the holds.
@@ -79,6 +79,6 @@ func isNamedBy(quoted map[string]bool, obj managed.Object) bool {
 	})
 }
 
-var word = regexp.MustCompile(`\w([\w.-]*\w)?`)
+var word = lazy.MustCompile(`\w([\w.-]*\w)?`)
 
 func words(text string) []string { return word.FindAllString(text, -1) }

@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/sops"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
@@ -15,13 +16,13 @@ import (
 )
 
 // sopsMark is in every SOPS file, whether YAML, JSON, INI or dotenv.
-var sopsMark = regexp.MustCompile(`mac"?\s*[:=]\s*"?ENC\[AES256_GCM,`)
+var sopsMark = lazy.MustCompile(`mac"?\s*[:=]\s*"?ENC\[AES256_GCM,`)
 
 // IsEncrypted reports whether a document has the metadata of SOPS.
 func IsEncrypted(root *yaml.Node) bool { return yamldoc.Field(root, "sops", "mac") != nil }
 
 // cipherValue is a whole encrypted value in an object's JSON, as opposed to a part of some longer text.
-var cipherValue = regexp.MustCompile(`[:,\[]"` + regexp.QuoteMeta(sops.CipherMark))
+var cipherValue = lazy.MustCompile(`[:,\[]"` + regexp.QuoteMeta(sops.CipherMark))
 
 // HoldsCipherText reports whether an object's JSON has a value that is still encrypted.
 func HoldsCipherText(object []byte) bool {

@@ -1,21 +1,22 @@
 package recognize
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // maxFileName is not part of the pattern fileName, where it would cost each process 8 MB.
 const maxFileName = 200
 
 var (
-	webURL    = regexp.MustCompile(`(?i)^https?:`)
-	gitURL    = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+]*://|[a-z][a-z0-9-]*@[^/:]*[/:].|github\.com[/:])`)
-	gitMarker = regexp.MustCompile(`^[^/]*//[^?]*(//|\.git(/|\?|$)|/_git/)`)
-	fileName  = regexp.MustCompile(`^[\pL\pN_./\\ -]+$`)
+	webURL    = lazy.MustCompile(`(?i)^https?:`)
+	gitURL    = lazy.MustCompile(`(?i)^(git::|[a-z][a-z0-9+]*://|[a-z][a-z0-9-]*@[^/:]*[/:].|github\.com[/:])`)
+	gitMarker = lazy.MustCompile(`^[^/]*//[^?]*(//|\.git(/|\?|$)|/_git/)`)
+	fileName  = lazy.MustCompile(`^[\pL\pN_./\\ -]+$`)
 )
 
 // IsWebURL reports whether a kustomization's reference is to HTTP or HTTPS.

@@ -4,17 +4,17 @@ package recognize
 import (
 	"bytes"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/konfig"
 
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
-var apiVersionPattern = regexp.MustCompile(`^([a-z0-9.-]+/)?v\d`)
+var apiVersionPattern = lazy.MustCompile(`^([a-z0-9.-]+/)?v\d`)
 
 // IsLocalConfig reports whether an object is marked as not for the cluster.
 func IsLocalConfig(node *yaml.Node) bool {

@@ -1,13 +1,13 @@
 package recognize
 
 import (
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-gitops/holdfast/internal/digest"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
@@ -16,7 +16,7 @@ import (
 
 const lentMark = "holdfast-lent-"
 
-var lentPart = regexp.MustCompile(lentMark + `[0-9a-f]{8}`)
+var lentPart = lazy.MustCompile(lentMark + `[0-9a-f]{8}`)
 
 // LentName differs for each place.
 func LentName(prefix, place string) string { return prefix + lentMark + digest.Of(place)[:8] }

@@ -2,11 +2,11 @@ package report
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/shell"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -21,7 +21,7 @@ const (
 	heldBudget   = 4000
 )
 
-var oddInTitle = regexp.MustCompile(`[^\pL\pN ._/-]`)
+var oddInTitle = lazy.MustCompile(`[^\pL\pN ._/-]`)
 
 func issueTitle(what, cluster, subject string) string {
 	if subject == "." {

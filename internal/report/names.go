@@ -2,10 +2,10 @@ package report
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/digest"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // contexts names the commit statuses of one cluster. Its value is the context
@@ -19,8 +19,8 @@ const (
 )
 
 var (
-	oddInCluster = regexp.MustCompile(`[^A-Za-z0-9._-]`)
-	oddInPath    = regexp.MustCompile(`[^A-Za-z0-9._/-]`)
+	oddInCluster = lazy.MustCompile(`[^A-Za-z0-9._-]`)
+	oddInPath    = lazy.MustCompile(`[^A-Za-z0-9._/-]`)
 )
 
 func contextsOf(cluster string) contexts {
@@ -56,7 +56,7 @@ func pathName(path string) string {
 
 // distinctName fits a name into a context. GitHub ignores case there, so a
 // name with capitals gets a hash, as does one that had to be changed.
-func distinctName(name string, odd *regexp.Regexp, limit int) string {
+func distinctName(name string, odd *lazy.Regexp, limit int) string {
 	fitted := odd.ReplaceAllString(name, "_")
 	fitted = fitted[:min(len(fitted), limit)]
 	if strings.ToLower(fitted) == name {
@@ -96,7 +96,7 @@ const (
 // overviewPath is the path in the marker of the issue that covers very many paths.
 const overviewPath = ""
 
-var markerPattern = regexp.MustCompile(
+var markerPattern = lazy.MustCompile(
 	`\A<!-- holdfast:(drift|failure) cluster=(\w+) path=(\w+) owner=(\w*) -->(?:<!-- given ([0-9a-f ]+) -->)?`)
 
 func newMarker(about topic, cluster, path, clusterID string) marker {

@@ -2,10 +2,10 @@ package resource
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/digest"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // The marks on managed objects. They are a stored format: later releases must read them.
@@ -60,7 +60,7 @@ func (i Instance) InventoryID(path string) string {
 // Name names one of the instance's own objects, such as its status or lease.
 func (i Instance) Name(purpose string) string { return "holdfast-" + purpose + "-" + i.Label() }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+var notInName = lazy.MustCompile(`[^a-z0-9]+`)
 
 // shortName is readable by its first part and unique by its digest.
 func shortName(readable string, unique ...string) string {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // checksAtOnce keeps the render workers busy.
@@ -56,7 +57,7 @@ func (d *Draft) check(ctx context.Context, options Options) error {
 }
 
 // draftPlace starts the parser's messages, whose lines mean nothing outside load.
-var draftPlace = regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(config.DefaultFile) + `(:\d+)?: `)
+var draftPlace = lazy.MustCompile(`(?m)^` + regexp.QuoteMeta(config.DefaultFile) + `(:\d+)?: `)
 
 // load reads the entry back as the daemon will.
 func (e *Entry) load() (*config.Config, error) {

@@ -3,10 +3,10 @@ package scaffold
 import (
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/render"
@@ -57,8 +57,8 @@ func (o object) targets() (folders []string) {
 var toolCharts = []string{"argo-cd", "argocd-apps", "flux2", "flux2-sync", "flux-instance", "flux-operator"}
 
 var (
-	templateGroup = regexp.MustCompile(`(?m)^\s*apiVersion: *["']?([\w.]+)/`)
-	templateKind  = regexp.MustCompile(`(?m)^\s*kind: *["']?(\w+)`)
+	templateGroup = lazy.MustCompile(`(?m)^\s*apiVersion: *["']?([\w.]+)/`)
+	templateKind  = lazy.MustCompile(`(?m)^\s*kind: *["']?(\w+)`)
 )
 
 // readTemplates finds an app of apps that is written as a chart, even if its default values give no Application.

@@ -3,13 +3,13 @@ package scaffold
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/terraform"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
@@ -83,7 +83,7 @@ func (r *repository) readChart(f *folder, file string) {
 }
 
 // rootBlock is what only a root module should have.
-var rootBlock = regexp.MustCompile(`(?m)^\s*(backend\s+"|provider\s+"|cloud\s*\{)`)
+var rootBlock = lazy.MustCompile(`(?m)^\s*(backend\s+"|provider\s+"|cloud\s*\{)`)
 
 func (r *repository) readTerraform(f *folder, file string) {
 	text := r.read(file)

@@ -3,11 +3,11 @@ package shell
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
@@ -36,7 +36,7 @@ func Join(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
-var needsNoQuotes = regexp.MustCompile(`^[\w@%+:,./-]+$`)
+var needsNoQuotes = lazy.MustCompile(`^[\w@%+:,./-]+$`)
 
 // needsOctal is true for what would not survive being shown. A backtick would end the code span that holds the command.
 func needsOctal(r rune) bool { return !unicode.IsPrint(r) || r == utf8.RuneError || r == '`' }

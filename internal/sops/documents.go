@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
@@ -52,7 +52,7 @@ func Split(text []byte) []Part {
 type span struct{ start, end int }
 
 // documentMarker has no other meaning at the start of a line, not even inside a quoted or a block text.
-var documentMarker = regexp.MustCompile(`(?m)^---(?:[ \t]*(?:[ \t]#.*)?(?:\n|\z)|[ \t])`)
+var documentMarker = lazy.MustCompile(`(?m)^---(?:[ \t]*(?:[ \t]#.*)?(?:\n|\z)|[ \t])`)
 
 func yamlDocuments(text []byte) []span {
 	documents := []span{{0, len(text)}}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 
@@ -17,6 +16,8 @@ import (
 	"github.com/getsops/sops/v3/hcvault"
 	"github.com/getsops/sops/v3/kms"
 	"k8s.io/utils/lru"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // ErrService is wrapped by the error of a key service, which may answer otherwise the next time.
@@ -33,12 +34,12 @@ const (
 const urlHost, urlSegment = `://(?:[\w.-]+|\[[0-9a-fA-F:.]+\])(?::\d+)?`, `[\w-][\w.@-]*`
 
 var (
-	awsKey       = regexp.MustCompile(`^(arn:aws[\w-]*:kms:[a-z0-9-]+:\d+:(?:key|alias)/[\w/-]+)(?:\+(arn:aws[\w-]*:iam::\d+:role/\S+))?$`)
-	awsReplica   = regexp.MustCompile(`:key/(mrk-\w+)$`)
-	googleKey    = regexp.MustCompile(`^projects/[\w.:-]+/locations/[\w-]+/keyRings/[\w-]+/cryptoKeys/[\w-]+$`)
-	azureKey     = regexp.MustCompile(`^(https` + urlHost + `)/keys/([\w-]+)(?:/([[:alnum:]]*))?$`)
-	azureVersion = regexp.MustCompile(`^[[:alnum:]]*$`)
-	vaultKey     = regexp.MustCompile(`^(https?` + urlHost + `)/v1/(` + urlSegment + `(?:/` + urlSegment + `)*)/keys/(` + urlSegment + `)$`)
+	awsKey       = lazy.MustCompile(`^(arn:aws[\w-]*:kms:[a-z0-9-]+:\d+:(?:key|alias)/[\w/-]+)(?:\+(arn:aws[\w-]*:iam::\d+:role/\S+))?$`)
+	awsReplica   = lazy.MustCompile(`:key/(mrk-\w+)$`)
+	googleKey    = lazy.MustCompile(`^projects/[\w.:-]+/locations/[\w-]+/keyRings/[\w-]+/cryptoKeys/[\w-]+$`)
+	azureKey     = lazy.MustCompile(`^(https` + urlHost + `)/keys/([\w-]+)(?:/([[:alnum:]]*))?$`)
+	azureVersion = lazy.MustCompile(`^[[:alnum:]]*$`)
+	vaultKey     = lazy.MustCompile(`^(https?` + urlHost + `)/v1/(` + urlSegment + `(?:/` + urlSegment + `)*)/keys/(` + urlSegment + `)$`)
 )
 
 // serviceKey is a key in a cloud's key service or in Vault, as the operator listed it.

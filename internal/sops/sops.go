@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +24,8 @@ import (
 	"github.com/getsops/sops/v3/stores/ini"
 	sopsjson "github.com/getsops/sops/v3/stores/json"
 	sopsyaml "github.com/getsops/sops/v3/stores/yaml"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // CipherMark starts every encrypted value.
@@ -61,8 +62,8 @@ func Parse(name string, text []byte) (*File, error) {
 }
 
 var (
-	dotenvMark = regexp.MustCompile(`(?m)^sops_mac=`)
-	iniMark    = regexp.MustCompile(`(?m)^\[sops\]`)
+	dotenvMark = lazy.MustCompile(`(?m)^sops_mac=`)
+	iniMark    = lazy.MustCompile(`(?m)^\[sops\]`)
 )
 
 // storeFor goes by content, since --input-type lets a file have any name.

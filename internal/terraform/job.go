@@ -7,12 +7,12 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/sops"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 	"github.com/holdfast-gitops/holdfast/source"
@@ -56,9 +56,9 @@ func (s Sources) Unchanged(snapshot *source.Snapshot) bool {
 
 var (
 	// LocalModule matches the source of a module in the same repository. Its group is the relative path.
-	LocalModule = regexp.MustCompile(`\bsource"?\s*[=:]\s*"(\.\.?/[^"$]*)"`)
+	LocalModule = lazy.MustCompile(`\bsource"?\s*[=:]\s*"(\.\.?/[^"$]*)"`)
 	// ConfigurationFile matches the names of the files that make up a module.
-	ConfigurationFile = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
+	ConfigurationFile = lazy.MustCompile(`\.(tf|tofu)(\.json)?$`)
 )
 
 type collector struct {

@@ -3,17 +3,17 @@ package yamldoc
 import (
 	"bytes"
 	"reflect"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
 )
 
 var (
-	parserPrefix   = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	conflictMarker = regexp.MustCompile(`(?m)^<<<<<<< `)
+	parserPrefix   = lazy.MustCompile(`^yaml: (line \d+: )?`)
+	conflictMarker = lazy.MustCompile(`(?m)^<<<<<<< `)
 )
 
 // syntaxProblem words a parser error. The parser's messages are fixed texts,

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // coreKinds are those without a group. In Argo CD a rule with no group selects only these, and in Holdfast every group.
@@ -102,8 +102,8 @@ func (a *application) addRule(rule config.IgnoreRule) {
 }
 
 var (
-	bareKey  = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
-	position = regexp.MustCompile(`^\d+$`)
+	bareKey  = lazy.MustCompile(`^[A-Za-z_][\w-]*$`)
+	position = lazy.MustCompile(`^\d+$`)
 )
 
 // step is a key or a position as a field path writes it.
@@ -133,10 +133,10 @@ const jqName = `\.name\s*==\s*"([^"\\*]+)"|\(?\.name\s*\|\s*startswith\("([^"\\*
 
 var (
 	// jqStep is .key, ."key", ["key"], [2] or [], each with an optional question mark.
-	jqStep = regexp.MustCompile(`^\s*(?:\.([A-Za-z_]\w*)|\."([^"\\*]+)"|\.?\["([^"\\*]+)"\]|\.?\[(\d*)\])\??`)
+	jqStep = lazy.MustCompile(`^\s*(?:\.([A-Za-z_]\w*)|\."([^"\\*]+)"|\.?\["([^"\\*]+)"\]|\.?\[(\d*)\])\??`)
 	// jqSelect picks the items of a list by their names, each of which jqNames finds.
-	jqSelect = regexp.MustCompile(`^\s*\.?\[\]\??\s*\|\s*select\(\s*(?:` + jqName + `)(?:\s+or\s+(?:` + jqName + `))*\s*\)\??`)
-	jqNames  = regexp.MustCompile(jqName)
+	jqSelect = lazy.MustCompile(`^\s*\.?\[\]\??\s*\|\s*select\(\s*(?:` + jqName + `)(?:\s+or\s+(?:` + jqName + `))*\s*\)\??`)
+	jqNames  = lazy.MustCompile(jqName)
 )
 
 // fromJQ returns the field paths for a jq expression, or nil if it does more than they can.

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,13 +17,14 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/expand/unit"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
 )
 
 // pollInterval is Argo CD's default.
 const pollInterval = 3 * time.Minute
 
-var refName = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
+var refName = lazy.MustCompile(`^[a-zA-Z0-9_-]+$`)
 
 // sources returns the list, if there is one, since that wins over the single source.
 func (s applicationSpec) sources() []source {

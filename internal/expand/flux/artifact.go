@@ -12,12 +12,13 @@ import (
 	generatorv1 "github.com/fluxcd/source-watcher/api/v2/v1beta1"
 
 	"github.com/holdfast-gitops/holdfast/internal/expand/unit"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
 )
 
 var (
 	// capture is a placeholder of a pathPattern, such as {app}.
-	capture      = regexp.MustCompile(`\{[A-Za-z_]\w*\}`)
+	capture      = lazy.MustCompile(`\{[A-Za-z_]\w*\}`)
 	globSpecials = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 )
 

@@ -2,7 +2,6 @@ package flux
 
 import (
 	"fmt"
-	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // maxAlternatives limits the rules that the regular expressions of one target become.
@@ -21,7 +21,7 @@ const maxAlternatives = 64
 const maxIgnoreRules = 1000
 
 var (
-	plainKey       = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
+	plainKey       = lazy.MustCompile(`^[A-Za-z_][\w-]*$`)
 	pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 )
 

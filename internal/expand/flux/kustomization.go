@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,10 +14,11 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/expand/unit"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/recipe"
 )
 
-var variableName = regexp.MustCompile(`^[_A-Za-z]\w*$`)
+var variableName = lazy.MustCompile(`^[_A-Za-z]\w*$`)
 
 func (c *child) readKustomization() {
 	spec, err := specOf[kustomizev1.KustomizationSpec](c.object)

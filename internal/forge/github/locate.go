@@ -2,17 +2,18 @@ package github
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 )
 
 // PublicAPI is the base URL of github.com's API.
 const PublicAPI = "https://api.github.com/"
 
 var (
-	repoPattern = regexp.MustCompile(`^[\w.-]*\w[\w.-]*/[\w.-]*[\w-][\w.-]*$`)
+	repoPattern = lazy.MustCompile(`^[\w.-]*\w[\w.-]*/[\w.-]*[\w-][\w.-]*$`)
 	// scpPattern is Git's short form of an SSH address: user@host:path.
-	scpPattern = regexp.MustCompile(`^(?:[^@/:]+@)?([^@/:]+):(.+)$`)
+	scpPattern = lazy.MustCompile(`^(?:[^@/:]+@)?([^@/:]+):(.+)$`)
 )
 
 // Locate returns owner/name and the API's base URL for a clone URL on
