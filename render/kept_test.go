@@ -92,8 +92,10 @@ func TestWhatReachesAcrossPartsGivesWhatTheWholeDoes(t *testing.T) {
 		account   = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: s}}\n"
 		binding   = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: r}, " +
 			"subjects: [{kind: ServiceAccount, name: s, namespace: red}]}\n---\n"
-		patch  = "patches: [{patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: x}, data: {patched: root}}'}]\n"
-		rename = `patches: [{target: {name: a1}, patch: '- {op: replace, path: /metadata/name, value: x}'}]` + "\n"
+		patch     = "patches: [{patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: x}, data: {patched: root}}'}]\n"
+		rename    = `patches: [{target: {name: a1}, patch: '- {op: replace, path: /metadata/name, value: x}'}]` + "\n"
+		renameX   = `patches: [{target: {name: x}, patch: '- {op: replace, path: /metadata/name, value: y2}'}]` + "\n"
+		inOnePart = "labels: [{pairs: {k: v}, fields: [{path: metadata/labels, create: true}]}]\n"
 	)
 	charted := func(root string, f files) files {
 		f["c keys"], f["app/c/charts/web/Chart.yaml"] = "helmCharts: [{name: web}]", "{apiVersion: v2, name: web, version: 1.0.0}"
@@ -128,9 +130,22 @@ func TestWhatReachesAcrossPartsGivesWhatTheWholeDoes(t *testing.T) {
 			files: folders("", files{"a": binding, "b": account, "b keys": "namespace: red\nnamePrefix: b-"}),
 			has:   `"name":"b-s","namespace":"red"}]`,
 		},
+		// An object that began in red hides the account that came there later.
 		"a namespace's first": {
-			files: folders("", files{"a": binding + account, "a keys": "namespace: red\nnamePrefix: a-",
-				"c": "{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: red}}"}), has: `"name":"s","namespace":"red"}]`,
+			files: folders("", files{
+				"a": binding + account, "a keys": "namespace: red\nnamePrefix: a-\n" + inOnePart,
+				"c": "{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: red}}",
+			}),
+			has: `"name":"s","namespace":"red"}]`,
+		},
+		// By itself, the folder would take its own.
+		"one of its own and another": {
+			files: folders("", files{
+				"a": user + "---\n" + x, "a keys": renameX + inOnePart,
+				"b": x, "b keys": "namePrefix: b-",
+				"c": x, "c keys": strings.Replace(renameX, "y2", "z2", 1),
+			}),
+			fails: "fits several",
 		},
 		"twice":                 {files: folders("", files{"a": x, "c": x}), fails: "is also declared"},
 		"twice, once local":     {files: folders("", files{"a": x, "c": local}), fails: "is also declared"},

@@ -97,7 +97,7 @@ func (c *tally) add(work parts.Work) {
 
 func TestRandomTreesAndEditsRenderAsKustomizeDoes(t *testing.T) {
 	whole, count := inPartsOf(t, 0, Options{}), tally{whole: map[string]int{}}
-	renderers := []*Renderer{inPartsOf(t, 1, Options{}), inPartsOf(t, 2, Options{}), inPartsOf(t, 3, Options{})}
+	renderers := []*Renderer{inPartsOf(t, 1, Options{}), inPartsOf(t, 3, Options{}), inPartsOf(t, 4, Options{})}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			commits, d := newHistory(t), dice{rand.New(rand.NewPCG(seed, 0))}
