@@ -14,13 +14,14 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
 // maxStem keeps a file's name within what file systems take.
 const maxStem = 200
 
-var oddInFileName = regexp.MustCompile(`[^a-z0-9.-]+`)
+var oddInFileName = lazy.MustCompile(`[^a-z0-9.-]+`)
 
 // patches adds a patch to the path's own kustomization. A merge patch reads best, but
 // kustomize reorders the lists in one, so any change in a list makes it a JSON patch.

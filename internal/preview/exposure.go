@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,12 +12,13 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/managed"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
-var quoted = regexp.MustCompile(` "[^"]*"`)
+var quoted = lazy.MustCompile(` "[^"]*"`)
 
 // withoutLiveValues is for an object that exists and is not ours, about which a proposal may learn nothing.
 func withoutLiveValues(step plan.Step, err error) (plan.Step, error) {

@@ -3,17 +3,17 @@ package report
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.uber.org/zap"
 
 	"github.com/holdfast-gitops/holdfast/internal/forge"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
 )
 
-var previewMarker = regexp.MustCompile(`\A<!-- holdfast:preview cluster=(\w+) owner=(\w*) -->`)
+var previewMarker = lazy.MustCompile(`\A<!-- holdfast:preview cluster=(\w+) owner=(\w*) -->`)
 
 // failureMarker is the second line of the comment on a head that fails.
 func failureMarker(head string) string { return "\n<!-- holdfast:fails " + head + " -->" }

@@ -4,17 +4,17 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/accept"
 	"github.com/holdfast-gitops/holdfast/internal/digest"
 	"github.com/holdfast-gitops/holdfast/internal/forge"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/status"
 )
 
-var oddInBranch = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+var oddInBranch = lazy.MustCompile(`[^A-Za-z0-9_-]+`)
 
 // Propose opens a pull request for the branch and returns its URL. The new branch is
 // named after the files' contents, so to accept the same drift twice gives one pull request.

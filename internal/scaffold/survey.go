@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/lazy"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/terraform"
 	"github.com/holdfast-gitops/holdfast/internal/textfile"
@@ -63,7 +63,7 @@ func (o object) is(group, kind string) bool { return o.group() == group && o.tex
 
 var (
 	// manifestStart recognises one that does not parse, so that its folder is reported and not passed over.
-	manifestStart = regexp.MustCompile(`(?m)^apiVersion:`)
+	manifestStart = lazy.MustCompile(`(?m)^apiVersion:`)
 
 	skippedFolders = []string{"node_modules", "testdata"}
 	// Only Kubernetes' own groups have no dot.
