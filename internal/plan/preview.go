@@ -116,9 +116,13 @@ func (p Preview) StepsFor(private bool) []Step {
 			steps[i].Changes = inGit
 			continue
 		}
+		byPath := make(map[string][]fields.Change, len(inGit))
+		for _, change := range inGit {
+			byPath[change.Path] = append(byPath[change.Path], change)
+		}
 		for j, change := range step.Changes {
-			if slices.ContainsFunc(inGit, func(other fields.Change) bool {
-				return other.Path == change.Path && bytes.Equal(other.Old, change.Old) && bytes.Equal(other.New, change.New)
+			if slices.ContainsFunc(byPath[change.Path], func(other fields.Change) bool {
+				return bytes.Equal(other.Old, change.Old) && bytes.Equal(other.New, change.New)
 			}) {
 				steps[i].Changes[j] = change
 			}
