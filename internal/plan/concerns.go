@@ -15,11 +15,15 @@ func pathsOf(differences []fields.Difference, chosen func(fields.Difference) boo
 	set := pathSet{}
 	for _, difference := range differences {
 		if chosen(difference) {
-			name := difference.Path.String()
-			set[name] = append(set[name], difference.Path)
+			set.add(difference.Path)
 		}
 	}
 	return set
+}
+
+func (s pathSet) add(path fields.Path) {
+	name := path.String()
+	s[name] = append(s[name], path)
 }
 
 func (s pathSet) has(path fields.Path) bool {

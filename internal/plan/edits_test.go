@@ -20,7 +20,7 @@ func wideConfigMap(value string) fields.Object {
 	return fields.Object{"apiVersion": "v1", "kind": "ConfigMap", "metadata": fields.Object{"name": "a"}, "data": data}
 }
 
-// BenchmarkEditOfEveryKey does what a drift worker does for a hand edit. No case should cost more than twice the first.
+// BenchmarkEditOfEveryKey does what a drift worker does for a hand edit. The second should cost at most twice the first.
 func BenchmarkEditOfEveryKey(b *testing.B) {
 	declare := func(value string) *Declared {
 		id := resource.ID{Kind: "ConfigMap", Namespace: "shop", Name: "a"}
@@ -39,11 +39,19 @@ func BenchmarkEditOfEveryKey(b *testing.B) {
 	superseded, overwritten := edit, edit
 	superseded.Record, superseded.Revert = record.ReplacedBy(next, fields.Sealer{}), true
 	overwritten.Declared = next
+	reverted := edit
+	reverted.Revert = true
 	for _, c := range []struct {
 		name    string
 		in      Input
 		earlier *status.Drift
-	}{{"first", edit, nil}, {"second", edit, first.Standing}, {"superseded", superseded, nil}, {"overwritten", overwritten, nil}} {
+	}{
+		{"first", edit, nil},
+		{"second", edit, first.Standing},
+		{"reverted", reverted, nil},
+		{"superseded", superseded, nil},
+		{"overwritten", overwritten, nil},
+	} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
 				decision, err := Decide(c.in)

@@ -140,10 +140,15 @@ func (d *decider) staysLive(path fields.Path) bool {
 // leaveToControllers sends the live value of each field that a controller owns,
 // wherever sending Git's value, or none, would change it.
 func (d *decider) leaveToControllers(w *Write, undone []drift.Finding) {
+	undeclared := pathSet{}
+	for _, f := range undone {
+		if !f.Declared {
+			undeclared.add(f.Path)
+		}
+	}
 	for _, difference := range slices.Backward(d.differ.Diff(drift.Content(w.Payload), drift.Content(d.Live))) {
 		path := difference.Path
-		if difference.Op == fields.Removed ||
-			slices.ContainsFunc(undone, func(f drift.Finding) bool { return f.Path.Is(path) && !f.Declared }) {
+		if difference.Op == fields.Removed || undeclared.has(path) {
 			continue
 		}
 		if _, listed := fields.Get(w.Payload, path); listed && difference.Op == fields.Changed {
