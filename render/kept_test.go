@@ -138,6 +138,17 @@ func TestWhatReachesAcrossPartsGivesWhatTheWholeDoes(t *testing.T) {
 			}),
 			has: `"name":"s","namespace":"red"}]`,
 		},
+		// A RoleBinding's subject in default sees the Pod that says so, but not the ConfigMaps that name no namespace.
+		"default as it is written": {
+			files: folders("", files{
+				"a": strings.NewReplacer("Cluster", "", "{name: r}", "{name: r, namespace: blue}", "red", "default").Replace(binding),
+				"b": "{apiVersion: v1, kind: ServiceAccount, metadata: {name: s, namespace: red}}",
+				"b keys": "namePrefix: b-\n" +
+					`patches: [{target: {name: s}, patch: '- {op: add, path: /metadata/namespace, value: default}'}]`,
+				"c": "{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: default}}",
+			}),
+			has: `"name":"s","namespace":"default"}]`,
+		},
 		// By itself, the folder would take its own.
 		"one of its own and another": {
 			files: folders("", files{

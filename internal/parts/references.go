@@ -21,7 +21,16 @@ type search struct {
 }
 
 // move is the first scope of an object and its present one, or "" for any.
-type move struct{ from, to string }
+type move struct {
+	from, to string
+	// literal makes to the namespace as it is written. To a RoleBinding's subject, none is not the same as default.
+	literal bool
+}
+
+func (o *Object) moves() [3]move {
+	from := o.firstScope()
+	return [3]move{{from, "", false}, {from, o.Scope, false}, {from, o.Namespace, true}}
+}
 
 // directory lists the objects of all parts.
 type directory struct {
@@ -119,22 +128,26 @@ func (d *directory) visible(r Reference) (sure, unsure []address) {
 // witness is for a reference with a namespace. Kustomize compares that with the candidates' first namespaces if any object
 // in sight began in it, and otherwise with their present ones. This has the part see such an object if the whole does.
 func (d *directory) witness(part *Part, r Reference) (byFirst, byPresent bool) {
-	scopes := []string{""}
+	moves := []move{{from: r.In}}
 	if r.Scope != resid.TotallyNotANamespace {
-		subjects := strings.FieldsFunc(r.Subjects, func(r rune) bool { return r == ',' })
-		scopes = append([]string{r.Scope, resid.TotallyNotANamespace}, subjects...)
+		moves = []move{{from: r.In, to: r.Scope}, {from: r.In, to: resid.TotallyNotANamespace}}
+		for _, scope := range strings.FieldsFunc(r.Subjects, func(r rune) bool { return r == ',' }) {
+			if moves = append(moves, move{r.In, scope, true}); scope == resid.DefaultNamespace {
+				moves = append(moves, move{r.In, "", true})
+			}
+		}
 	}
-	for i, scope := range scopes {
-		example, exists := d.example(move{r.In, scope})
+	for _, m := range moves {
+		example, exists := d.example(m)
 		if !exists {
 			continue
 		}
-		hasMoved := func(o Object) bool { return o.firstScope() == r.In && (scope == "" || o.Scope == scope) }
+		hasMoved := func(o Object) bool { made := o.moves(); return slices.Contains(made[:], m) }
 		if !slices.ContainsFunc(part.facts.Objects, hasMoved) &&
 			!slices.ContainsFunc(part.standIns, func(a address) bool { return hasMoved(*d.plan.object(a)) }) {
 			part.show(example)
 		}
-		if byFirst = true; i < 2 { // It is not just in a namespace that the subjects may have named.
+		if byFirst = true; !m.literal { // It is not just in a namespace that the subjects may have named.
 			return true, false
 		}
 	}
@@ -146,8 +159,9 @@ func (d *directory) example(m move) (a address, exists bool) {
 		d.moved = map[move]address{}
 		for _, part := range slices.Backward(d.plan.parts) {
 			for i, o := range slices.Backward(part.facts.Objects) {
-				a := address{part.index, i}
-				d.moved[move{o.firstScope(), o.Scope}], d.moved[move{o.firstScope(), ""}] = a, a
+				for _, m := range o.moves() {
+					d.moved[m] = address{part.index, i}
+				}
 			}
 		}
 	}
