@@ -47,6 +47,9 @@ linters:
     rules:
       - linters: [forbidigo]
         path-except: ^cmd/
+      # GitLab spells it so.
+      - linters: [misspell]
+        text: noteable
 
 formatters:
   enable:

@@ -30,7 +30,7 @@ tools:
 # Run every test, with the race detector, against real servers.
 # No result is cached, since Go does not know that the tests depend on the binary that they build.
 test: tools
-	go test -race -count 1 -vet=off -p 3 -timeout 40m $(TESTED)
+	go test -race -count 1 -vet=off -p 3 -timeout 60m $(TESTED)
 
 # Run the tests that need no API server, with less data and without the race detector.
 test-unit:

@@ -37,7 +37,8 @@ func TestAcceptChangesTheValueOfAChartOrNamesTheTemplate(t *testing.T) {
 		setValue(e, "web-"+name, value)
 	}
 	awaitDrifted("web", 4)
-	assert.Contains(t, e.Holdfast("accept", "web", "configmap/web-image").Stderr, "image.tag may account for it, but that would also change")
+	assert.Contains(t, e.Holdfast("accept", "web", "configmap/web-image").Stderr,
+		"image.tag may account for it, but that would also change")
 
 	result := e.Holdfast("accept", "web")
 	assert.Equal(t, 1, result.Code)

@@ -50,7 +50,9 @@ func TestDoctorFindsEachFaultAndGivesItsNextStep(t *testing.T) {
 	e.Kubectl("create", "role", "team", "--verb", "get,list,watch,create,patch", "--resource", "configmaps")
 	e.Kubectl("create", "rolebinding", "team", "--role", "team", "--serviceaccount", e.NS+":team")
 	e.Commit(Files{"holdfast.yaml": Config("path: app, drift: revert, serviceAccount: $NS/team")})
-	awaitChecks(e, 1, map[string]string{"rights": "^failed: system:serviceaccount:" + e.NS + ":team may not delete configmaps in namespace"})
+	awaitChecks(e, 1, map[string]string{
+		"rights": "^failed: system:serviceaccount:" + e.NS + ":team may not delete configmaps in namespace",
+	})
 	daemon.Stop()
 	awaitChecks(e, 1, map[string]string{"daemon": "^failed: no daemon", "git": "^unknown: it was last fetched", "rights": "^unknown"})
 

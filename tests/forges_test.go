@@ -40,7 +40,7 @@ const noAnswer = 1
 
 func newLoop(t *testing.T, kind forge.Kind) *loop {
 	l := &loop{Env: New(t)}
-	l.Host = forges.Start(t, kind, l.Env.Repo)
+	l.Host = forges.Start(t, kind, l.Repo)
 	behind, err := url.Parse(l.API)
 	require.NoError(t, err)
 	proxy := httptest.NewServer(l.intercept(httputil.NewSingleHostReverseProxy(behind)))
@@ -89,7 +89,7 @@ func (l *loop) drain() (requests []string) {
 }
 
 func (l *loop) git(args ...string) string {
-	output, err := l.Env.Repo.Git(args...)
+	output, err := l.Repo.Git(args...)
 	require.NoError(l.T, err)
 	return output
 }

@@ -72,11 +72,11 @@ func TestAnObjectLeadsToItsPathInEveryCommand(t *testing.T) {
 	for _, args := range [][]string{
 		{"status"}, {"history"}, {"why", "deploy/web"}, {"doctor"}, {"pause", "--all", "--reason", "x"}, {"sync"},
 	} {
-		assertRefused(e, 1, `the nearest is "default"`, append(args, "--cluster", "defualt")...)
+		assertRefused(e, 1, `the nearest is "default"`, append(args, "--cluster", "defaulx")...)
 		assertRefused(e, 1, "-n means Holdfast's own namespace", append(args, "-n", e.NS)...)
 	}
-	assertRefused(e, 2, `the nearest is "default"`, "diff", "--cluster", "defualt")
-	assertRefused(e, 2, `the nearest is "default"`, "scan", "--cluster", "defualt")
+	assertRefused(e, 2, `the nearest is "default"`, "diff", "--cluster", "defaulx")
+	assertRefused(e, 2, `the nearest is "default"`, "scan", "--cluster", "defaulx")
 
 	assert.Equal(t, []string{"apps/web"}, completions(e, "rollback", "ap"))
 	assert.Equal(t, []string{"deploy/api", "deploy/web"}, completions(e, "why", "deploy/"))

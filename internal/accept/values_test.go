@@ -18,7 +18,8 @@ func TestFirstGuessIsTheValueThatAPersonWouldChange(t *testing.T) {
 		require.NoError(t, yaml.Unmarshal([]byte(text), &object))
 		return object
 	}
-	values := parse(`{replicaCount: 1, autoscaling: {minReplicas: 2}, retries: 1, image: {repository: web, tag: ""}, logLevel: info, zone: eu,
+	values := parse(`{replicaCount: 1, autoscaling: {minReplicas: 2}, retries: 1, image: {repository: web, tag: ""},
+		logLevel: info, zone: eu,
 		resources: {}, podAnnotations: {}, extraEnv: [], service: {enabled: true}, metrics: {enabled: true}}`)
 	for _, c := range []struct{ declared, wanted, want string }{
 		{"replicas: 1", "replicas: 4", "replicaCount: 4"},

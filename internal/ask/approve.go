@@ -17,7 +17,8 @@ import (
 // Approve releases what the path holds now. Where an object named the path, it releases only that.
 func (a *Asker) Approve(ctx context.Context) error {
 	if a.Child != (resource.ID{}) {
-		return fmt.Errorf("%s is not held itself; to approve %s, with all that it owns, name that as %s", a.Child, a.Object, a.Object.Spelling())
+		return fmt.Errorf("%s is not held itself; to approve %s, with all that it owns, name that as %s",
+			a.Child, a.Object, a.Object.Spelling())
 	}
 	all := a.Path.Held
 	if a.Path = a.Narrow(a.Path); len(all) == 0 {

@@ -133,7 +133,8 @@ func (a *Asker) unlockCoversOthers() bool {
 func (a *Asker) Override(ctx context.Context, request state.Request) error {
 	if request.Only = a.Only; request.Action == state.Lock && a.isUnlockedByPath() {
 		if a.unlockCoversOthers() {
-			return fmt.Errorf("%s is unlocked with its whole path, where other objects have edits or unlocks too; to end all that, run `%s`",
+			return fmt.Errorf("%s is unlocked with its whole path, where other objects have edits or unlocks too; "+
+				"to end all that, run `%s`",
 				a.Object, shell.Holdfast(a.Cluster.Store.Instance, "lock", a.Path.Path))
 		}
 		request.Only = ""

@@ -67,7 +67,7 @@ func (d *Dashboard) serveObject(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "an object's page needs a kind and a name; search for it on the first page", http.StatusBadRequest)
 		return
 	}
-	page.Title = page.ID.String() + " on " + page.Cluster
+	page.Title = page.String() + " on " + page.Cluster
 	members := d.fleet.named(page.Cluster)
 	for _, m := range members {
 		d.fleet.refreshHistory(m)

@@ -164,7 +164,7 @@ func syncWavesOf(cluster string, objects []managed.ObjectHealth) []stage {
 	stages, unready := map[int]*stage{}, map[int]bool{}
 	for _, object := range objects {
 		s := cmp.Or(stages[object.Wave], &stage{Name: fmt.Sprint("wave ", object.Wave)})
-		item := stageItem{Name: object.ID.String(), Link: objectLink(cluster, object.ID), Why: object.Message, Look: lookOf(object.Health)}
+		item := stageItem{Name: object.String(), Link: objectLink(cluster, object.ID), Why: object.Message, Look: lookOf(object.Health)}
 		if object.Unapplied {
 			item.Look, item.Why, s.Waits = pending, "not applied yet", true
 		}

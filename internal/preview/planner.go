@@ -230,7 +230,8 @@ func (ps *pass) withoutPinned(wanted []*desired.Manifest) (free []*desired.Manif
 	v := ps.View()
 	for _, m := range wanted {
 		owner, obj := v.Find(m.ID)
-		if owner == nil || owner.Name == ps.Name || !obj.IsApplied() || owner.Observed || v.PinOf(owner.Name) == "" || owner.Target.Pin != "" ||
+		if owner == nil || owner.Name == ps.Name || !obj.IsApplied() || owner.Observed ||
+			v.PinOf(owner.Name) == "" || owner.Target.Pin != "" ||
 			slices.ContainsFunc(owner.Outcome.Held, func(hold status.Hold) bool { return hold.ID == m.ID }) {
 			free = append(free, m)
 			continue

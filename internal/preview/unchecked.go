@@ -57,7 +57,9 @@ func (c *proposal) addCaveats(preview *plan.Preview, passes []*pass) {
 		if c.reconfigured[ps.Name] && ps.View().PinOf(ps.Name) != "" {
 			note("what the new settings of %s do at once to the commit that it is pinned at", ps.Name)
 		}
-		deletes := slices.ContainsFunc(preview.Steps, func(step plan.Step) bool { return step.Path == ps.Name && step.Action == plan.Delete })
+		deletes := slices.ContainsFunc(preview.Steps, func(step plan.Step) bool {
+			return step.Path == ps.Name && step.Action == plan.Delete
+		})
 		if deletes && isFailing(before) && !before.Outcome.Healthy {
 			note("when the deletions of %s go ahead; they wait until it is healthy, which it is not now", ps.Name)
 		}

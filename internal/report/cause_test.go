@@ -64,7 +64,8 @@ func TestACutErrorInTheConfigurationLinksToItsIssue(t *testing.T) {
 }
 
 func TestACutStatusWithoutAnIssueLinksToTheWhole(t *testing.T) {
-	message := "Deployment.apps shop/web: " + strings.Repeat("and `@everyone` ", 20) + "the middle " + strings.Repeat("and so on ", 20) + "end"
+	message := "Deployment.apps shop/web: " + strings.Repeat("and `@everyone` ", 20) + "the middle " +
+		strings.Repeat("and so on ", 20) + "end"
 	failed, unchecked, misconfigured := ready(web(), metav1.ConditionFalse, status.ApplyFailed, message), web(), at(c1, web())
 	failed.Notify = []config.Channel{config.ChannelStatus}
 	unchecked.Checked, unchecked.Unchecked = false, &status.Trouble{Reason: status.DriftUnknown, Message: message, Since: noon}

@@ -64,7 +64,9 @@ func (d decision) pathStatuses(sha string, touched []status.Path) []commitStatus
 	var wanted []commitStatus
 	failures := 0
 	for _, path := range touched {
-		want := commitStatus{sha: sha, context: d.names.sync(path.Path), state: readiness(path), description: describeSync(path, maxDescription)}
+		want := commitStatus{
+			sha: sha, context: d.names.sync(path.Path), state: readiness(path), description: describeSync(path, maxDescription),
+		}
 		if want.isCut() {
 			want.whole = describeSync(path, maxWhole)
 		}

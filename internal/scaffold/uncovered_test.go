@@ -36,5 +36,6 @@ func TestUncoveredIsWhatNoPathOfAnyClusterReaches(t *testing.T) {
 	coverage := Coverage{Config: configuration, Read: map[string]bool{"linked/a.yaml": true}}
 	assert.Equal(t, []string{"chart", "new", "overlay/forgotten.yaml", "overlay/extra"},
 		coverage.Uncovered(t.Context(), files, func(string) bool { return true }))
-	assert.Equal(t, []string{"new/deep"}, coverage.Uncovered(t.Context(), files, func(file string) bool { return file == "new/deep/a.yaml" }))
+	assert.Equal(t, []string{"new/deep"},
+		coverage.Uncovered(t.Context(), files, func(file string) bool { return file == "new/deep/a.yaml" }))
 }
