@@ -69,6 +69,9 @@ func TestAnObjectLeadsToItsPathInEveryCommand(t *testing.T) {
 	assertRefused(e, 1, "cm/"+e.NS+"-b/twin, in path other", "suspend", "cm/twin")
 	assertRefused(e, 1, `the nearest is "deploy/web"`, "status", "deploy/wbe")
 	assertRefused(e, 1, `the nearest path is "apps/web"`, "revert", "apps/wbe")
+	// What a newer release has stored in another namespace hides no installation.
+	e.KubectlWith("{apiVersion: v1, kind: ConfigMap, metadata: {name: newer, labels: {holdfast.dev/record: inventory}, "+
+		"annotations: {holdfast.dev/format: '99'}}}", "create", "--namespace", "$NS-b", "-f", "-")
 	for _, args := range [][]string{
 		{"status"}, {"history"}, {"why", "deploy/web"}, {"doctor"}, {"pause", "--all", "--reason", "x"}, {"sync"},
 	} {

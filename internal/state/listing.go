@@ -89,16 +89,19 @@ func (s *Store) ReadApplied(ctx context.Context, path string) (map[resource.ID]L
 }
 
 // Deployers returns the namespaces of the installations that have objects in this store's namespace. It looks for them in
-// one namespace, or for "" in all.
+// one namespace, or for "" in all. One of another format is passed over, so that it hides no other.
 func (s *Store) Deployers(ctx context.Context, in string) ([]string, error) {
-	parts, err := s.listRecords(ctx, in, recordLabel+"="+string(inventoryRecord))
-	found := map[string]bool{}
-	for i := range parts {
-		if slices.ContainsFunc(listedIn(&parts[i]), func(id resource.ID) bool { return id.Namespace == s.Instance.Namespace }) {
-			found[parts[i].Namespace] = true
+	list, err := s.core.ConfigMaps(in).List(ctx, metav1.ListOptions{LabelSelector: recordLabel + "=" + string(inventoryRecord)})
+	if err != nil {
+		return nil, err
+	}
+	found, isHere := map[string]bool{}, func(id resource.ID) bool { return id.Namespace == s.Instance.Namespace }
+	for _, part := range list.Items {
+		if checkFormat(part.ObjectMeta) == nil && slices.ContainsFunc(listedIn(&part), isHere) {
+			found[part.Namespace] = true
 		}
 	}
-	return slices.Sorted(maps.Keys(found)), err
+	return slices.Sorted(maps.Keys(found)), nil
 }
 
 func (s *Store) listRecords(ctx context.Context, namespace, selector string) ([]corev1.ConfigMap, error) {
