@@ -39,6 +39,7 @@ type world struct {
 	// readAs lists the accounts that values were read with.
 	readAs    []config.ServiceAccount
 	sensitive []string
+	decoded   map[*byte]map[string][]byte
 	// standIns says that an object with stand-ins was read, and hoped that one was missed which a later round may declare.
 	standIns, hoped bool
 	// unknown says that values were asked for which only a cluster or a key has.
@@ -50,7 +51,7 @@ type world struct {
 }
 
 func (x *expansion) newWorld(parent *node, from *outcome, object unit.Object, account config.ServiceAccount) *world {
-	w := &world{x: x, parent: parent, object: object, account: account}
+	w := &world{x: x, parent: parent, object: object, account: account, decoded: map[*byte]map[string][]byte{}}
 	w.note(declared{Object: object, from: from})
 	return w
 }
@@ -212,7 +213,7 @@ func (w *world) Data(kind schema.GroupKind, namespace, name string, named config
 		return unit.Data{}, errTooHeavy
 	}
 	data := unit.Data{Sensitive: kind == resource.Secret}
-	if data.Values, err = valuesOf(d.Object); err != nil || d.from == nil {
+	if data.Values, err = w.decode(d.Object); err != nil || d.from == nil {
 		return data, err
 	}
 	// Of a Secret, the reader marks the values that it uses.
@@ -221,6 +222,16 @@ func (w *world) Data(kind schema.GroupKind, namespace, name string, named config
 		return data, unit.ErrUnknown
 	}
 	return data, nil
+}
+
+// decode is valuesOf, once for each Secret or ConfigMap however often the world's object names it.
+func (w *world) decode(object unit.Object) (values map[string][]byte, err error) {
+	text := &object.JSON[0]
+	if values = w.decoded[text]; values == nil {
+		values, err = valuesOf(object)
+		w.decoded[text] = values
+	}
+	return values, err
 }
 
 // valuesOf decodes a Secret's or a ConfigMap's.
