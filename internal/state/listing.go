@@ -43,7 +43,7 @@ func (s *Store) ReadListings(ctx context.Context) (Listings, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts, err := s.listRecords(ctx, s.Instance.Namespace, s.Selector()+","+recordLabel+"="+string(inventoryRecord))
+	parts, err := s.listRecords(ctx, inventoryRecord)
 	listings := Listings{}
 	for i := range parts {
 		name := parts[i].Annotations[resource.PathAnnotation]
@@ -70,7 +70,7 @@ func listedIn(part *corev1.ConfigMap) (ids []resource.ID) {
 
 // ReadApplied reads what is known of the last apply of a path's objects. It needs no key.
 func (s *Store) ReadApplied(ctx context.Context, path string) (map[resource.ID]Listed, error) {
-	shards, err := s.listRecords(ctx, s.Instance.Namespace, s.Selector()+","+recordLabel+"="+string(appliedRecord))
+	shards, err := s.listRecords(ctx, appliedRecord)
 	applied := map[resource.ID]Listed{}
 	for i := range shards {
 		if shards[i].Annotations[resource.PathAnnotation] != path {
@@ -104,7 +104,8 @@ func (s *Store) Deployers(ctx context.Context, in string) ([]string, error) {
 	return slices.Sorted(maps.Keys(found)), nil
 }
 
-func (s *Store) listRecords(ctx context.Context, namespace, selector string) ([]corev1.ConfigMap, error) {
+func (s *Store) listRecords(ctx context.Context, ofType recordType) ([]corev1.ConfigMap, error) {
+	namespace, selector := s.Instance.Namespace, s.Selector()+","+recordLabel+"="+string(ofType)
 	list, err := s.core.ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, fmt.Errorf("read the state in namespace %s: %w", namespace, err)
