@@ -36,10 +36,11 @@ test: tools
 test-unit:
 	go test -short -vet=off $(UNIT_TESTED)
 
+# The linter's cache names files by their full paths, so one that is shared would show the findings of another checkout.
 lint:
 	@hack/tools.sh golangci-lint
 	go vet -tags kind,release ./...
-	'$(TOOLS)/golangci-lint' run --allow-parallel-runners ./...
+	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' '$(TOOLS)/golangci-lint' run --allow-parallel-runners ./...
 
 # Show Holdfast at work. With ONCE=1, exit after the tour. With FORGE=gitea, show pull requests too, on a real Gitea.
 # The demo is built and run directly, so that signals reach it and not go run.
