@@ -4,7 +4,8 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=dev
-RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /image/holdfast ./cmd/holdfast \
+RUN CGO_ENABLED=0 go build -trimpath -tags "$(cat hack/build-tags)" \
+        -ldflags "-s -w -X main.version=${VERSION}" -o /image/holdfast ./cmd/holdfast \
     && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
     && install -D -m 644 LICENSE /image/LICENSE \
     && install -d -m 1777 /image/tmp

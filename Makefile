@@ -1,5 +1,9 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# These leave out Go plugins for kustomize, and a service mesh client that SOPS brings along. Neither is ever used, and they
+# make the binary half as large again. The tests build with them too.
+TAGS := $(shell cat hack/build-tags)
+export GOFLAGS += -tags=$(TAGS)
 TOOLS = $(shell hack/tools.sh --dir)
 # The end-to-end tests take longest, so they start first.
 TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./tests/... ./...)
@@ -18,7 +22,7 @@ dist:
 
 # Sync a repository with this machine's archive from dist/, and with a go install of the last commit.
 test-release: control-plane
-	HOLDFAST_DIST='$(CURDIR)/dist' go test -tags release ./tests -count 1 -run '^TestRelease(Archive|ByGoInstall)' -v -timeout 30m
+	HOLDFAST_DIST='$(CURDIR)/dist' go test -tags $(TAGS),release ./tests -count 1 -run '^TestRelease(Archive|ByGoInstall)' -v -timeout 30m
 
 control-plane:
 	@hack/tools.sh kube-apiserver kube-controller-manager kubectl etcd
@@ -39,8 +43,8 @@ test-unit:
 # The linter's cache names files by their full paths, so one that is shared would show the findings of another checkout.
 lint:
 	@hack/tools.sh golangci-lint
-	go vet -tags kind,release ./...
-	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' '$(TOOLS)/golangci-lint' run --allow-parallel-runners ./...
+	go vet -tags $(TAGS),kind,release ./...
+	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' '$(TOOLS)/golangci-lint' run --allow-parallel-runners --build-tags $(TAGS) ./...
 
 # Show Holdfast at work. With ONCE=1, exit after the tour. With FORGE=gitea, show pull requests too, on a real Gitea.
 # The demo is built and run directly, so that signals reach it and not go run.
@@ -52,7 +56,7 @@ demo: control-plane build
 # Build the image and install manifests/ on a kind cluster. Needs Docker.
 test-kind:
 	@hack/tools.sh kubectl
-	go test -tags kind -count 1 -v -timeout 30m ./tests/kind
+	go test -tags $(TAGS),kind -count 1 -v -timeout 30m ./tests/kind
 
 # Run the chaos test for ROUNDS rounds; make test runs each fault once.
 chaos: control-plane

@@ -38,7 +38,8 @@ for platform; do
 	mkdir "$stage/$name"
 	# GOFLAGS could bring in -race, which needs cgo. The linker drops DWARF, so compiling it is wasted time.
 	GOFLAGS=-buildvcs=false CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} \
-		go build -trimpath -gcflags=all=-dwarf=false -ldflags "-s -w -X main.version=$version" -o "$stage/$name/holdfast" ./cmd/holdfast
+		go build -trimpath -tags "$(cat hack/build-tags)" -gcflags=all=-dwarf=false \
+		-ldflags "-s -w -X main.version=$version" -o "$stage/$name/holdfast" ./cmd/holdfast
 	cp -R LICENSE README.md holdfast.schema.json docs "$stage/$name"
 	COPYFILE_DISABLE=1 tar "${owner[@]}" --numeric-owner -C "$stage" -czf "$stage/$name.tar.gz" "$name"
 	mv "$stage/$name.tar.gz" dist
