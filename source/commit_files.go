@@ -3,7 +3,7 @@ package source
 import (
 	"fmt"
 	"io/fs"
-	"path"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -23,8 +23,24 @@ type commitFiles struct {
 	// fetch has brought its objects back.
 	cache *gitcache.Cache
 
-	mu      sync.Mutex
-	folders map[plumbing.Hash][]object.TreeEntry // sorted by name
+	mu sync.Mutex
+	// folders holds those that were read, and inherited those that an earlier commit had read.
+	folders, inherited map[plumbing.Hash]listing
+}
+
+// listing is a folder's entries without their paths, sorted by name. It never changes.
+type listing []entry
+
+// inherit spares the reading of the folders that have not changed since another commit, which may be nil.
+func (c *commitFiles) inherit(from *Snapshot) {
+	if from == nil {
+		return
+	}
+	if earlier, isCommit := from.files.(*commitFiles); isCommit {
+		earlier.mu.Lock()
+		defer earlier.mu.Unlock()
+		c.inherited = maps.Clone(earlier.folders)
+	}
 }
 
 func (c *commitFiles) root() entry {
@@ -36,11 +52,11 @@ func (c *commitFiles) child(folder entry, name string) (entry, error) {
 	if err != nil {
 		return entry{}, err
 	}
-	i, found := slices.BinarySearchFunc(listed, object.TreeEntry{Name: name}, byName)
+	i, found := slices.BinarySearchFunc(listed, entry{name: name}, byName)
 	if !found {
 		return entry{}, fs.ErrNotExist
 	}
-	return c.entry(folder, listed[i]), nil
+	return listed[i].in(folder), nil
 }
 
 func (c *commitFiles) list(folder entry) ([]entry, error) {
@@ -50,7 +66,7 @@ func (c *commitFiles) list(folder entry) ([]entry, error) {
 	}
 	entries := make([]entry, len(listed))
 	for i, e := range listed {
-		entries[i] = c.entry(folder, e)
+		entries[i] = e.in(folder)
 	}
 	return entries, nil
 }
@@ -65,10 +81,13 @@ func (c *commitFiles) read(e entry) ([]byte, error) {
 	return data, err
 }
 
-func (c *commitFiles) folder(folder entry) ([]object.TreeEntry, error) {
+func (c *commitFiles) folder(folder entry) (listing, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if listed, ok := c.folders[folder.hash]; ok {
+		return listed, nil
+	} else if listed, ok := c.inherited[folder.hash]; ok {
+		c.folders[folder.hash] = listed
 		return listed, nil
 	}
 	tree, err := c.objects.Tree(folder.hash)
@@ -78,20 +97,25 @@ func (c *commitFiles) folder(folder entry) ([]object.TreeEntry, error) {
 			return nil, err
 		}
 	}
-	listed := slices.DeleteFunc(tree.Entries, func(e object.TreeEntry) bool { return isDotGit(e.Name) })
+	listed := make(listing, 0, len(tree.Entries))
+	for _, e := range tree.Entries {
+		if !isDotGit(e.Name) {
+			listed = append(listed, c.entry(e))
+		}
+	}
 	slices.SortFunc(listed, byName)
 	for i, e := range listed {
 		// No checkout could show these, so no reviewer has seen what they hide.
-		if e.Name == "." || e.Name == ".." || strings.Contains(e.Name, "/") || (i > 0 && listed[i-1].Name == e.Name) {
-			return nil, fmt.Errorf("the folder %s has an invalid or repeated name %q: run git fsck on the repository", folder.path, e.Name)
+		if e.name == "." || e.name == ".." || strings.Contains(e.name, "/") || (i > 0 && listed[i-1].name == e.name) {
+			return nil, fmt.Errorf("the folder %s has an invalid or repeated name %q: run git fsck on the repository", folder.path, e.name)
 		}
 	}
 	c.folders[folder.hash] = listed
 	return listed, nil
 }
 
-func (c *commitFiles) entry(folder entry, listed object.TreeEntry) entry {
-	e := entry{name: listed.Name, path: path.Join(folder.path, listed.Name), hash: listed.Hash}
+func (c *commitFiles) entry(listed object.TreeEntry) entry {
+	e := entry{name: listed.Name, hash: listed.Hash}
 	switch listed.Mode {
 	case filemode.Dir:
 		e.mode = modeFolder
@@ -110,4 +134,12 @@ func (c *commitFiles) entry(folder entry, listed object.TreeEntry) entry {
 	return e
 }
 
-func byName(a, b object.TreeEntry) int { return strings.Compare(a.Name, b.Name) }
+// in returns the entry of a listing with its path.
+func (e entry) in(folder entry) entry {
+	if e.path = e.name; folder.path != "." {
+		e.path = folder.path + "/" + e.name
+	}
+	return e
+}
+
+func byName(a, b entry) int { return strings.Compare(a.name, b.name) }

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"github.com/holdfast-gitops/holdfast/internal/digest"
 	"github.com/holdfast-gitops/holdfast/internal/gitcache"
+	"github.com/holdfast-gitops/holdfast/internal/signers"
 )
 
 var errClosed = errors.New("the remote is closed")
@@ -28,7 +28,7 @@ type Remote struct {
 	limits  Limits
 	cache   *gitcache.Cache
 	// signers gives nil unless commits must be signed.
-	signers func() (*signers, error)
+	signers func() (*signers.List, error)
 	// temporaryDir holds the cache where Options gave no folder.
 	temporaryDir string
 	// following is empty unless ref is HEAD.
@@ -155,17 +155,18 @@ func (r *Remote) cached(hash plumbing.Hash) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	signers, err := r.signers()
+	list, err := r.signers()
 	if err != nil {
 		return nil, err
 	}
-	if err := signers.verify(commit); err != nil {
+	if err := verify(list, commit); err != nil {
 		return nil, err
 	}
 	if tip := r.tip.Load(); tip != nil && tip.revision == hash.String() {
 		return tip, nil
 	}
-	files := &commitFiles{tree: commit.TreeHash, objects: objects, cache: r.cache, folders: map[plumbing.Hash][]object.TreeEntry{}}
+	files := &commitFiles{tree: commit.TreeHash, objects: objects, cache: r.cache, folders: map[plumbing.Hash]listing{}}
+	files.inherit(r.tip.Load())
 	local, _ := r.origin.(localOrigin)
 	return &Snapshot{revision: hash.String(), files: files, fileBytes: r.limits.FileBytes, upstream: r.upstream, local: string(local)}, nil
 }

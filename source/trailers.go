@@ -10,6 +10,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"github.com/holdfast-gitops/holdfast/internal/lazy"
+
+	"github.com/holdfast-gitops/holdfast/internal/signers"
 )
 
 // Trailer is one "Key: value" line from the end of a commit message.
@@ -33,13 +35,13 @@ func (r *Remote) Trailers(ctx context.Context, key, since, until string) ([]Trai
 	if since == "" {
 		return nil, nil
 	}
-	signers, err := r.signers()
+	list, err := r.signers()
 	if err != nil {
 		return nil, err
 	}
 	var trailers []Trailer
 	err = r.readRange(ctx, since, until, func(h *history, from, to plumbing.Hash, depth int) (settled bool) {
-		trailers, settled = h.trailers(key, from, to, signers)
+		trailers, settled = h.trailers(key, from, to, list)
 		return settled || depth > 0 && h.isWhole(to, depth)
 	})
 	if err != nil {
@@ -50,7 +52,7 @@ func (r *Remote) Trailers(ctx context.Context, key, since, until string) ([]Trai
 
 // trailers returns the trailers that the cache proves to be in the range,
 // and whether more history could not add to them.
-func (h *history) trailers(key string, since, until plumbing.Hash, signers *signers) (trailers []Trailer, settled bool) {
+func (h *history) trailers(key string, since, until plumbing.Hash, list *signers.List) (trailers []Trailer, settled bool) {
 	old, oldEdge := h.ancestry(since, nil)
 	candidates, missing := h.ancestry(until, old)
 	settled = len(missing) == 0
@@ -66,7 +68,7 @@ func (h *history) trailers(key string, since, until plumbing.Hash, signers *sign
 	})
 	for _, commit := range commits {
 		values := trailerValues(commit.Message, key)
-		if len(values) == 0 || signers.verify(commit) != nil {
+		if len(values) == 0 || verify(list, commit) != nil {
 			continue
 		}
 		// The unknown ancestors of since all lie behind oldEdge. A commit that
@@ -77,7 +79,7 @@ func (h *history) trailers(key string, since, until plumbing.Hash, signers *sign
 			settled = false
 			continue
 		}
-		if signers.verify(parent) != nil {
+		if verify(list, parent) != nil {
 			continue
 		}
 		later := descendants(commit.Hash, commits)

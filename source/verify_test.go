@@ -131,12 +131,3 @@ func TestAnUnsignedCommitGrantsNothingFromBehindASignedOne(t *testing.T) {
 	remote := open(t, Options{URL: f.URL(), VerifyKeys: []byte(key)})
 	assert.Equal(t, []Trailer{{Revision: until, Parent: parent, Value: "signed"}}, trailers(t, remote, since, until))
 }
-
-func FuzzParseSigners(f *testing.F) {
-	f.Add([]byte("* namespaces=\"git\" ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA\n"))
-	f.Fuzz(func(t *testing.T, file []byte) {
-		if s, err := parseSigners(file); err == nil {
-			require.NotZero(t, len(s.openPGP)+len(s.ssh))
-		}
-	})
-}
