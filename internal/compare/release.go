@@ -86,7 +86,7 @@ func (r *round) readRelease(ctx context.Context, item *kube.Item) (_ *storedRele
 			File: m.File, JSON: resource.Encode(m.Content),
 		})
 	}
-	if stored.declared, err = r.Declarer().Declare(ctx, r.Target.Settings, rendered); err != nil {
+	if stored.declared, err = r.Declarer(r.Name).Declare(ctx, r.Target.Settings, rendered); err != nil {
 		return nil, err
 	}
 	r.Update(func(c *managed.Change) { c.LearnDeclared(r.Name, stored.declared) })

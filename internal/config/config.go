@@ -18,7 +18,7 @@ type Config struct {
 	Paths []Path
 	// Elsewhere holds those that are for other clusters only.
 	Elsewhere map[string]Path
-	// Folders lists those of all paths, on whichever cluster.
+	// Folders lists those of all paths, on whichever cluster, sorted.
 	Folders []string
 	// Notes are remarks that need no action, such as a pattern that matches no folder.
 	Notes []string

@@ -84,7 +84,7 @@ func (l Layout) Next(fsys fs.FS, setting string, c *Config) (next Layout, notPla
 				"restore that file, or give the path `type: plain`"
 		}
 	}
-	for _, folder := range slices.Compact(slices.Sorted(slices.Values(c.Folders))) {
+	for _, folder := range slices.Compact(slices.Clone(c.Folders)) {
 		outer, taken := nest.enclosingPlainPath(folder)
 		if !taken {
 			continue

@@ -74,6 +74,7 @@ func loadFile(fsys fs.FS, file string, cluster Cluster) (*Config, error) {
 		p.checkRoots(config.Paths)
 		p.selectForCluster(config)
 		config.Folders = append(config.Folders, p.foldersOfOthers(fsys, written)...)
+		slices.Sort(config.Folders)
 	}
 	if err := p.problems.Err(); err != nil {
 		return nil, err

@@ -34,9 +34,10 @@ func Inside(container resource.ID, live fields.Object) func(resource.ID) bool {
 	return func(id resource.ID) bool { return id.Namespace == container.Name }
 }
 
-func (crds CRDs) learn(id resource.ID, content fields.Object) {
+// definedBy returns nil for an object that is no CRD.
+func definedBy(id resource.ID, content fields.Object) CRDs {
 	if id.GroupKind() != resource.CRD {
-		return
+		return nil
 	}
 	crd := CRD{ID: id, Namespaced: resource.Text(content, "spec", "scope") != "Cluster"}
 	versions, _ := resource.Map(content, "spec")["versions"].([]any)
@@ -45,7 +46,7 @@ func (crds CRDs) learn(id resource.ID, content fields.Object) {
 			crd.Versions = append(crd.Versions, resource.Text(version, "name"))
 		}
 	}
-	crds[KindDefinedBy(content)] = crd
+	return CRDs{KindDefinedBy(content): crd}
 }
 
 // A chart is told of APIs as a sorted list of group versions and kinds, such as "apps/v1" and "apps/v1/Deployment".

@@ -46,6 +46,8 @@ type Declaration struct {
 	Charted, Private bool
 	// HelmRelease is set, in place of objects, for the type helm-release.
 	HelmRelease *helm.Expected
+	// basis is that of its readings.
+	basis string
 }
 
 // Manifest is a declared object with its place in the order.
@@ -57,6 +59,7 @@ type Manifest struct {
 	Wave int
 	// UnknownKind is set where neither the cluster nor the path defines the kind.
 	UnknownKind error
+	reading     *reading
 }
 
 // GVK is the kind in the version that Git declares.

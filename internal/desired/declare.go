@@ -5,18 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/cli-utils/pkg/common"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/helm"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
-	"github.com/holdfast-gitops/holdfast/internal/plan"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/render"
 )
@@ -27,6 +25,8 @@ type Declarer struct {
 	Sealer   fields.Sealer
 	// Resolve tells the scope of the kinds that the path does not define itself.
 	Resolve func(context.Context, schema.GroupVersionKind) (kube.Kind, error)
+	// Earlier, which may be nil, spares the work on the objects that it has alike. It changes no result.
+	Earlier *Declaration
 }
 
 // renderedObject has the name of the Helm release that it is part of, if any.
@@ -46,17 +46,18 @@ func (o renderedObject) under(settings config.Path) config.Path {
 // Declare gives each object its ID and marks. It returns a declaration with an
 // error where the fault is the repository's, and none where it is the cluster's.
 func (dr Declarer) Declare(ctx context.Context, settings config.Path, rendered render.Result) (*Declaration, error) {
-	details, taint := rendered.Details, fields.NewTaint(rendered.Details.Sensitive)
+	details, reader := rendered.Details, dr.newReader(settings, rendered.Details)
 	d := &Declaration{
 		Objects: make(map[resource.ID]*Manifest, len(rendered.Objects)), Notes: slices.Clone(rendered.Notes),
 		Autoscaled: map[resource.ID]bool{}, Undeployed: map[resource.ID]string{}, Charts: map[string]*Release{},
-		Charted: details.Charted, Private: details.Private, HelmRelease: details.Release,
+		Charted: details.Charted, Private: details.Private, HelmRelease: details.Release, basis: reader.basis,
 	}
-	scopes, releases := scopes{resolve: dr.Resolve, defined: CRDs{}, unknown: map[schema.GroupVersionKind]error{}}, releases{}
+	scopes, releases := scopes{resolve: dr.Resolve, defined: CRDs{}, asked: map[schema.GroupVersionKind]scope{}}, releases{}
 	for _, chart := range details.Charts {
 		releases.named(chart.Name)
 	}
 	var problems []error
+	inOrder := make([]*Manifest, 0, len(rendered.Objects)) // That is much faster to go through than the map.
 	for _, object := range withCRDsFirst(rendered) {
 		gvk := schema.FromAPIVersionAndKind(object.APIVersion, object.Kind)
 		namespaced, err := scopes.isNamespaced(ctx, gvk)
@@ -67,28 +68,15 @@ func (dr Declarer) Declare(ctx context.Context, settings config.Path, rendered r
 		if namespaced {
 			id.Namespace = cmp.Or(object.Namespace, settings.Namespace)
 		}
-		content, err := resource.Decode(object.JSON)
-		if err == nil {
-			scopes.defined.learn(id, content)
-			m.AfterHealthy, err = dependsOn(content)
-		}
-		if err == nil {
-			m.Wave, err = waveOf(content)
-		}
 		isKept := id.GroupKind() == resource.CRD && slices.Contains(details.KeptCRDs, id.Name)
-		if err == nil && isKept {
-			err = unstructured.SetNestedField(content, common.OnRemoveKeep, "metadata", "annotations", common.OnRemoveAnnotation)
-		}
-		if err == nil {
-			m.Declared, err = plan.Declare(content, id, dr.Instance, object.under(settings), object.File, dr.Sealer, taint)
-		}
-		if err != nil {
+		if m.reading, err = reader.read(object, id, isKept); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %s: %w", place(object.Object), id, err))
 			continue
 		}
-		m.Literal = !details.Private
-		ofHelm, ofArgo, unnamed := helm.HookOf(content), argoHookOf(content, m.Wave), resource.Text(content, "metadata", "name") == ""
-		switch mark := resource.NotDeployedBy(content); {
+		r, twin := m.reading, d.Objects[id]
+		m.Declared, m.Wave, m.AfterHealthy = r.declared, r.wave, slices.Clone(r.dependsOn)
+		maps.Copy(scopes.defined, r.defines)
+		switch ofHelm, ofArgo, mark, unnamed := r.ofHelm, r.ofArgo, r.mark, r.unnamed; {
 		case ofHelm != nil && object.release != "":
 			releases.addHook(object.release, object.release, Hook{m, ofHelm, unnamed})
 		case ofArgo != nil:
@@ -100,13 +88,13 @@ func (dr Declarer) Declare(ctx context.Context, settings config.Path, rendered r
 		case unnamed:
 			problems = append(problems, fmt.Errorf("%s: %s: it has generateName, and is a hook for no event; name one in %s",
 				place(object.Object), id, resource.ArgoHook))
-		case d.Objects[id] != nil && (d.Objects[id].Digest == m.Digest || isKept):
+		case twin != nil && (twin.Digest == m.Digest || isKept):
 			// As with helm, the first of the CRDs from crds folders wins.
-		case d.Objects[id] != nil:
+		case twin != nil:
 			problems = append(problems, fmt.Errorf("%s: %s: %s declares it too, and differently; make them alike, or remove one",
-				place(object.Object), id, d.Objects[id].File))
+				place(object.Object), id, twin.File))
 		default:
-			d.Objects[id], d.Unresolved = m, d.Unresolved || m.UnknownKind != nil
+			d.Objects[id], inOrder, d.Unresolved = m, append(inOrder, m), d.Unresolved || m.UnknownKind != nil
 			releases.addObject(object.release, m)
 			if expiry := helm.Expiry(details.Generated, m.JSON); !expiry.IsZero() && (d.Expiry.IsZero() || expiry.Before(d.Expiry)) {
 				d.Expiring, d.Expiry = id, expiry
@@ -119,8 +107,8 @@ func (dr Declarer) Declare(ctx context.Context, settings config.Path, rendered r
 	if len(problems) == 0 {
 		releases.declareIn(d, dr.Sealer)
 		d.CRDs = scopes.defined
-		problems = d.link()
-		d.arrangeWaves()
+		problems = d.link(inOrder)
+		d.arrangeWaves(inOrder)
 	}
 	return d, errors.Join(problems...)
 }
@@ -154,7 +142,12 @@ func place(object render.Object) string {
 type scopes struct {
 	resolve func(context.Context, schema.GroupVersionKind) (kube.Kind, error)
 	defined CRDs
-	unknown map[schema.GroupVersionKind]error
+	asked   map[schema.GroupVersionKind]scope
+}
+
+type scope struct {
+	namespaced bool
+	err        error
 }
 
 // isNamespaced guesses yes for an unknown kind.
@@ -162,10 +155,11 @@ func (s scopes) isNamespaced(ctx context.Context, gvk schema.GroupVersionKind) (
 	if crd, found := s.defined[gvk.GroupKind()]; found {
 		return crd.Namespaced, nil
 	}
-	if err := s.unknown[gvk]; err != nil {
-		return true, err
+	answer, known := s.asked[gvk]
+	if !known {
+		kind, err := s.resolve(ctx, gvk)
+		answer = scope{kind.Namespaced || err != nil, err}
+		s.asked[gvk] = answer
 	}
-	kind, err := s.resolve(ctx, gvk)
-	s.unknown[gvk] = err
-	return kind.Namespaced || err != nil, err
+	return answer.namespaced, answer.err
 }

@@ -99,14 +99,19 @@ func dependsOn(content fields.Object) ([]resource.ID, error) {
 }
 
 // link puts each object after its Namespace and CRD, and checks depends-on.
-func (d *Declaration) link() (problems []error) {
+func (d *Declaration) link(inOrder []*Manifest) (problems []error) {
 	var dependants []resource.ID
-	for id, m := range d.Objects {
-		if namespace := (resource.ID{Kind: resource.Namespace.Kind, Name: id.Namespace}); d.Objects[namespace] != nil {
-			m.After = append(m.After, namespace)
+	namespaces := map[string][]resource.ID{} // The objects of one share the list.
+	for _, m := range inOrder {
+		if m.ID.GroupKind() == resource.Namespace && m.ID.Namespace == "" {
+			namespaces[m.ID.Name] = []resource.ID{m.ID}
 		}
+	}
+	for _, m := range inOrder {
+		id := m.ID
+		m.After = namespaces[id.Namespace]
 		if crd, found := d.CRDs[id.GroupKind()]; found {
-			m.After = append(m.After, crd.ID)
+			m.After = append(slices.Clip(m.After), crd.ID)
 		}
 		m.AfterHealthy = slices.DeleteFunc(m.AfterHealthy, func(other resource.ID) bool { return d.Undeployed[other] != "" })
 		if len(m.AfterHealthy) > 0 {

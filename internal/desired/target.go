@@ -103,11 +103,7 @@ func RequestFor(configuration *config.Config, file string, settings config.Path)
 	if file != "" {
 		request.Skip = append(request.Skip, config.CleanPath(file))
 	}
-	for _, other := range configuration.Folders {
-		if other != settings.Path && config.Contains(settings.Path, other) {
-			request.Skip = append(request.Skip, other)
-		}
-	}
+	request.Skip = append(request.Skip, configuration.FoldersBelow(settings.Path)...)
 	return request
 }
 

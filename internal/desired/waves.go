@@ -50,7 +50,7 @@ func waveOf(content fields.Object) (int, error) {
 }
 
 // arrangeWaves moves what an object needs forward into that object's wave, so that no wave waits for a later one.
-func (d *Declaration) arrangeWaves() {
+func (d *Declaration) arrangeWaves(all []*Manifest) {
 	var bringForward func(m *Manifest)
 	bringForward = func(m *Manifest) {
 		for _, id := range slices.Concat(m.After, m.AfterHealthy) {
@@ -60,11 +60,13 @@ func (d *Declaration) arrangeWaves() {
 			}
 		}
 	}
-	for _, m := range d.Objects {
-		bringForward(m)
+	if slices.ContainsFunc(all, func(m *Manifest) bool { return m.Wave != 0 }) {
+		for _, m := range all {
+			bringForward(m)
+		}
 	}
 	waves := map[int]bool{}
-	for _, m := range d.Objects {
+	for _, m := range all {
 		waves[m.Wave] = true
 	}
 	for _, r := range d.Releases {

@@ -145,7 +145,12 @@ func (c *Cluster) Render(ctx context.Context, snapshot *source.Snapshot, request
 	return c.Shared.renders.of(request).render(ctx, snapshot, request, run)
 }
 
-// Declarer knows the kinds that the cluster has.
-func (c *Cluster) Declarer() desired.Declarer {
-	return desired.Declarer{Instance: c.Store.Instance, Sealer: c.View().Sealer, Resolve: c.Client.Resolve}
+// Declarer knows the kinds that the cluster has, and what the path declared last.
+func (c *Cluster) Declarer(path string) desired.Declarer {
+	v := c.View()
+	declarer := desired.Declarer{Instance: c.Store.Instance, Sealer: v.Sealer, Resolve: c.Client.Resolve}
+	if p := v.Path(path); p != nil {
+		declarer.Earlier = p.Declaration
+	}
+	return declarer
 }

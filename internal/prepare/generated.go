@@ -61,8 +61,8 @@ func (ps pass) findInUse(ctx context.Context, snapshot *source.Snapshot, r rende
 	if err != nil {
 		return nil, nil, err
 	}
-	declared, err := ps.Declarer().Declare(ctx, ps.Target.Settings, r.Result)
-	marked, markedErr := ps.Declarer().Declare(ctx, ps.Target.Settings, probe.Result)
+	declared, err := ps.Declarer(ps.Name).Declare(ctx, ps.Target.Settings, r.Result)
+	marked, markedErr := ps.Declarer(ps.Name).Declare(ctx, ps.Target.Settings, probe.Result)
 	if declared == nil || marked == nil {
 		return nil, nil, cmp.Or(err, markedErr)
 	}

@@ -198,7 +198,7 @@ func (ps pass) adopt(ctx context.Context, r rendered, provisional bool) (*desire
 
 func (ps pass) declare(ctx context.Context, r rendered) (*desired.Declaration, error) {
 	last := &ps.last
-	declared, err := ps.Declarer().Declare(ctx, ps.Target.Settings, r.Result)
+	declared, err := ps.Declarer(ps.Name).Declare(ctx, ps.Target.Settings, r.Result)
 	if last.unresolved, last.transient = nil, declared == nil; declared != nil {
 		r.noteRead(declared)
 		declared.APIs, declared.Provisional, declared.Standings = last.apis, last.provisional, ps.standingsOf(r)

@@ -80,7 +80,7 @@ func (ps pass) publish(u update) {
 func matchObjects(c *managed.Change, p *managed.Path, u update) {
 	current := p.RenderErr == nil && p.Declaration != nil
 	for obj := range p.Objects() {
-		m := p.Declaration.Find(obj.ID)
+		m, before := p.Declaration.Find(obj.ID), obj
 		applied := current && obj.Holds(m)
 		if applied {
 			if obj.Source == nil && obj.HasDrift() {
@@ -98,7 +98,9 @@ func matchObjects(c *managed.Change, p *managed.Path, u update) {
 			obj.Lost, obj.Approved = obj.Lost && obj.Leaving, obj.Approved && (obj.Leaving || !u.changed || u.first)
 		}
 		obj.Stale, obj.Checked = p.Observed || obj.Stale && !p.Frozen && !applied, obj.Checked && !u.reconfigured
-		c.FollowPolicy(obj)
+		if obj != before || !obj.Checked || !p.Watches(obj) {
+			c.FollowPolicy(obj)
+		}
 	}
 }
 

@@ -139,7 +139,7 @@ func (r *Renderer) declare(ctx context.Context, t *desired.Target, o outlook) (*
 	} else if err != nil {
 		return nil, out, err
 	}
-	declarer := r.cluster.Declarer()
+	declarer := r.cluster.Declarer(t.Settings.Path)
 	if o.pendingCRDs {
 		coming := r.cluster.View().CRDs(true)
 		declarer.Resolve = func(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error) {

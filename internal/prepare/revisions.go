@@ -156,7 +156,7 @@ func (ps pass) atRightRevisions(ctx context.Context, render func() (rendered, er
 
 // findStanding is for a release of which none is stored. Its objects tell whether it exists.
 func (ps pass) findStanding(ctx context.Context, r rendered, name string, origin helm.Origin) (helm.Standing, error) {
-	declared, err := ps.Declarer().Declare(ctx, ps.Target.Settings, r.Result)
+	declared, err := ps.Declarer(ps.Name).Declare(ctx, ps.Target.Settings, r.Result)
 	if declared == nil {
 		return helm.Standing{}, err
 	} else if declared.Charts[name] == nil {

@@ -157,7 +157,7 @@ func (ps pass) isApplied() bool {
 
 // differFromApplied lists the objects that to apply the render would create, change or prune.
 func (ps pass) differFromApplied(ctx context.Context, r rendered) (differing []resource.ID) {
-	declared, err := ps.Declarer().Declare(ctx, ps.Target.Settings, r.Result)
+	declared, err := ps.Declarer(ps.Name).Declare(ctx, ps.Target.Settings, r.Result)
 	if err != nil {
 		return nil // The render's caller meets it too.
 	}
