@@ -55,9 +55,10 @@ type Options struct {
 // Engine is the writer of one cluster's state. Its caller must hold the lease.
 type Engine struct {
 	*installation.Cluster
-	options  Options
-	renderer *prepare.Renderer
-	writer   *apply.Writer
+	options    Options
+	renderer   *prepare.Renderer
+	writer     *apply.Writer
+	bystanders rollout.Bystanders
 
 	// checks holds the objects to compare, and notices the state's ConfigMaps and Secrets to look at.
 	checks  workqueue.TypedDelayingInterface[resource.ID]
@@ -81,6 +82,7 @@ type Engine struct {
 func Start(ctx context.Context, options Options) (*Engine, error) {
 	e := &Engine{
 		options: options, checks: workqueue.NewTypedDelayingQueue[resource.ID](), notices: workqueue.NewTypedDelayingQueue[string](),
+		bystanders: rollout.NewBystanders(),
 	}
 	e.checking = lanes.NewQueue(cmp.Or(options.Concurrency, installation.DefaultConcurrency), e.checkObject)
 	e.ctx, e.cancel = context.WithCancel(ctx)
@@ -163,7 +165,7 @@ func (e *Engine) SetUnreachable(cause string) {
 // PeersChanged has the paths that wait for a wave look again.
 func (e *Engine) PeersChanged() {
 	e.Update(func(c *managed.Change) {
-		c.WakeWhere(func(p *managed.Path) bool { return len(p.Settings.Waves) > 0 && p.WaitsForOthers })
+		c.WakeWhere(func(p *managed.Path) bool { return len(p.Settings.Waves) > 0 && c.WaitsForOthers(p.Name) })
 	})
 }
 
@@ -174,7 +176,7 @@ func (e *Engine) Polled() { e.Update((*managed.Change).Polled) }
 type loops struct{ *Engine }
 
 func (l loops) StartPath(name string) {
-	l.running.Go(func() { rollout.New(l.Cluster, name, l.renderer, l.writer).Run(l.ctx) })
+	l.running.Go(func() { rollout.New(l.Cluster, name, l.renderer, l.writer).Run(l.ctx, l.bystanders) })
 }
 
 func (l loops) CheckAfter(id resource.ID, delay time.Duration) { l.checks.AddAfter(id, delay) }

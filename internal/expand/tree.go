@@ -50,8 +50,8 @@ type expansion struct {
 	// jobs holds those of all rounds by path, and latest what each path declared in the last round that rendered it.
 	jobs   map[string][]*job
 	latest map[string]*outcome
-	// hopeful says that what Git lacks may yet be declared, so that the cluster is not asked for it.
-	hopeful bool
+	// hopeful says that what Git lacks may yet be declared, so that the cluster is not asked for it. Hoped says that the last walk met such a thing.
+	hopeful, hoped bool
 	// apart holds the units that render a root's folder, and turned out not to declare themselves.
 	apart map[string]bool
 
@@ -92,7 +92,7 @@ func (x *expansion) settle(roots []config.Path) {
 			x.giveUp(changing)
 			return
 		case x.renderAll(), len(changing) > 0:
-		case x.hopeful:
+		case x.hoped:
 			x.hopeful = false
 		default:
 			return
@@ -132,7 +132,7 @@ func (x *expansion) renderAll() (rendered bool) {
 
 // walk builds the tree from the renders so far. Paths with the daemon's rights come first, so that a team cannot take their names.
 func (x *expansion) walk(roots []config.Path) {
-	x.nodes, x.named, x.due = nil, map[string]*node{}, time.Time{}
+	x.nodes, x.named, x.due, x.hoped = nil, map[string]*node{}, time.Time{}, false
 	for _, spent := range x.budgets {
 		spent.bytes = 0
 	}

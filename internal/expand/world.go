@@ -163,7 +163,7 @@ func (w *world) get(id resource.ID, user string) (declared, error) {
 	case found || err != nil:
 		return d, err
 	case w.x.hopeful:
-		w.hoped = true
+		w.hoped, w.x.hoped = true, true
 		return declared{}, unit.ErrUnknown
 	case w.Offline():
 		return declared{}, unit.ErrUnknown

@@ -9,6 +9,7 @@ import (
 	"github.com/benbjohnson/immutable"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
 	"github.com/holdfast-gitops/holdfast/internal/state"
 	"github.com/holdfast-gitops/holdfast/internal/status"
@@ -73,6 +74,8 @@ func (c *Change) RemovePath(name string) {
 	c.paths, c.Terraform = c.paths.Delete(name), maps.Clone(c.Terraform)
 	delete(c.Terraform, name)
 	delete(c.edited, name)
+	c.SetWaitsForOthers(name, false)
+	c.Secrets.Forget(func(source fields.SecretSource) bool { return source.Path == name })
 	c.WakeOthers(name)
 }
 
@@ -165,7 +168,20 @@ func (c *Change) WakeWhere(matches func(*Path) bool) {
 
 // WakeOthers wakes the paths that wait for another.
 func (c *Change) WakeOthers(name string) {
-	c.WakeWhere(func(p *Path) bool { return p.Name != name && p.WaitsForOthers })
+	for other := range values(c.waiting.Iterator) {
+		if other != name {
+			c.Wake(other)
+		}
+	}
+}
+
+// SetWaitsForOthers says whether the path is to be woken when another gets on.
+func (c *Change) SetWaitsForOthers(name string, waits bool) {
+	if c.Touch(); waits {
+		c.waiting = c.waiting.Set(name, name)
+	} else {
+		c.waiting = c.waiting.Delete(name)
+	}
 }
 
 // Request asks for a pass in which all that failed is tried again.

@@ -94,8 +94,6 @@ type Loop struct {
 	Unread bool
 	// Due says that a pass has been asked for, and Busy that one runs.
 	Due, Busy bool
-	// WaitsForOthers asks to be woken when another path gets on.
-	WaitsForOthers bool
 	// AwaitsHealth asks to be woken by every change to an object. It is true from a write, or while one is unhealthy.
 	AwaitsHealth bool
 	// Begun is when the rollout of the present declaration first wrote, or zero if it has not or is over.

@@ -41,6 +41,7 @@ func New(setup Setup, watches *kube.Watches, loops Loops) *State {
 	s.view.Store(&View{
 		Setup: &setup, paths: immutable.NewSortedMap[string, *Path](nil), replaced: make(chan struct{}),
 		owners: immutable.NewMap[resource.ID, string](idHasher{}), scaleTargets: immutable.NewMap[resource.ID, resource.ID](idHasher{}),
+		waiting: immutable.NewSortedMap[string, string](nil),
 	})
 	return s
 }

@@ -64,6 +64,8 @@ type View struct {
 
 	paths  *immutable.SortedMap[string, *Path]
 	owners *immutable.Map[resource.ID, string]
+	// waiting names the paths that are woken when another gets on.
+	waiting *immutable.SortedMap[string, string]
 	// scaleTargets holds what each watched autoscaler targets.
 	scaleTargets *immutable.Map[resource.ID, resource.ID]
 	// perNamespace holds the kinds that the daemon may not watch in all namespaces at once.
@@ -80,6 +82,12 @@ func (v *View) Path(name string) *Path {
 
 // Paths yields them by name.
 func (v *View) Paths() iter.Seq[*Path] { return values(v.paths.Iterator) }
+
+// WaitsForOthers reports whether the path is woken when another gets on.
+func (v *View) WaitsForOthers(name string) bool {
+	_, waits := v.waiting.Get(name)
+	return waits
+}
 
 // PathCount counts all paths, also those that are on their way out.
 func (v *View) PathCount() int { return v.paths.Len() }

@@ -50,7 +50,7 @@ func (ps *pass) conclude(ctx context.Context, outcome managed.Outcome) (gone boo
 			p.Begun = time.Now()
 		}
 		shares := p.Declaration != nil && !p.Observed && len(p.Declaration.Objects) > p.ObjectCount()
-		p.WaitsForOthers = shares || !isReady || outcome.Suspended || len(p.Listed) != p.ObjectCount() || p.HasLeaving()
+		c.SetWaitsForOthers(ps.Name, shares || !isReady || outcome.Suspended || len(p.Listed) != p.ObjectCount() || p.HasLeaving())
 		c.ResumeChecks(ps.Name)
 	})
 	return false

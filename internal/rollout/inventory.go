@@ -21,8 +21,13 @@ func (ps *pass) storeInventory(ctx context.Context) error {
 	}
 	v := ps.View()
 	p := v.Path(ps.Name)
-	listed, notes := inventoryOf(v, p, ps.Target.Settings)
-	if maps.Equal(listed, p.Listed) && reflect.DeepEqual(&notes, ps.storedNotes) {
+	notes, isListed := notesOf(v, p, ps.Target.Settings)
+	listed := p.Listed
+	if !isListed || len(listed) != p.ObjectCount() {
+		listed = entriesOf(v, p)
+		isListed = maps.Equal(listed, p.Listed)
+	}
+	if isListed && reflect.DeepEqual(&notes, ps.storedNotes) {
 		return nil
 	}
 	ps.storedNotes = nil
@@ -38,18 +43,28 @@ func (ps *pass) storeInventory(ctx context.Context) error {
 	return nil
 }
 
-// inventoryOf returns what the path's inventory must list and note. An object that moved away stays until its new path has listed it.
-func inventoryOf(v *managed.View, p *managed.Path, settings config.Path) (map[resource.ID]bool, state.Notes) {
-	listed, notes := make(map[resource.ID]bool, p.ObjectCount()), p.Notes
+// notesOf returns what the path's inventory must note, and whether that lists all of its objects already.
+func notesOf(v *managed.View, p *managed.Path, settings config.Path) (notes state.Notes, listsAll bool) {
+	notes, listsAll = p.Notes, true
 	settings.Expansion = nil // It is not stored.
 	notes.Settings, notes.Labels, notes.Stale, notes.Lost = settings, v.Labels(), false, nil
 	for obj := range p.Objects() {
-		if listed[obj.ID] = true; obj.Leaving {
+		if listsAll = listsAll && p.Listed[obj.ID]; obj.Leaving {
 			notes.Labels = p.Notes.Labels
 		}
 		if notes.Stale = notes.Stale || obj.Stale; obj.Lost {
 			notes.Lost = append(notes.Lost, obj.ID)
 		}
+	}
+	slices.SortFunc(notes.Lost, resource.Compare)
+	return notes, listsAll
+}
+
+// entriesOf returns what the path's inventory must list. An object that moved away stays until its new path has listed it.
+func entriesOf(v *managed.View, p *managed.Path) map[resource.ID]bool {
+	listed := make(map[resource.ID]bool, p.ObjectCount())
+	for obj := range p.Objects() {
+		listed[obj.ID] = true
 	}
 	for id := range p.Listed {
 		if listed[id] {
@@ -58,8 +73,7 @@ func inventoryOf(v *managed.View, p *managed.Path, settings config.Path) (map[re
 			listed[id] = true
 		}
 	}
-	slices.SortFunc(notes.Lost, resource.Compare)
-	return listed, notes
+	return listed
 }
 
 // retire removes a dropped path that has nothing left, and reports whether it did.

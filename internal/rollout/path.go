@@ -63,7 +63,7 @@ func New(cluster *installation.Cluster, name string, renderer *prepare.Renderer,
 }
 
 // Run makes a pass whenever the path is woken, or the last pass has asked for one, until ctx ends or the path has ceased to exist.
-func (p *Path) Run(ctx context.Context) {
+func (p *Path) Run(ctx context.Context, line Bystanders) {
 	defer p.sources.running.Wait()
 	woken := p.cluster.View().Path(p.name).Woken()
 	for due := (<-chan time.Time)(nil); ; {
@@ -73,6 +73,7 @@ func (p *Path) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		done := line.await(ctx, p.cluster.View().Path(p.name))
 		ps, err := p.begin()
 		var outcome managed.Outcome
 		if err != nil {
@@ -85,7 +86,7 @@ func (p *Path) Run(ctx context.Context) {
 		if outcome.Held = ps.withHeldReverts(ctx, outcome); ctx.Err() != nil || ps.conclude(ctx, outcome) {
 			return
 		}
-		if err == nil {
+		if done(); err == nil {
 			ps.scanIfDue(ctx)
 		}
 		if due = nil; ps.Again > 0 {
@@ -115,7 +116,8 @@ func (p *Path) begin() (*pass, error) {
 	p.cluster.Update(func(c *managed.Change) {
 		now := c.Edit(p.name)
 		// Whatever the pass reads of other paths may change behind it, so it listens until it knows better.
-		now.Due, now.Busy, now.WaitsForOthers = false, true, true
+		c.SetWaitsForOthers(p.name, true)
+		now.Due, now.Busy = false, true
 		began, progress = *now, c.Progress
 	})
 	ps, err := p.cluster.NewPass(p.name, began.Target)
