@@ -34,16 +34,20 @@ func (h *host) foresee(earlier *record) []foreseen {
 		return nil
 	}
 	snapshot, all := h.trees[0], make([]foreseen, 0, len(earlier.located))
-	for name := range earlier.located {
-		found, err := locate(snapshot, name)
-		next := foreseen{Name: name, Kind: found.kind}
-		if err != nil || found != (location{kind: found.kind, name: name}) && found != (location{kind: build.Absent}) {
+	inSameFolder := earlier.inSameFolder(snapshot)
+	for name, found := range earlier.located {
+		var err error
+		isSame := found.isDirect(name) && inSameFolder(name)
+		if !isSame {
+			found, err = locate(snapshot, name)
+		}
+		if err != nil || !found.isDirect(name) {
 			continue
 		}
+		next := foreseen{Name: name, Kind: found.kind}
 		if found.kind == build.File {
-			next.Hash = snapshot.Hash(name)
 			// A file that has changed will be read, and may turn out to be unreadable.
-			if next.Hash != earlier.files[name].hash {
+			if next.Hash = earlier.files[name].hash; next.Hash == "" || !isSame && next.Hash != snapshot.Hash(name) {
 				continue
 			}
 			if slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name)) {

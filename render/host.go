@@ -65,6 +65,7 @@ func (h *host) inputs() Inputs {
 	if h.transient || h.awaitsChart {
 		return Inputs{}
 	}
+	h.record.noteFolders(h.trees[0])
 	return Inputs{record: new(h.record)} // a copy, so that Inputs keeps no snapshot alive
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 	"maps"
+	"path"
 	"slices"
 	"time"
 
@@ -24,6 +25,8 @@ type record struct {
 	// files holds each that was read.
 	files  map[string]fileRead
 	listed map[string]listing
+	// folders holds the Git hashes of those that directly contain a located name, unless a link leads to them.
+	folders map[string]string
 	// content sums up the names and contents of the files read, in any order. A work tree has no Git hashes to do that.
 	content [sha256.Size]byte
 	// expires is when remote content that is not pinned is due again, or zero.
@@ -52,6 +55,39 @@ func sumOf(name string, data []byte) [sha256.Size]byte {
 
 // sumUp is told, once, of each file that is read from the repository or its submodules.
 func (r *record) sumUp(sum [sha256.Size]byte) { subtle.XORBytes(r.content[:], r.content[:], sum[:]) }
+
+// noteFolders ends the record of a render.
+func (r *record) noteFolders(snapshot *source.Snapshot) {
+	r.folders = map[string]string{}
+	for name := range r.located {
+		folder := path.Dir(name)
+		if _, known := r.folders[folder]; !known {
+			r.folders[folder] = folderHash(snapshot, folder)
+		}
+	}
+}
+
+// folderHash is empty for what is no folder, or is reached through a link.
+func folderHash(snapshot *source.Snapshot, name string) string {
+	if found, err := locate(snapshot, name); err != nil || found != (location{kind: build.Folder, name: name}) {
+		return ""
+	}
+	return snapshot.Hash(name)
+}
+
+// inSameFolder returns a test of whether the folder that contains a name is as it was, which looks at each folder once.
+func (r *record) inSameFolder(snapshot *source.Snapshot) func(name string) bool {
+	same := map[string]bool{}
+	return func(name string) bool {
+		folder := path.Dir(name)
+		isSame, known := same[folder]
+		if !known {
+			isSame = r.folders[folder] != "" && r.folders[folder] == folderHash(snapshot, folder)
+			same[folder] = isSame
+		}
+		return isSame
+	}
+}
 
 // Digest is the same for two renders that read the same files with the same content,
 // also in another process or from a work tree. It is empty for the zero value.
@@ -93,12 +129,16 @@ func (i Inputs) Unchanged(snapshot *source.Snapshot) bool {
 	if r == nil || !r.expires.IsZero() && !time.Now().Before(r.expires) || r.commit != "" && r.commit != snapshot.Revision() {
 		return false
 	}
+	inSameFolder := r.inSameFolder(snapshot)
 	for name, file := range r.files {
-		if snapshot.Hash(name) != file.hash {
+		if !inSameFolder(name) && snapshot.Hash(name) != file.hash {
 			return false
 		}
 	}
 	for name, before := range r.located {
+		if before.isDirect(name) && inSameFolder(name) {
+			continue
+		}
 		if now, err := locate(snapshot, name); err != nil || now != before {
 			return false
 		}

@@ -99,6 +99,28 @@ func TestUnrelatedChangesLeaveInputsUnchanged(t *testing.T) {
 	assert.False(t, Inputs{}.Unchanged(after))
 }
 
+func TestAFolderThatIsAsItWasHidesNoChangeThroughALink(t *testing.T) {
+	for name, c := range map[string]struct{ before, after files }{
+		"the target of a link in it": {
+			files{"app/a.yaml": "-> ../real/a.yaml", "real/a.yaml": configMap("a")},
+			files{"app/a.yaml": "-> ../real/a.yaml", "real/a.yaml": configMap("b")},
+		},
+		"a link that now leads to it": {
+			files{"app/sub/a.yaml": configMap("a")},
+			files{"app": "-> moved", "moved/sub/a.yaml": configMap("a")},
+		},
+		"a file that was absent behind a link": {
+			files{"app": "-> real", "real/a.yaml": configMap("a")},
+			files{"app": "-> real", "real/a.yaml": configMap("a"), "real/kustomization.yaml": "resources: []"},
+		},
+	} {
+		h := newHistory(t)
+		result, err := shared.Render(t.Context(), h.commit(c.before), Request{Path: "app"})
+		require.NoError(t, err, name)
+		assert.False(t, result.Inputs.Unchanged(h.commit(c.after)), name)
+	}
+}
+
 func TestASubmoduleIsAnErrorThatLastsAsLongAsItDoes(t *testing.T) {
 	snapshot := newHistory(t).commit(files{"plain/module": "submodule", "app/kustomization.yaml": "resources: [../plain/module/base]"})
 	for _, path := range []string{"plain", "app", "plain/module", "plain/module/base"} {

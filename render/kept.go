@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -29,6 +30,8 @@ type shelf struct {
 	mu sync.Mutex
 	// kept ends with the one used last.
 	kept []*kept
+	// lender, unless nil, is looked at when this one has nothing. It is never written to.
+	lender *shelf
 }
 
 type slot struct {
@@ -73,7 +76,7 @@ func (s *shelf) take(wanted slot) *kept {
 	if own := s.find(wanted); own != nil {
 		return own
 	}
-	if other := s.find(slot{wanted.path, wanted.rights, false}); other != nil {
+	if other := cmp.Or(s.lender, s).find(slot{wanted.path, wanted.rights, false}); other != nil {
 		public := slices.DeleteFunc(slices.Clone(other.memos), func(memo parts.Memo) bool { return memo.Private })
 		objects := make([]build.Object, len(other.objects))
 		for _, memo := range public {

@@ -331,8 +331,17 @@ func TestWhatWasDecryptedIsKeptFromThoseWhoMayNotDecryptIt(t *testing.T) {
 			assert.Positive(t, previewed.Details.Work.Reused)
 			assert.NotContains(t, strings.Join(contents(previewed), ""), password)
 
+			borrower := newRenderer(t, Options{})
+			borrower.partSize = p.inParts.partSize
+			borrower.BorrowFrom(p.inParts)
+			borrowed, err := borrower.Render(t.Context(), p.commits.commit(f), preview)
+			require.NoError(t, err)
+			assert.Positive(t, borrowed.Details.Work.Reused)
+			assert.Equal(t, contents(previewed), contents(borrowed))
+			assert.False(t, slices.ContainsFunc(borrower.shelf.take(slotOf(sync)).memos, func(m parts.Memo) bool { return m.Private }))
+
 			assert.Empty(t, p.inParts.shelf.take(slotOf(team)).memos)
-			_, err := p.render(f, team)
+			_, err = p.render(f, team)
 			require.Error(t, err)
 			key.Store(other)
 			_, err = p.render(f, sync)

@@ -23,6 +23,11 @@ type location struct {
 	below     string
 }
 
+// isDirect reports whether the name leads to itself or to nothing, and so not to a link's target or into a submodule.
+func (l location) isDirect(name string) bool {
+	return l == location{kind: l.kind, name: name} || l == location{kind: build.Absent}
+}
+
 func refused(format string, args ...any) (location, error) {
 	return location{kind: build.Refused, refusal: fmt.Sprintf(format, args...)}, nil
 }

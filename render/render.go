@@ -179,6 +179,10 @@ func New(options Options) *Renderer {
 	return r
 }
 
+// BorrowFrom is for Holdfast's engine, and must come before the first render. It lets that of a large path
+// start from what the other Renderer has kept of it, but for all that was made from decrypted files.
+func (r *Renderer) BorrowFrom(other *Renderer) { r.shelf.lender = &other.shelf }
+
 func positiveOr[T ~int | ~int64](value, fallback T) T {
 	if value > 0 {
 		return value

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -95,7 +96,13 @@ Secrets come from the environment, or from the file that <NAME>_FILE names:
 	return command
 }
 
+// gcPercent trades a little CPU time for a third less memory than Go's default: nearly all of a daemon's heap stays for good.
+const gcPercent = 40
+
 func (c *runCommand) run(ctx context.Context) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	options := c.options
 	if err := c.check(os.Getenv("KUBERNETES_SERVICE_HOST") != ""); err != nil {
 		return err
@@ -138,6 +145,7 @@ func (c *runCommand) run(ctx context.Context) error {
 		if err := c.openProposals(proposals, remote); err != nil {
 			return err
 		}
+		proposals.Renderer.BorrowFrom(options.Engine.Renderer)
 		defer func() {
 			proposals.Renderer.Close()
 			_ = proposals.Remote.Close()
