@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -51,6 +52,10 @@ func (s *site) start(args ...string) *daemon {
 	log := must(os.Create(d.logFile()))
 	defer func() { _ = log.Close() }()
 	d.process.Env = append(s.variables, "HOLDFAST_WEBHOOK_SECRET="+webhookSecret)
+	if s.github != nil {
+		d.process.Args = append(d.process.Args, "--github-api", s.github.URL(), "--github-repo", githubRepo)
+		d.process.Env = append(d.process.Env, "GITHUB_TOKEN="+githubToken)
+	}
 	d.process.Stderr, d.process.SysProcAttr = log, controlplane.ChildAttributes()
 	check(d.process.Start())
 	go d.sampleMemory()
@@ -99,6 +104,16 @@ func (d *daemon) memory() int64 {
 	return (private + binary) * int64(os.Getpagesize())
 }
 
+// cpu returns the seconds that the daemon's threads have run. The runtime ends none of them.
+func (d *daemon) cpu() (total float64) {
+	for _, file := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", d.process.Process.Pid))) {
+		var running time.Duration
+		must(fmt.Sscan(string(must(os.ReadFile(file))), &running))
+		total += running.Seconds()
+	}
+	return total
+}
+
 func (d *daemon) cacheBytes() (total float64) {
 	check(filepath.WalkDir(d.cache(), func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
@@ -131,6 +146,13 @@ func isReady(cluster status.Cluster, head string) bool {
 	return len(cluster.Paths) > 0
 }
 
+// untilStatusChanges acts, and returns once the stored status is another.
+func (d *daemon) untilStatusChanges(act func()) {
+	before := must(d.store.ReadStatus(d.ctx))
+	act()
+	d.until("a new status", 100*time.Millisecond, func() bool { return !reflect.DeepEqual(before, must(d.store.ReadStatus(d.ctx))) })
+}
+
 // awaitQuiet returns once the daemon has sent nothing for a while, Events included.
 func (d *daemon) awaitQuiet() {
 	const quiet = 500 * time.Millisecond
@@ -140,14 +162,15 @@ func (d *daemon) awaitQuiet() {
 var listening = regexp.MustCompile(`"address":"([^"]+)"`)
 
 // webhook returns a function that delivers a push.
-func (d *daemon) webhook() func() {
-	body := []byte(`{"ref":"refs/heads/main"}`)
+func (d *daemon) webhook() func() { return d.delivery("push", []byte(`{"ref":"refs/heads/main"}`)) }
+
+func (d *daemon) delivery(event string, body []byte) func() {
 	mac := hmac.New(sha256.New, []byte(webhookSecret))
 	mac.Write(body)
 	request := must(http.NewRequest(http.MethodPost, "http://"+listening.FindStringSubmatch(d.log())[1]+"/webhook", bytes.NewReader(body)))
 	request.Header = http.Header{
 		"Content-Type":        {"application/json"},
-		"X-Github-Event":      {"push"},
+		"X-Github-Event":      {event},
 		"X-Hub-Signature-256": {"sha256=" + hex.EncodeToString(mac.Sum(nil))},
 	}
 	return func() {

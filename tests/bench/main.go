@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 type bench struct {
@@ -37,11 +39,14 @@ type part struct {
 var parts = []part{
 	{"small", (*bench).measureSmall}, {"large", (*bench).measureLarge}, {"unmanaged", (*bench).measureUnmanaged},
 	{"admission", (*bench).measureAdmission}, {"tools", (*bench).measureOtherTools}, {"base", (*bench).measureSharedBase},
-	{"plain", (*bench).measurePlainFolder}, {"history", (*bench).measureLargeRepository}, {"commits", (*bench).measureManyCommits},
+	{"shapes", (*bench).measureShapes}, {"flat", (*bench).measureFlat}, {"expand", (*bench).measureExpansion},
+	{"edits", (*bench).measureSecondEdit}, {"history", (*bench).measureLargeRepository},
+	{"commits", (*bench).measureManyRounds}, {"previews", (*bench).measureManyPreviews},
 	{"huge", (*bench).measureHuge}, {"hub", (*bench).measureHub},
 }
 
 func main() {
+	render.ServeIfWorker()
 	var names []string
 	for _, p := range parts {
 		names = append(names, p.name)

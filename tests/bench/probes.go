@@ -19,12 +19,13 @@ import (
 // watchFor watches one object from now on. The function that it returns waits until the object matches.
 func (s *site) watchFor(kind schema.GroupVersionResource, namespace, name string) func(matches func(*unstructured.Unstructured) bool) {
 	client := s.dynamic.Resource(kind).Namespace(namespace)
-	now := must(client.Get(s.ctx, name, metav1.GetOptions{}))
+	// The object's own version may be too old to start from, so the watch starts from the server's cache, and first adds the object.
 	changes := must(client.Watch(s.ctx, metav1.ListOptions{
 		FieldSelector:   "metadata.name=" + name,
-		ResourceVersion: now.GetResourceVersion(),
+		ResourceVersion: "0",
 		TimeoutSeconds:  new(int64(300)),
 	}))
+	<-changes.ResultChan()
 	return func(matches func(*unstructured.Unstructured) bool) {
 		defer changes.Stop()
 		for change := range changes.ResultChan() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/testbed/controlplane"
+	"github.com/holdfast-gitops/holdfast/internal/testbed/githubserver"
 	"github.com/holdfast-gitops/holdfast/internal/testbed/gitserver"
 )
 
@@ -45,6 +47,8 @@ type site struct {
 	repo    *gitserver.Repo
 	admin   *kube.Client
 	dynamic dynamic.Interface
+	// github is nil where the daemon is to report to nobody.
+	github *githubserver.Server
 }
 
 // onSite runs no controllers: they would compete for the cores, and treat all tools alike.
@@ -60,6 +64,17 @@ func (b *bench) onSite(files map[string]string, measure func(*site)) {
 	s.admin = must(kube.New(s.cluster.Config(), zap.NewNop()))
 	s.dynamic = must(dynamic.NewForConfig(s.cluster.Config()))
 	measure(s)
+}
+
+// command times one run of the binary in a folder.
+func (b *bench) command(dir string, args ...string) float64 {
+	command := exec.CommandContext(b.ctx, b.holdfast, args...)
+	command.Dir = dir
+	return timed(func() {
+		if output, err := command.CombinedOutput(); err != nil {
+			check(fmt.Errorf("holdfast %s: %w: %s", args[0], err, output))
+		}
+	})
 }
 
 // inParallel calls work for 0 to count-1.

@@ -62,6 +62,15 @@ func (t *table) ratio(measure string, u unit, s samples, most float64, baseName 
 	t.row(measure, u.print(s), fmt.Sprintf("at most %g x %s", most, baseName), fmt.Sprintf("%s: %.2f x", verdict(ratio <= most), ratio))
 }
 
+// against is ratio, or note where most is zero.
+func (t *table) against(measure string, u unit, s samples, most float64, baseName string, base samples) {
+	if most == 0 {
+		t.note(measure, u, s)
+	} else {
+		t.ratio(measure, u, s, most, baseName, base)
+	}
+}
+
 func verdict(met bool) string {
 	if met {
 		return "met"

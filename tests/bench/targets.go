@@ -55,14 +55,10 @@ func (b *bench) measureSize(paths int, more func(*sized, *daemon)) *sized {
 
 func (b *bench) reportSize(z *sized) {
 	b.note(z.label("The floor"), seconds, z.floor)
-	b.ratio(z.label("First sync"), seconds, z.first, 1.5, "the floor", z.floor)
+	b.ratio(z.label("First sync"), seconds, z.first, goals[z.paths].first, "the floor", z.floor)
 	b.limit(z.label("Its requests per object"), fraction, z.firstRequests, 1.3)
 	b.limit(z.label("Requests for a one-line commit"), plainCount, z.commitRequests, 10)
-	most := 200 << 20
-	if z.paths > smallSize {
-		most = 300 << 20
-	}
-	b.limit(z.label("Peak memory"), mebibytes, z.memory, float64(most))
+	b.limit(z.label("Peak memory"), mebibytes, z.memory, goals[z.paths].memory)
 }
 
 // measureRestart also measures the idle polls of the new daemon, which it returns.
@@ -99,7 +95,13 @@ func (b *bench) measureRestart(z *sized, old *daemon) *daemon {
 const (
 	smallSize = 20
 	largeSize = 200
+	hugeSize  = 1000
 )
+
+// goals bounds, for each size, the first sync in multiples of the floor, and the peak memory in bytes.
+var goals = map[int]struct{ first, memory float64 }{
+	smallSize: {1.25, 170 << 20}, largeSize: {1.15, 240 << 20}, hugeSize: {memory: 550 << 20},
+}
 
 func (b *bench) measureSmall() {
 	b.small = b.measureSize(smallSize, func(z *sized, d *daemon) {
@@ -148,13 +150,16 @@ func (b *bench) measureRevertsDuringSync(z *sized, d *daemon) {
 }
 
 func (b *bench) measureLarge() {
-	b.measureSize(largeSize, func(z *sized, _ *daemon) {
-		if measure := z.label("One-line commit, webhook to live"); b.small == nil {
-			b.note(measure, milliseconds, z.commit)
-		} else {
-			b.ratio(measure, milliseconds, z.commit, 2, "that at 1000", b.small.commit)
-		}
-	})
+	b.measureSize(largeSize, func(z *sized, _ *daemon) { b.againstSmall(z, z.commit) })
+}
+
+// againstSmall reports the times of one-line commits, which have no target unless the small size was measured.
+func (b *bench) againstSmall(z *sized, commits samples) {
+	if measure := z.label("One-line commit, webhook to live"); b.small == nil {
+		b.note(measure, milliseconds, commits)
+	} else {
+		b.ratio(measure, milliseconds, commits, 2, "that at 1000", b.small.commit)
+	}
 }
 
 func (b *bench) measureOtherTools() {

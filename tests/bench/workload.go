@@ -134,3 +134,50 @@ func (w workload) plainFiles() map[string]string {
 func (w workload) inNamespace(path int, manifests string) string {
 	return strings.ReplaceAll(manifests, "\nmetadata:\n", "\nmetadata:\n  namespace: "+w.namespace(path)+"\n")
 }
+
+// rootFiles has one kustomization that lists all the others, and has the given keys besides.
+func (w workload) rootFiles(keys string) map[string]string {
+	files, root := w.files(), keys+"resources:\n"
+	for path := range w.paths {
+		root += "  - ." + strings.TrimPrefix(w.folder(path), "apps") + "\n"
+	}
+	files["holdfast.yaml"], files["apps/kustomization.yaml"] = configOf("apps"), root
+	return files
+}
+
+// busyKeys reach every object, every Deployment, some objects of every folder, and a single one.
+const busyKeys = `labels: [{pairs: {cluster: north}, includeTemplates: true}]
+images: [{name: example.com/app-1, newTag: "2"}, {name: example.com/app-2, newName: mirror.example.com/app}]
+patches:
+  - {target: {kind: Deployment}, patch: '- {op: add, path: /spec/revisionHistoryLimit, value: 2}'}
+  - {target: {kind: Service, name: app-4}, patch: '{apiVersion: v1, kind: Service, metadata: {name: any, labels: {public: "yes"}}}'}
+  - patch: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: app-5, namespace: bench-002}, spec: {replicas: 3}}'
+`
+
+// flatFiles has one kustomization that lists a file for each set.
+func flatFiles(objects int) map[string]string {
+	files, list := map[string]string{"holdfast.yaml": configOf("apps")}, "namespace: all\nresources:\n"
+	for set := range objects / 4 {
+		files["apps/"+setName(set)+".yaml"] = setManifests(set, "1")
+		list += "  - " + setName(set) + ".yaml\n"
+	}
+	files["apps/kustomization.yaml"] = list
+	return files
+}
+
+const childTemplate = `---
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {name: %s, namespace: flux-system}
+spec: {interval: 10m, path: ./%s, prune: true, sourceRef: {kind: GitRepository, name: flux-system}}
+`
+
+// fluxFiles has a root with a Flux Kustomization for each folder.
+func (w workload) fluxFiles() map[string]string {
+	files := w.files()
+	files["holdfast.yaml"] = "version: 1\npaths:\n  - {path: cluster, expand: true, drift: revert, wait: false}\n"
+	for path := range w.paths {
+		files["cluster/"+w.namespace(path)+".yaml"] = fmt.Sprintf(childTemplate, w.namespace(path), w.folder(path))
+	}
+	return files
+}
