@@ -39,29 +39,31 @@ func (s Scope) accept(as string) string {
 // the memory of its decoded form.
 type Item struct {
 	metav1.TypeMeta
-	// ObjectMeta holds only the name, namespace, UID and version.
-	metav1.ObjectMeta
+	itemMeta
 	JSON []byte
+}
+
+// itemMeta takes a quarter of the room of an ObjectMeta, and there is one for each watched object.
+type itemMeta struct {
+	Name, Namespace, ResourceVersion string
+	UID                              types.UID
+}
+
+// GetObjectMeta is for client-go's reflector.
+func (m *itemMeta) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Name: m.Name, Namespace: m.Namespace, ResourceVersion: m.ResourceVersion, UID: m.UID}
 }
 
 // UnmarshalJSON keeps a copy of data.
 func (i *Item) UnmarshalJSON(data []byte) error {
 	var head struct {
 		metav1.TypeMeta
-		Metadata struct {
-			Name, Namespace, ResourceVersion string
-			UID                              types.UID
-		}
+		Metadata itemMeta
 	}
 	if err := json.Unmarshal(data, &head); err != nil {
 		return err
 	}
-	m := head.Metadata
-	*i = Item{
-		TypeMeta:   head.TypeMeta,
-		ObjectMeta: metav1.ObjectMeta{Name: m.Name, Namespace: m.Namespace, ResourceVersion: m.ResourceVersion, UID: m.UID},
-		JSON:       slices.Clone(data),
-	}
+	*i = Item{TypeMeta: head.TypeMeta, itemMeta: head.Metadata, JSON: slices.Clone(data)}
 	return nil
 }
 

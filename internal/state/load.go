@@ -93,8 +93,8 @@ func (s *Store) Load(ctx context.Context, sealer fields.Sealer) (Contents, error
 	})
 	for _, path := range contents.Paths {
 		path.loadInventory()
-		for id, shard := range path.Records.shardOf {
-			path.Applied = append(path.Applied, shard.records[id])
+		for _, placed := range path.Records.placed {
+			path.Applied = append(path.Applied, placed.record)
 		}
 	}
 	return contents, s.loadGenerated(ctx, contents.Paths)

@@ -31,20 +31,25 @@ type Records struct {
 
 	flushing sync.Mutex
 
-	mu      sync.Mutex
-	shards  []*shard
-	shardOf map[resource.ID]*shard
+	mu     sync.Mutex
+	shards []*shard
+	placed map[resource.ID]placed
+}
+
+type placed struct {
+	record *plan.Record
+	shard  *shard
 }
 
 type shard struct {
-	records map[resource.ID]*plan.Record
+	records map[*plan.Record]bool
 	bytes   int
 	dirty   bool
 }
 
 // Records returns the holder for a path that has no records yet.
 func (s *Store) Records(path string, sealer fields.Sealer) *Records {
-	return &Records{store: s, path: path, keyID: keyID(sealer), shardOf: map[resource.ID]*shard{}}
+	return &Records{store: s, path: path, keyID: keyID(sealer), placed: map[resource.ID]placed{}}
 }
 
 func size(record *plan.Record) int { return len(record.Declared) + len(record.Baseline) }
@@ -53,7 +58,7 @@ func size(record *plan.Record) int { return len(record.Declared) + len(record.Ba
 func (r *Records) Put(record *plan.Record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	current := r.shardOf[record.ID]
+	current := r.placed[record.ID].shard
 	if current == nil {
 		i := slices.IndexFunc(r.shards, func(s *shard) bool { return s.bytes == 0 || s.bytes+size(record) <= shardBytes })
 		if i < 0 {
@@ -74,23 +79,23 @@ func (r *Records) Remove(id resource.ID) {
 
 func (r *Records) shard(i int) *shard {
 	for len(r.shards) <= i {
-		r.shards = append(r.shards, &shard{records: map[resource.ID]*plan.Record{}})
+		r.shards = append(r.shards, &shard{records: map[*plan.Record]bool{}})
 	}
 	return r.shards[i]
 }
 
 func (r *Records) place(record *plan.Record, in *shard) {
 	r.unplace(record.ID)
-	in.records[record.ID], r.shardOf[record.ID] = record, in
+	in.records[record], r.placed[record.ID] = true, placed{record, in}
 	in.bytes += size(record)
 }
 
 func (r *Records) unplace(id resource.ID) {
-	if current := r.shardOf[id]; current != nil {
-		current.bytes -= size(current.records[id])
-		current.dirty = true
-		delete(current.records, id)
-		delete(r.shardOf, id)
+	if current, found := r.placed[id]; found {
+		current.shard.bytes -= size(current.record)
+		current.shard.dirty = true
+		delete(current.shard.records, current.record)
+		delete(r.placed, id)
 	}
 }
 
@@ -117,7 +122,7 @@ func (r *Records) flushShard(ctx context.Context, i int) (err error) {
 		return nil
 	}
 	shard.dirty = false
-	records := slices.Collect(maps.Values(shard.records))
+	records := slices.Collect(maps.Keys(shard.records))
 	r.mu.Unlock()
 	defer func() {
 		if err != nil {
@@ -158,8 +163,8 @@ func (r *Records) split(from *shard, records []*plan.Record) int {
 	number := len(r.shards)
 	to := r.shard(number)
 	for _, record := range records {
-		if current := from.records[record.ID]; current != nil {
-			r.place(current, to)
+		if current := r.placed[record.ID]; current.shard == from {
+			r.place(current.record, to)
 		}
 	}
 	from.dirty, to.dirty = true, true

@@ -127,9 +127,21 @@ func (d *daemon) cacheBytes() (total float64) {
 }
 
 // awaitHead returns once the stored status has every path ready and checked at the repository's head.
+// It reads the status only when that has changed, since to poll a large one takes the cores from what is timed.
 func (d *daemon) awaitHead() {
 	head := must(d.repo.Git("rev-parse", "HEAD"))
-	d.until("the sync of "+head, 25*time.Millisecond, func() bool { return isReady(must(d.store.ReadStatus(d.ctx)), head) })
+	d.until("the sync of "+head, 25*time.Millisecond, func() bool {
+		changes := must(d.dynamic.Resource(configMaps).Namespace(d.store.Instance.Namespace).Watch(d.ctx, metav1.ListOptions{
+			FieldSelector: "metadata.name=" + d.store.Instance.Name("status"), ResourceVersion: "0", TimeoutSeconds: new(int64(60)),
+		}))
+		defer changes.Stop()
+		for range changes.ResultChan() {
+			if isReady(must(d.store.ReadStatus(d.ctx)), head) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // isReady ends the benchmark at a path that has failed.

@@ -51,8 +51,8 @@ func (b *bench) measureManyRounds() {
 			}
 			memory, disk = append(memory, float64(d.memory())), append(disk, d.cacheBytes())
 		}
-		b.flat("Memory in commits, reverts and unlocks", mebibytes, memory)
-		b.flat("The cache on disk in those from", kibibytes, disk)
+		b.flat("A commit, a revert and an unlock in each round: memory in rounds", mebibytes, memory)
+		b.flat("The cache on disk in rounds", kibibytes, disk)
 	})
 }
 
