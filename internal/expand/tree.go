@@ -92,7 +92,7 @@ func (x *expansion) settle(roots []config.Path) {
 			x.giveUp(changing)
 			return
 		case x.renderAll(), len(changing) > 0:
-		case x.hoped:
+		case x.hopeful && (x.hoped || slices.ContainsFunc(x.nodes, func(n *node) bool { return n.unsettled })):
 			x.hopeful = false
 		default:
 			return
