@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"unique"
 
 	"github.com/holdfast-gitops/holdfast/internal/build"
 	"github.com/holdfast-gitops/holdfast/internal/parts"
@@ -139,6 +140,8 @@ func (k *kept) complete(outcome *build.Output) (*kept, error) {
 		} else if o.Earlier > 0 {
 			next.objects[i], unclaimed[o.Earlier-1].JSON = k.objects[o.Earlier-1], nil
 			next.objects[i].File, next.objects[i].Line = o.File, o.Line
+		} else {
+			shareNames(&next.objects[i])
 		}
 	}
 	shareUnchanged(next.objects, unclaimed)
@@ -158,6 +161,13 @@ func (k *kept) complete(outcome *build.Output) (*kept, error) {
 		next.bytes += objectBytes + len(o.JSON)
 	}
 	return next, nil
+}
+
+// shareNames has objects share the texts that many have alike. Every lookup by ID reads them, and so finds them in the CPU's cache.
+func shareNames(o *build.Object) {
+	for _, text := range []*string{&o.APIVersion, &o.Kind, &o.Namespace} {
+		*text = unique.Make(*text).Value()
+	}
 }
 
 // shareUnchanged gives an object that was built again the bytes that it had, if they are the same.

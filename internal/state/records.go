@@ -18,7 +18,7 @@ import (
 const (
 	keyAnnotation = resource.Prefix + "key"
 	// shardBytes, before compression, bounds what a change to one object rewrites.
-	shardBytes = 512 << 10
+	shardBytes = 256 << 10
 )
 
 // Records holds one path's applied records, in shards. A record stays in its
