@@ -32,7 +32,7 @@ const pullOpened = `{"action":"opened","repository":{"full_name":%[1]q},` +
 
 // oneLinePreviews times pull requests from the delivery until the log has their plans. It leaves out the posting, which is paced.
 func (d *daemon) oneLinePreviews(w workload, manifests func(path int, tag string) string) (times samples) {
-	const count = 5 // More would use up the writes that need no wait.
+	const count = 8
 	for i := range count {
 		path, branch := i*w.paths/count, fmt.Sprint("proposal-", i)
 		head := d.propose(branch, w.setFile(path, 0), manifests(path, branch))

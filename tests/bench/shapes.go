@@ -46,13 +46,18 @@ func (b *bench) measureShapes() {
 }
 
 func (s *site) measureShape(w workload, z *shape, withChecks bool) {
-	defer s.addGitHub()()
 	d, took := s.firstSync()
-	defer d.stop()
+	defer func() { d.stop() }()
 	d.awaitQuiet()
 	commits, _ := d.oneLineCommits(w, z.manifests)
 	z.first, z.commit, z.memory = append(z.first, took), append(z.commit, commits...), append(z.memory, float64(d.peak.Load()))
 	if withChecks {
+		// A daemon that had reported those commits would have used up its writes, and the previews would wait for more.
+		d.stop()
+		defer s.addGitHub()()
+		must(s.repo.Commit("Change nothing", nil))
+		d, _ = s.firstSync()
+		d.awaitQuiet()
 		previews := d.oneLinePreviews(w, z.manifests)
 		z.firstPreview, z.preview = previews[:1], previews[1:]
 		z.validate = samples{s.command(s.repo.Dir(), "validate")}
