@@ -1,7 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # These leave out Go plugins for kustomize, and a service mesh client that SOPS brings along. Neither is ever used, and they
-# make the binary half as large again. The tests build with them too.
+# make the binary larger, and with it the resident memory. The tests build with them too.
 TAGS := $(shell cat hack/build-tags)
 export GOFLAGS += -tags=$(TAGS)
 TOOLS = $(shell hack/tools.sh --dir)
