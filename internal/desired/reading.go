@@ -47,8 +47,9 @@ type reader struct {
 }
 
 func (dr Declarer) newReader(settings config.Path, details build.Details) reader {
-	basis := dr.Sealer.Digest(fmt.Appendf(nil, "%q %q %t %t %t %q", dr.Instance, settings.Path,
-		settings.Type == config.TypeHelm, settings.Drift == config.DriftBlock, details.Private, slices.Sorted(slices.Values(details.Sensitive))))
+	sensitive := slices.Sorted(slices.Values(details.Sensitive))
+	basis := dr.Sealer.Digest(fmt.Appendf(nil, "%q %q %t %t %t %q",
+		dr.Instance, settings.Path, settings.Type == config.TypeHelm, settings.Drift == config.DriftBlock, details.Private, sensitive))
 	if dr.Earlier != nil && dr.Earlier.basis != basis {
 		dr.Earlier = nil
 	}

@@ -50,7 +50,8 @@ type expansion struct {
 	// jobs holds those of all rounds by path, and latest what each path declared in the last round that rendered it.
 	jobs   map[string][]*job
 	latest map[string]*outcome
-	// hopeful says that what Git lacks may yet be declared, so that the cluster is not asked for it. Hoped says that the last walk met such a thing.
+	// hopeful says that what Git lacks may yet be declared, so that the cluster is not asked for it.
+	// Hoped says that the last walk met such a thing.
 	hopeful, hoped bool
 	// apart holds the units that render a root's folder, and turned out not to declare themselves.
 	apart map[string]bool

@@ -36,6 +36,7 @@ func (b Bystanders) await(ctx context.Context, p *managed.Path) (done func()) {
 
 func isBystander(p *managed.Path) bool {
 	before, t := p.Rendered, p.Target
+	hasChanged := func(folder string) bool { return before.Snapshot.Hash(folder) != t.Snapshot.Hash(folder) }
 	return before != nil && before.Snapshot != nil && t.Snapshot != nil && before.Snapshot != t.Snapshot &&
-		!slices.ContainsFunc(t.Settings.Folders(), func(folder string) bool { return before.Snapshot.Hash(folder) != t.Snapshot.Hash(folder) })
+		!slices.ContainsFunc(t.Settings.Folders(), hasChanged)
 }
