@@ -96,7 +96,7 @@ Secrets come from the environment, or from the file that <NAME>_FILE names:
 	return command
 }
 
-// gcPercent trades a little CPU time for a third less memory than Go's default: nearly all of a daemon's heap stays for good.
+// gcPercent trades CPU time for less memory than Go's default takes: nearly all of a daemon's heap stays for good.
 const gcPercent = 40
 
 func (c *runCommand) run(ctx context.Context) error {
