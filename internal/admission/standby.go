@@ -79,7 +79,7 @@ func (s *Server) Follow(ctx context.Context, options installation.Options) {
 		case <-changes:
 		}
 		var secret corev1.Secret
-		if items := secrets.Items(); len(items) == 0 || json.Unmarshal(items[0].JSON, &secret) != nil {
+		if items := secrets.Items(); len(items) == 0 || json.Unmarshal(items[0].JSON(), &secret) != nil {
 			continue
 		}
 		next := parseIdentity(state.IdentityIn(secret.Data), host)

@@ -139,5 +139,5 @@ func (e *ConflictError) Error() string {
 
 // IsScaledBy reports whether one of the autoscalers, which are of the object's namespace, targets it.
 func IsScaledBy(autoscalers []*kube.Item, id resource.ID) bool {
-	return slices.ContainsFunc(autoscalers, func(item *kube.Item) bool { return ScaleTarget(item.JSON, id.Namespace) == id })
+	return slices.ContainsFunc(autoscalers, func(item *kube.Item) bool { return ScaleTarget(item.JSON(), id.Namespace) == id })
 }

@@ -131,8 +131,8 @@ func (r reader) eventsOf(ctx context.Context, subjects ...types.UID) (events []c
 	items, _ := r.client.List(ctx, kube.Scope{Kind: eventKind, Namespace: r.namespace}) // What cannot be read explains nothing.
 	for _, item := range items {
 		// Most are about other objects, and are not worth decoding.
-		if slices.ContainsFunc(subjects, func(uid types.UID) bool { return bytes.Contains(item.JSON, []byte(uid)) }) {
-			if event, ok := decode[corev1.Event](item.JSON); ok && slices.Contains(subjects, event.InvolvedObject.UID) {
+		if data := item.JSON(); slices.ContainsFunc(subjects, func(uid types.UID) bool { return bytes.Contains(data, []byte(uid)) }) {
+			if event, ok := decode[corev1.Event](data); ok && slices.Contains(subjects, event.InvolvedObject.UID) {
 				events = append(events, event)
 			}
 		}
@@ -143,7 +143,7 @@ func (r reader) eventsOf(ctx context.Context, subjects ...types.UID) (events []c
 func list[T any](ctx context.Context, r reader, kind kube.Kind, selector string) (objects []T) {
 	items, _ := r.client.List(ctx, kube.Scope{Kind: kind, Namespace: r.namespace, Selector: selector}) // As for Events.
 	for _, item := range items {
-		if obj, ok := decode[T](item.JSON); ok {
+		if obj, ok := decode[T](item.JSON()); ok {
 			objects = append(objects, obj)
 		}
 	}

@@ -209,9 +209,10 @@ func (s *search) list(ctx context.Context, scope kube.Scope) []relative {
 	}
 	var all []relative
 	for _, item := range items {
-		if found, ok := decode[relative](item.JSON); ok {
+		data := item.JSON()
+		if found, ok := decode[relative](data); ok {
 			if found.SetGroupVersionKind(scope.Kind.GroupVersionKind); scope.Selector != "" {
-				found.json = item.JSON
+				found.json = data
 			}
 			all = append(all, found)
 		}

@@ -49,7 +49,7 @@ func (e *Engine) stateID(kind schema.GroupKind, name string) resource.ID {
 // decoded returns nil for an item that is missing or cannot be read.
 func decoded[T corev1.ConfigMap | corev1.Secret](item *kube.Item) *T {
 	object := new(T)
-	if item == nil || json.Unmarshal(item.JSON, object) != nil {
+	if item == nil || json.Unmarshal(item.JSON(), object) != nil {
 		return nil
 	}
 	return object

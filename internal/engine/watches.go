@@ -78,7 +78,7 @@ func (e *Engine) onOtherObject(w *kube.Watch, id resource.ID, item *kube.Item) {
 	isAutoscaler := w.Scope.Selector == "" && id.GroupKind() == resource.Autoscaler
 	e.Update(func(c *managed.Change) {
 		if isAutoscaler {
-			target := desired.ScaleTarget(item.JSON, item.Namespace)
+			target := desired.ScaleTarget(item.JSON(), item.Namespace)
 			if c.Check(target); w.Get(id) == nil {
 				target = resource.ID{}
 			}

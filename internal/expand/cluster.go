@@ -114,7 +114,7 @@ func (c *cluster) read(q query) ([]unit.Object, error) {
 			return nil, cmp.Or(err, listErr)
 		}
 		for _, item := range items {
-			objects = append(objects, found(item.Name, item.JSON))
+			objects = append(objects, found(item.Name, item.JSON()))
 		}
 		return objects, nil
 	})

@@ -66,7 +66,7 @@ func membersIn(items []*kube.Item, hub resource.Instance) (members []Member) {
 	byName := map[string]Member{}
 	for _, item := range slices.SortedFunc(slices.Values(items), func(a, b *kube.Item) int { return strings.Compare(a.Name, b.Name) }) {
 		var secret corev1.Secret
-		if json.Unmarshal(item.JSON, &secret) != nil {
+		if json.Unmarshal(item.JSON(), &secret) != nil {
 			continue
 		}
 		name := secret.Labels[config.NameLabel]

@@ -113,7 +113,7 @@ func decode(items []*kube.Item, before map[*kube.Item]status.Cluster) map[*kube.
 	for _, item := range items {
 		var configMap corev1.ConfigMap
 		cluster, known := before[item]
-		if !known && json.Unmarshal(item.JSON, &configMap) == nil {
+		if !known && json.Unmarshal(item.JSON(), &configMap) == nil {
 			cluster, _ = state.StatusIn(&configMap) // Its writer repairs it.
 		}
 		decoded[item] = cluster

@@ -80,7 +80,7 @@ func (s Site) list(ctx context.Context, kind kube.Kind, namespace, labels string
 	objects := make([]liveObject, len(items))
 	for i, item := range items {
 		objects[i] = liveObject{&unstructured.Unstructured{}, kind}
-		if err := objects[i].UnmarshalJSON(item.JSON); err != nil {
+		if err := objects[i].UnmarshalJSON(item.JSON()); err != nil {
 			return nil, err
 		}
 	}

@@ -95,7 +95,7 @@ func otherInstallations(ctx context.Context, options Options, once bool) (others
 	}
 	for _, item := range items {
 		var configMap corev1.ConfigMap
-		if json.Unmarshal(item.JSON, &configMap) != nil {
+		if json.Unmarshal(item.JSON(), &configMap) != nil {
 			continue
 		}
 		stored, err := state.StatusIn(&configMap)

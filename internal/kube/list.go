@@ -5,14 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-
-	"github.com/holdfast-gitops/holdfast/internal/resource"
 )
 
 // pageSize bounds the memory that one reply takes.
@@ -33,46 +29,6 @@ func (s Scope) accept(as string) string {
 		return "application/json;as=" + as + ";g=meta.k8s.io;v=v1,application/json"
 	}
 	return "application/json"
-}
-
-// Item is a live object, kept as the server's JSON, which takes a fraction of
-// the memory of its decoded form.
-type Item struct {
-	metav1.TypeMeta
-	itemMeta
-	JSON []byte
-}
-
-// itemMeta takes a quarter of the room of an ObjectMeta, and there is one for each watched object.
-type itemMeta struct {
-	Name, Namespace, ResourceVersion string
-	UID                              types.UID
-}
-
-// GetObjectMeta is for client-go's reflector.
-func (m *itemMeta) GetObjectMeta() metav1.Object {
-	return &metav1.ObjectMeta{Name: m.Name, Namespace: m.Namespace, ResourceVersion: m.ResourceVersion, UID: m.UID}
-}
-
-// UnmarshalJSON keeps a copy of data.
-func (i *Item) UnmarshalJSON(data []byte) error {
-	var head struct {
-		metav1.TypeMeta
-		Metadata itemMeta
-	}
-	if err := json.Unmarshal(data, &head); err != nil {
-		return err
-	}
-	*i = Item{TypeMeta: head.TypeMeta, itemMeta: head.Metadata, JSON: slices.Clone(data)}
-	return nil
-}
-
-// DeepCopyObject shares JSON, which nobody changes.
-func (i *Item) DeepCopyObject() runtime.Object { return new(*i) }
-
-// ID returns the item's ID, given its kind.
-func (i *Item) ID(kind Kind) resource.ID {
-	return resource.ID{Group: kind.Group, Kind: kind.Kind, Namespace: i.Namespace, Name: i.Name}
 }
 
 type itemList struct {
@@ -134,12 +90,5 @@ func (c *Client) list(ctx context.Context, scope Scope, version string) (*itemLi
 		if options.Continue, options.ResourceVersion = page.Continue, ""; options.Continue == "" {
 			return all, nil
 		}
-	}
-}
-
-// addType puts back the kind and version that lists of built-in kinds leave out.
-func (i *Item) addType(kind Kind) {
-	if i.Kind == "" {
-		i.JSON = append(fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,`, kind.GroupVersion().String(), kind.Kind), i.JSON[1:]...)
 	}
 }

@@ -48,12 +48,3 @@ func (c *Client) Lacks(ctx context.Context, kind schema.GroupKind) bool {
 	_, err := c.ResolveAny(ctx, kind)
 	return errors.Is(err, ErrUnknownKind)
 }
-
-// Object decodes the item anew at each call. It returns nil for nil.
-func (i *Item) Object() fields.Object {
-	if i == nil {
-		return nil
-	}
-	object, _ := resource.Decode(i.JSON) // An item is only made from valid JSON.
-	return object
-}

@@ -114,7 +114,7 @@ func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	}
 	failure, end := &metav1.Status{}, streamEnd{delivered: d.delivered}
 	if err == nil {
-		err = json.Unmarshal(event.Object.JSON, failure)
+		err = json.Unmarshal(event.Object.JSON(), failure)
 	}
 	if refusal := apierrors.FromObject(failure); err == nil && !isExpired(refusal) {
 		end.failure = quoted(refusal)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -59,7 +58,7 @@ func (w *Watch) Items() []*Item { return w.mirror.list() }
 // Offer puts the reply to one of our own requests into the mirror, so that the
 // mirror is never older than what we have seen. The object must match the selector.
 func (w *Watch) Offer(id resource.ID, version string, data []byte) {
-	item := &Item{JSON: slices.Clone(data)} // A reply has room to spare.
+	item := &Item{packed: pack(data)}
 	item.Name, item.Namespace, item.ResourceVersion = id.Name, id.Namespace, version
 	w.mirror.offer(id, item)
 }

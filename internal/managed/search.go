@@ -92,11 +92,13 @@ func (x *Index) imagesOf(v *View, p *Path, record *plan.Record, watch *kube.Watc
 		if entry.item = watch.Get(record.ID); entry.item == nil {
 			return ""
 		}
-		content = entry.item.JSON
 	}
 	// An observed path makes up its records for each listing.
 	if known := x.images[record.ID]; known.record != nil && known.item == entry.item && (known.record == record || p.Observed) {
 		return known.images
+	}
+	if watch != nil {
+		content = entry.item.JSON()
 	}
 	if bytes.Contains(content, []byte(`"image"`)) {
 		entry.images = strings.ToLower(strings.Join(v.listed(p, record, watch).Images, " "))

@@ -104,7 +104,7 @@ func (c chartCluster) Lookup(ctx context.Context, wanted build.Reference) ([]byt
 	}
 	list := make([]json.RawMessage, len(items))
 	for i, item := range items {
-		list[i] = item.JSON
+		list[i] = item.JSON()
 	}
 	return json.Marshal(map[string]any{"apiVersion": wanted.APIVersion, "kind": wanted.Kind + "List", "items": list})
 }
@@ -114,7 +114,7 @@ func lookUpOne(ctx context.Context, client *kube.Client, scope kube.Scope) ([]by
 	found, err := client.Get(ctx, scope.Kind, resource.ID{Namespace: scope.Namespace, Name: scope.Name})
 	if apierrors.IsForbidden(err) {
 		if items, listErr := client.List(ctx, scope); listErr == nil && len(items) > 0 {
-			return items[0].JSON, nil
+			return items[0].JSON(), nil
 		} else if listErr == nil {
 			return nil, nil
 		}

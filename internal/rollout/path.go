@@ -6,6 +6,7 @@ package rollout
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/apply"
@@ -73,26 +74,38 @@ func (p *Path) Run(ctx context.Context, line Bystanders) {
 		case <-ctx.Done():
 			return
 		}
-		done := line.await(ctx, p.cluster.View().Path(p.name))
-		ps, err := p.begin()
-		var outcome managed.Outcome
-		if err != nil {
-			outcome = ps.attempt().Failed(status.ApplyFailed, err)
-		} else {
-			ctx := kube.WhileWanted(ctx, ps.checkWanted)
-			outcome = ps.withWayCleared(ctx, ps.reconcile(ctx))
-		}
-		outcome = ps.attempt().WithOverrides(ps.judgeVersion(ctx, outcome))
-		if outcome.Held = ps.withHeldReverts(ctx, outcome); ctx.Err() != nil || ps.conclude(ctx, outcome) {
+		// A pass grows its goroutine's stack, and a thousand idle paths would each keep that.
+		var running sync.WaitGroup
+		var goesOn bool
+		running.Go(func() { due, goesOn = p.runOnce(ctx, line) })
+		if running.Wait(); !goesOn {
 			return
 		}
-		if done(); err == nil {
-			ps.scanIfDue(ctx)
-		}
-		if due = nil; ps.Again > 0 {
-			due = time.After(ps.Again)
-		}
 	}
+}
+
+// runOnce makes one pass. Due is nil unless that asks for another.
+func (p *Path) runOnce(ctx context.Context, line Bystanders) (due <-chan time.Time, goesOn bool) {
+	done := line.await(ctx, p.cluster.View().Path(p.name))
+	ps, err := p.begin()
+	var outcome managed.Outcome
+	if err != nil {
+		outcome = ps.attempt().Failed(status.ApplyFailed, err)
+	} else {
+		ctx := kube.WhileWanted(ctx, ps.checkWanted)
+		outcome = ps.withWayCleared(ctx, ps.reconcile(ctx))
+	}
+	outcome = ps.attempt().WithOverrides(ps.judgeVersion(ctx, outcome))
+	if outcome.Held = ps.withHeldReverts(ctx, outcome); ctx.Err() != nil || ps.conclude(ctx, outcome) {
+		return nil, false
+	}
+	if done(); err == nil {
+		ps.scanIfDue(ctx)
+	}
+	if ps.Again > 0 {
+		due = time.After(ps.Again)
+	}
+	return due, true
 }
 
 // pass is one run of the loop.
