@@ -116,10 +116,8 @@ func (c *Change) EditAdmission() *Admission {
 func (v *View) Guarded() Guarded {
 	g := Guarded{Kinds: Kinds{}}
 	for p := range v.Paths() {
-		for obj := range p.Objects() {
-			if p.Guards(obj) {
-				g.Kinds[obj.GVK()] = g.Kinds[obj.GVK()] || p.Settings.Drift == config.DriftBlock
-			}
+		for _, kind := range p.guardedKinds() {
+			g.Kinds[kind] = g.Kinds[kind] || p.Settings.Drift == config.DriftBlock
 		}
 		g.Namespaces = append(g.Namespaces, v.GuardedNamespaces(p)...)
 	}

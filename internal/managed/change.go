@@ -6,8 +6,6 @@ import (
 	"maps"
 	"time"
 
-	"github.com/benbjohnson/immutable"
-
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/resource"
@@ -56,9 +54,7 @@ func (c *Change) Edit(name string) *Path {
 // AddPath returns the path of that name to assign to, which is new if there was none. The store may be nil where nothing is to be stored.
 func (c *Change) AddPath(name string, store *state.Store) *Path {
 	if c.Touch(); c.Path(name) == nil {
-		p := &Path{
-			Name: name, Settings: config.Defaults(name), Observed: c.ReadOnly, objects: immutable.NewMap[resource.ID, *Object](idHasher{}),
-		}
+		p := &Path{Name: name, Settings: config.Defaults(name), Observed: c.ReadOnly, objects: newObjectSet()}
 		p.Outcome.Ready, p.woken = status.Progressing(status.Applying, ""), make(chan struct{}, 1)
 		if store != nil {
 			p.Inventory, p.Records = store.Inventory(name), store.Records(name, c.Sealer)
@@ -90,8 +86,7 @@ func (c *Change) put(obj Object) (before Object) {
 	if before = c.Path(obj.Path).Object(obj.ID); !before.Exists() || before == obj {
 		return before
 	}
-	p := c.Edit(obj.Path)
-	p.objects = p.objects.Set(obj.ID, new(obj))
+	c.Edit(obj.Path).objects.replace(before, obj)
 	c.release(before.Watch, obj.Watch)
 	c.release(before.Autoscalers, obj.Autoscalers)
 	if before.IsMissing() != obj.IsMissing() {
@@ -120,8 +115,8 @@ func (c *Change) Own(name string, id resource.ID) Object {
 		obj = Object{ID: id, turn: &turn{}}
 	}
 	obj.Path = name
-	p := c.Edit(name)
-	if p.objects, c.owners = p.objects.Set(id, new(obj)), c.owners.Set(id, name); obj.Record != nil {
+	c.Edit(name).objects.replace(Object{}, obj)
+	if c.owners = c.owners.Set(id, name); obj.Record != nil {
 		c.storeRecord(obj)
 	}
 	c.FollowPolicy(obj)
@@ -139,8 +134,8 @@ func (c *Change) Forget(id resource.ID) {
 }
 
 func (c *Change) disown(obj Object) {
-	p := c.Edit(obj.Path)
-	p.objects, obj.Record = p.objects.Delete(obj.ID), nil
+	c.Edit(obj.Path).objects.replace(obj, Object{})
+	obj.Record = nil
 	c.storeRecord(obj)
 }
 

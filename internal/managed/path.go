@@ -1,13 +1,7 @@
 package managed
 
 import (
-	"fmt"
-	"hash/crc32"
-	"iter"
-	"slices"
 	"time"
-
-	"github.com/benbjohnson/immutable"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/desired"
@@ -41,14 +35,14 @@ type Path struct {
 	Loop
 	Past
 
-	// Notes go into the inventory with its next write, and Listed is what the last one listed.
+	// Notes go into the inventory with its next write, and Listed is what the last one listed, as NoteListed was told.
 	Notes  state.Notes
 	Listed map[resource.ID]bool
 	// Inventory and Records write the stored state. They are nil in a fork.
 	Inventory *state.Inventory
 	Records   *state.Records
 
-	objects *immutable.Map[resource.ID, *Object]
+	objects objectSet
 	// unstored lists the objects whose records are ahead of what Records knows.
 	unstored []resource.ID
 }
@@ -149,70 +143,14 @@ type Findings struct {
 	Blind bool
 }
 
-// Object returns the zero value for one that the path does not own. The path may be nil.
-func (p *Path) Object(id resource.ID) Object {
-	if p != nil {
-		if obj, found := p.objects.Get(id); found {
-			return *obj
-		}
-	}
-	return Object{}
-}
-
-// Objects yields those that the path owns, in no order.
-func (p *Path) Objects() iter.Seq[Object] {
-	return func(yield func(Object) bool) {
-		for obj := range values(p.objects.Iterator) {
-			if !yield(*obj) {
-				return
-			}
-		}
-	}
-}
-
-// ObjectCount counts the entries of its inventory.
-func (p *Path) ObjectCount() int { return p.objects.Len() }
-
-// Select lists the matching objects in order.
-func (p *Path) Select(matches func(Object) bool) (selected []Object) {
-	for obj := range p.Objects() {
-		if matches(obj) {
-			selected = append(selected, obj)
-		}
-	}
-	slices.SortFunc(selected, func(a, b Object) int { return resource.Compare(a.ID, b.ID) })
-	return selected
-}
-
-// Count counts the matching objects.
-func (p *Path) Count(matches func(Object) bool) (count int) {
-	for obj := range p.Objects() {
-		if matches(obj) {
-			count++
-		}
-	}
-	return count
-}
-
 // HasLeaving reports whether it owns objects that it no longer declares.
-func (p *Path) HasLeaving() bool { return p.Count(func(obj Object) bool { return obj.Leaving }) > 0 }
+func (p *Path) HasLeaving() bool { return len(p.Leaving()) > 0 }
 
 // Declares reports whether the path is to apply the object.
 func (p *Path) Declares(id resource.ID) bool { return !p.Observed && p.Declaration.Find(id) != nil }
 
 // StandsStill reports whether the path keeps what it has applied, whatever Git declares.
 func (p *Path) StandsStill() bool { return p.Frozen || p.KeptBack }
-
-// Content is a checksum of what the path has applied.
-func (p *Path) Content() string {
-	var sum uint32
-	for obj := range p.Objects() {
-		if obj.IsApplied() {
-			sum += crc32.ChecksumIEEE([]byte(obj.Record.Digest))
-		}
-	}
-	return fmt.Sprintf("%08x", sum)
-}
 
 // FollowsHealth reports whether the health of the path's object can change, and counts.
 func (p *Path) FollowsHealth(obj Object) bool {
@@ -231,9 +169,9 @@ func (p *Path) hasCurrentSettings() bool {
 }
 
 // Guards reports whether admission looks after the path's object. The stored settings guard from the start.
-func (p *Path) Guards(obj Object) bool {
-	return obj.Record != nil && !obj.Leaving && !obj.Stale && p.Settings.Drift != config.DriftOff
-}
+func (p *Path) Guards(obj Object) bool { return obj.isGuardable() && p.hasDriftPolicy() }
+
+func (p *Path) hasDriftPolicy() bool { return p.Settings.Drift != config.DriftOff }
 
 // Watches reports whether the path's object is checked for drift.
 func (p *Path) Watches(obj Object) bool { return p.Guards(obj) && p.hasCurrentSettings() }
@@ -241,5 +179,5 @@ func (p *Path) Watches(obj Object) bool { return p.Guards(obj) && p.hasCurrentSe
 // IsSettled reports whether nothing more will happen without a new commit or someone's help.
 func (p *Path) IsSettled() bool {
 	return p.Concluded == p.Target && !p.Busy && !p.Due && p.Outcome.Ready.IsFinal() && !p.Outcome.Transient &&
-		p.Count(func(obj Object) bool { return p.Watches(obj) && !obj.Checked }) == 0
+		len(p.SelectNotable(func(obj Object) bool { return p.Watches(obj) && !obj.Checked })) == 0
 }

@@ -56,7 +56,7 @@ func (s *State) LearnLive(path string, id resource.ID, live fields.Object) {
 // maskKnownDrift is for a value that stood elsewhere before it was a Secret's.
 func (c *Change) maskKnownDrift() {
 	for p := range c.Paths() {
-		for _, obj := range p.Select(Object.HasDrift) {
+		for _, obj := range p.SelectNotable(Object.HasDrift) {
 			obj.Drift = obj.Drift.Masked(c.Secrets)
 			c.Put(obj)
 		}

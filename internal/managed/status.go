@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/plan"
@@ -93,7 +94,7 @@ func (p *Path) predates(rollback *status.Override) bool {
 
 func (v *View) addObjects(p *Path, out *status.Path) {
 	reports := p.Settings.Drift != config.DriftOff
-	for obj := range p.Objects() {
+	for obj := range p.Notable() {
 		if obj.Lost && obj.Leaving && reports {
 			out.Drifted = append(out.Drifted, status.Drift{
 				ID: obj.ID, Cause: status.Lost, Time: p.DamagedAt, Reason: status.LostState,
@@ -176,11 +177,11 @@ func (v *View) synced(p *Path, path status.Path) status.Condition {
 
 // blocking is the Synced condition of a path with `drift: block` and nothing in its way.
 func (v *View) blocking(p *Path) (metav1.ConditionStatus, status.Reason, string) {
-	isUncovered := func(obj Object) bool { return p.Guards(obj) && !v.Admission.Covered.Kinds[obj.GVK()] }
+	isUncovered := func(kind schema.GroupVersionKind) bool { return !v.Admission.Covered.Kinds[kind] }
 	switch problem := v.whyNoAdmission(); {
 	case problem != "":
 		return metav1.ConditionTrue, status.BlockActsAsRevert, "block acts as revert, so edits are undone and not denied: " + problem
-	case p.Count(isUncovered) > 0 || !v.Admission.CoversNamespaces(v.GuardedNamespaces(p)):
+	case slices.ContainsFunc(p.guardedKinds(), isUncovered) || !v.Admission.CoversNamespaces(v.GuardedNamespaces(p)):
 		return metav1.ConditionUnknown, status.Registering, "admission is being set up"
 	}
 	return metav1.ConditionTrue, status.SyncActive, ""

@@ -24,8 +24,19 @@ func (c *Change) CheckWhere(p *Path, matches func(Object) bool) {
 }
 
 // FollowPolicy is Put, and has the object checked or releases its watches, as its path's settings say.
-func (c *Change) FollowPolicy(obj Object) {
-	if p := c.Path(obj.Path); !p.Watches(obj) {
+func (c *Change) FollowPolicy(obj Object) { c.Put(c.underPolicy(c.Path(obj.Path), obj)) }
+
+// FollowPolicyWith is FollowPolicy for what edit makes of each of the path's objects.
+func (c *Change) FollowPolicyWith(p *Path, edit func(Object) Object) {
+	for before := range p.Objects() {
+		if obj := c.underPolicy(p, edit(before)); obj != before {
+			c.Put(obj)
+		}
+	}
+}
+
+func (c *Change) underPolicy(p *Path, obj Object) Object {
+	if !p.Watches(obj) {
 		if obj.Autoscalers, obj.Checked, obj.Unknown = nil, false, ""; !p.FollowsHealth(obj) {
 			obj.Watch = nil
 		}
@@ -35,7 +46,7 @@ func (c *Change) FollowPolicy(obj Object) {
 	} else if !obj.Checked {
 		c.Check(obj.ID)
 	}
-	c.Put(obj)
+	return obj
 }
 
 // Watch gives an object that is checked for drift or health the watch that shows it, and returns that. It returns nil for any other.

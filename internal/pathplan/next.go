@@ -55,7 +55,7 @@ func Next(v *managed.View, p *managed.Path) Steps {
 	if s.Course == Observe {
 		return s
 	}
-	s.Leaving = p.Select(func(obj managed.Object) bool { return obj.Leaving })
+	s.Leaving = p.Leaving()
 	if p.Declaration != nil {
 		for id, m := range p.Declaration.Objects {
 			if obj := p.Object(id); (!obj.Holds(m) || obj.Doubtful) && !IsShared(v, p, m) {

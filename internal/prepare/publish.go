@@ -38,7 +38,7 @@ func (ps pass) publish(u update) {
 	ps.Update(func(c *managed.Change) {
 		p := c.Edit(ps.Name)
 		if unread != p.Unread {
-			for _, obj := range p.Select(managed.Object.HasDrift) {
+			for _, obj := range p.SelectNotable(managed.Object.HasDrift) {
 				c.PutOff(obj)
 			}
 		}
@@ -79,8 +79,8 @@ func (ps pass) publish(u update) {
 // matchObjects tells each object what Git now says of it, and applies the drift policy. The approval of a write ends when Git has changed.
 func matchObjects(c *managed.Change, p *managed.Path, u update) {
 	current := p.RenderErr == nil && p.Declaration != nil
-	for obj := range p.Objects() {
-		m, before := p.Declaration.Find(obj.ID), obj
+	c.FollowPolicyWith(p, func(obj managed.Object) managed.Object {
+		m := p.Declaration.Find(obj.ID)
 		applied := current && obj.Holds(m)
 		if applied {
 			if obj.Source == nil && obj.HasDrift() {
@@ -98,10 +98,8 @@ func matchObjects(c *managed.Change, p *managed.Path, u update) {
 			obj.Lost, obj.Approved = obj.Lost && obj.Leaving, obj.Approved && (obj.Leaving || !u.changed || u.first)
 		}
 		obj.Stale, obj.Checked = p.Observed || obj.Stale && !p.Frozen && !applied, obj.Checked && !u.reconfigured
-		if obj != before || !obj.Checked || !p.Watches(obj) {
-			c.FollowPolicy(obj)
-		}
-	}
+		return obj
+	})
 }
 
 // hasNewsAfterStart tells a commit that touched the path while nobody ran from one that did not, although both need a render.

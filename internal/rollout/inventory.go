@@ -21,12 +21,8 @@ func (ps *pass) storeInventory(ctx context.Context) error {
 	}
 	v := ps.View()
 	p := v.Path(ps.Name)
-	notes, isListed := notesOf(v, p, ps.Target.Settings)
-	listed := p.Listed
-	if !isListed || len(listed) != p.ObjectCount() {
-		listed = entriesOf(v, p)
-		isListed = maps.Equal(listed, p.Listed)
-	}
+	notes := notesOf(v, p, ps.Target.Settings)
+	listed, isListed := v.Entries(p)
 	if isListed && reflect.DeepEqual(&notes, ps.storedNotes) {
 		return nil
 	}
@@ -36,20 +32,20 @@ func (ps *pass) storeInventory(ctx context.Context) error {
 	}
 	ps.storedNotes = &notes
 	ps.Update(func(c *managed.Change) {
-		p := c.Edit(ps.Name)
-		p.Listed, p.Notes = listed, notes
+		c.Edit(ps.Name).Notes = notes
+		c.NoteListed(ps.Name, listed)
 		c.WakeOthers(ps.Name)
 	})
 	return nil
 }
 
-// notesOf returns what the path's inventory must note, and whether that lists all of its objects already.
-func notesOf(v *managed.View, p *managed.Path, settings config.Path) (notes state.Notes, listsAll bool) {
-	notes, listsAll = p.Notes, true
+// notesOf returns what the path's inventory must note.
+func notesOf(v *managed.View, p *managed.Path, settings config.Path) state.Notes {
+	notes := p.Notes
 	settings.Expansion = nil // It is not stored.
 	notes.Settings, notes.Labels, notes.Stale, notes.Lost = settings, v.Labels(), false, nil
-	for obj := range p.Objects() {
-		if listsAll = listsAll && p.Listed[obj.ID]; obj.Leaving {
+	for obj := range p.Notable() {
+		if obj.Leaving {
 			notes.Labels = p.Notes.Labels
 		}
 		if notes.Stale = notes.Stale || obj.Stale; obj.Lost {
@@ -57,23 +53,7 @@ func notesOf(v *managed.View, p *managed.Path, settings config.Path) (notes stat
 		}
 	}
 	slices.SortFunc(notes.Lost, resource.Compare)
-	return notes, listsAll
-}
-
-// entriesOf returns what the path's inventory must list. An object that moved away stays until its new path has listed it.
-func entriesOf(v *managed.View, p *managed.Path) map[resource.ID]bool {
-	listed := make(map[resource.ID]bool, p.ObjectCount())
-	for obj := range p.Objects() {
-		listed[obj.ID] = true
-	}
-	for id := range p.Listed {
-		if listed[id] {
-			continue
-		} else if owner, _ := v.Find(id); owner != nil && !owner.Listed[id] {
-			listed[id] = true
-		}
-	}
-	return listed
+	return notes
 }
 
 // retire removes a dropped path that has nothing left, and reports whether it did.

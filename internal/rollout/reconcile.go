@@ -190,7 +190,7 @@ func (ps *pass) askLeftAloneAgain() {
 	}
 	ps.askedLeftAlone = time.Now()
 	p := ps.Path()
-	for _, obj := range p.Select(func(obj managed.Object) bool { return obj.LeftBy != "" && !p.Watches(obj) }) {
+	for _, obj := range p.SelectNotable(func(obj managed.Object) bool { return obj.LeftBy != "" && !p.Watches(obj) }) {
 		ps.EditObject(obj.ID, func(obj *managed.Object) { obj.LeftBy = "" })
 	}
 }
@@ -201,7 +201,7 @@ func (ps *pass) withHeldReverts(ctx context.Context, outcome managed.Outcome) []
 		_, ofCommit := outcome.Failures[hold.ID]
 		return hold.Reason == status.DeletesData && !ofCommit
 	})
-	for _, obj := range ps.Path().Select(func(obj managed.Object) bool { return obj.HeldRevert != "" }) {
+	for _, obj := range ps.Path().SelectNotable(func(obj managed.Object) bool { return obj.HeldRevert != "" }) {
 		if _, failed := outcome.Failures[obj.ID]; failed || !ps.Path().Watches(obj) {
 			continue
 		} else if obj.Approved {
