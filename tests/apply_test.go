@@ -2,6 +2,7 @@ package tests
 
 import (
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -212,16 +213,22 @@ func TestDeploymentSwitchesToTheRecreateStrategy(t *testing.T) {
 
 func TestPathBehindASlowWebhookHoldsUpNoOther(t *testing.T) {
 	e := New(t)
-	var waiting atomic.Int32
+	var writes, objects atomic.Int32
+	var seen sync.Map
 	e.Mutate(func(request *admissionv1.AdmissionRequest, _ *admissionv1.AdmissionResponse) {
 		if strings.HasPrefix(request.Name, "slow") {
-			waiting.Add(1)
+			if _, again := seen.LoadOrStore(request.Name, true); !again {
+				objects.Add(1)
+			}
+			writes.Add(1)
 			<-t.Context().Done()
 		}
 	})
 	e.Commit(Files{"holdfast.yaml": Config("path: a", "path: b"), "a/all.yaml": ConfigMaps("slow", 50), "b/all.yaml": ConfigMaps("b", 1)})
 	e.Start("--concurrency", "4")
-	e.Eventually(func(c *assert.CollectT) { assert.GreaterOrEqual(c, waiting.Load(), int32(3)) })
+	e.Eventually(func(c *assert.CollectT) { assert.GreaterOrEqual(c, writes.Load(), int32(3)) })
 	e.AwaitReason("b", e.Commit(Files{"b/all.yaml": ConfigMaps("b", 10)}), status.Applied)
-	assert.EqualValues(t, 3, waiting.Load(), "the slow path has left one of the four lanes free")
+	// The writes that hang are given up for the new commit, and sent again.
+	e.Eventually(func(c *assert.CollectT) { assert.GreaterOrEqual(c, writes.Load(), int32(6)) })
+	assert.EqualValues(t, 3, objects.Load(), "the slow path has left one of the four lanes free")
 }
