@@ -181,7 +181,8 @@ func (e *Engine) Revert(ctx context.Context, request state.Request) error {
 		if p == nil {
 			return
 		}
-		if drifted = p.Select(managed.Object.HasDrift); p.Outcome.Ready.Reason == status.HookFailed && request.Covers.HasFailedHook() {
+		drifted = p.SelectNotable(managed.Object.HasDrift)
+		if p.Outcome.Ready.Reason == status.HookFailed && request.Covers.HasFailedHook() {
 			c.Edit(p.Name).RetryHooks = true
 			c.Wake(p.Name)
 		}

@@ -16,7 +16,7 @@ import (
 )
 
 // Item is a live object. The watches' items are the largest part of a daemon's heap, so
-// each keeps the server's JSON compressed. To unpack that takes a tenth of the time to decode it.
+// each keeps the server's JSON compressed. To unpack that is much quicker than to decode it.
 type Item struct {
 	metav1.TypeMeta
 	itemMeta
@@ -29,7 +29,7 @@ type itemMeta struct {
 	UID                              types.UID
 }
 
-// commonText is what nearly every watched object has. It is the dictionary, without which a small one hardly shrinks.
+// commonText is what nearly every watched object has. As the dictionary, it helps most with the small ones.
 const commonText = `{"kind":"","apiVersion":"v1","metadata":{"name":"","namespace":"","uid":"","resourceVersion":"","generation":1,` +
 	`"creationTimestamp":"20","labels":{"app.kubernetes.io/name":"","` + resource.InstanceLabel + `":""},` +
 	`"annotations":{"` + resource.InventoryAnnotation + `":"holdfast-","` + resource.IdentityAnnotation + `":"",` +

@@ -17,11 +17,11 @@ import (
 // every change, and to go through all objects each time would make a small change cost as much as the cluster is large.
 type objectSet struct {
 	byID *immutable.Map[resource.ID, *Object]
-	// notable counts those that are.
+	// notable counts the objects that Path.Notable yields.
 	notable int
 	// content is the sum of the checksums of their records' digests.
 	content uint32
-	// guardable counts those that are, by kind. It is replaced whole.
+	// guardable counts, by kind, the objects that a drift policy would look after. It is replaced whole.
 	guardable map[schema.GroupVersionKind]int
 	// areListed says that the path's Listed is known to name them, and no others.
 	areListed bool

@@ -87,7 +87,7 @@ func rank(name string, words []string) int {
 }
 
 func (x *Index) imagesOf(v *View, p *Path, record *plan.Record, watch *kube.Watch) string {
-	entry, content := indexed{record: record}, []byte(record.Baseline)
+	entry := indexed{record: record}
 	if watch != nil {
 		if entry.item = watch.Get(record.ID); entry.item == nil {
 			return ""
@@ -97,7 +97,8 @@ func (x *Index) imagesOf(v *View, p *Path, record *plan.Record, watch *kube.Watc
 	if known := x.images[record.ID]; known.record != nil && known.item == entry.item && (known.record == record || p.Observed) {
 		return known.images
 	}
-	if watch != nil {
+	content := []byte(record.Baseline)
+	if entry.item != nil {
 		content = entry.item.JSON()
 	}
 	if bytes.Contains(content, []byte(`"image"`)) {

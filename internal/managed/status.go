@@ -93,7 +93,7 @@ func (p *Path) predates(rollback *status.Override) bool {
 }
 
 func (v *View) addObjects(p *Path, out *status.Path) {
-	reports := p.Settings.Drift != config.DriftOff
+	reports := p.hasDriftPolicy()
 	for obj := range p.Notable() {
 		if obj.Lost && obj.Leaving && reports {
 			out.Drifted = append(out.Drifted, status.Drift{

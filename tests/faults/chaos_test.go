@@ -207,7 +207,7 @@ func (c *chaos) check(round string) {
 	require.NoError(c.T, err)
 	actual, uids := map[string]entry{}, map[string]string{}
 	for _, item := range items {
-		if live, _ := resource.Decode(item.JSON()); isModelled(item.Name) {
+		if live := item.Object(); isModelled(item.Name) {
 			actual[item.Name] = entry{resource.Annotation(live, resource.PathAnnotation), resource.Text(live, "data", "value")}
 			uids[item.Name] = string(item.UID)
 		}

@@ -222,7 +222,7 @@ func (e *Env) Events(namespace, reason string) (messages []string) {
 	kind.Version, kind.Kind = "v1", "Event"
 	items, _ := e.admin().List(e.T.Context(), kube.Scope{Kind: kind, Namespace: namespace}) // Callers poll.
 	for _, item := range items {
-		if event, err := resource.Decode(item.JSON()); err == nil && event["reason"] == reason {
+		if event := item.Object(); event["reason"] == reason {
 			messages = append(messages, resource.Text(event, "message"))
 		}
 	}
